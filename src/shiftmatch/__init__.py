@@ -1,0 +1,47 @@
+"""Domain adaptation on a CPU: train on labelled rows from one place, predict in another.
+
+The names below and the modules ``bounds``, ``datasets``, ``plots`` and ``selection`` are public.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command's help does not wait for scikit-learn.
+_HOMES = {
+    "AlphaWeightedClassifier": "mixing.alpha",
+    "AlphaWeightedRegressor": "mixing.alpha",
+    "DMM": "dmm.estimator",
+    "DomainScaler": "scaler",
+    "KMM": "baselines.kmm",
+    "LSSA": "baselines.lssa",
+    "MultiSourceClassifier": "mixing.multi_source",
+    "TCA": "baselines.tca",
+    "TJM": "baselines.tjm",
+    "WeightedLinearSVC": "svm.linear",
+    "WeightedSVC": "svm.kernel",
+    "domain_distance": "discrepancy.distance",
+    "gaussian_sum": "kernels",
+    "load": "io.model_file",
+    "match_weights": "discrepancy.weights",
+    "mmd2": "discrepancy.mmd",
+    "mmd2_gradient": "discrepancy.mmd",
+    "mmd_test": "discrepancy.two_sample",
+    "save": "io.model_file",
+}
+_MODULES = ("bounds", "datasets", "plots", "selection")
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES, "__version__"]

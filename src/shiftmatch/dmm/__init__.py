@@ -1,0 +1,1 @@
+"""The Distribution Matching Machine (Cao, Long and Wang, 2018)."""

@@ -1,0 +1,1 @@
+"""Support vector machines with a weight for each row."""
