@@ -1,0 +1,28 @@
+"""How many threads to use, decided afresh on each call."""
+
+import os
+from contextlib import AbstractContextManager
+from functools import cache
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count(only_physical_cores=False))
+
+
+def thread_count() -> int:
+    """Return OpenMP's current limit, capped at the usable cores unless the user set it."""
+    return int(os.environ.get("OMP_NUM_THREADS") or _cores())
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, or its pool and ours spin against each other."""
+    return _pools().limit(limits=1, user_api="blas")
