@@ -1,0 +1,1 @@
+"""Plots, with matplotlib: ``pip install 'shiftmatch[plots]'``. Each takes and returns ``ax``."""
