@@ -1,0 +1,19 @@
+"""Public benchmarks with their protocols, and generated problems that need no download."""
+
+from shiftmatch.datasets._benchmarks import NAMES, load_task, load_tasks, task_names
+from shiftmatch.datasets._generated import SCANNER_CHANGE, load_scanned_digits, make_shifted
+from shiftmatch.datasets._sentiment import load_sentiment
+from shiftmatch.datasets._task import Domain, Task
+
+__all__ = [
+    "NAMES",
+    "SCANNER_CHANGE",
+    "Domain",
+    "Task",
+    "load_scanned_digits",
+    "load_sentiment",
+    "load_task",
+    "load_tasks",
+    "make_shifted",
+    "task_names",
+]
