@@ -1,0 +1,129 @@
+"""From tables to the rows that an estimator takes, in a way that a model file can remember."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from shiftmatch._rows import stack_rows
+from shiftmatch._typing import Array, Rows
+from shiftmatch._validation import align_rows
+from shiftmatch.io import columns
+from shiftmatch.io.columns import Column
+from shiftmatch.io.kinds import LEARNT, LEFT_OUT, infer_kind, is_id_name
+from shiftmatch.io.options import EncodeOptions, Notes, listed, quoted
+from shiftmatch.io.table import Table
+from shiftmatch.scaler import DomainScaler
+
+_WIDEST_DENSE_CATEGORIES = 256
+
+
+class TableEncoder:
+    """Fills and scales numbers, one-hot encodes categories and weighs the terms of text.
+
+    The features are the numbers (or a sparse file's matrix), then the other columns in order.
+    """
+
+    columns_: list[Column]
+    block_width_: int  # of a sparse file's matrix; 0 for a file with columns
+    scaler_: DomainScaler | None
+    unit_rows_: bool
+
+    def fit(
+        self, tables: Sequence[Table], names: Sequence[str], options: EncodeOptions, notes: Notes
+    ) -> Self:
+        """Learn from the named columns of the sources and the target, which is the last table."""
+        self.columns_ = []
+        for name in names:
+            kind = options.kinds.get(name)
+            if all(t[name].null_count == len(t) for t in tables if name in t):
+                kind = "empty"
+            elif kind is None and is_id_name(name):
+                kind = "id"
+            elif kind != "ignored":
+                for table in tables:
+                    _require(table, [name], f", which {tables[0].origin} has", ignorable=True)
+            fitted = columns.fit_column(
+                name, kind or infer_kind(name, tables), tables, dates=kind == "numeric"
+            )
+            self.columns_.append(fitted)
+        self.block_width_ = max(0 if t.block is None else t.block.shape[1] for t in tables)
+        self.unit_rows_ = options.unit_rows
+        for kind, reason in LEFT_OUT.items():
+            if left_out := self.names(kind):
+                notes.add(f"Columns not learnt from, because {reason}: {listed(left_out)}.")
+        if not self.block_width_ and not self.names(*LEARNT):
+            raise ValueError(f"{tables[0].origin} has no column left to learn from.")
+
+        self.scaler_ = None
+        if options.scale != "none" and (self.block_width_ or self.names("numeric")):
+            numbers = stack_rows(*align_rows(*(self._numbers(table, Notes()) for table in tables)))
+            self.scaler_ = DomainScaler(
+                per_domain=options.scale == "per-domain",
+                with_mean=not self.block_width_,
+                unit_rows=False,
+            ).fit(numbers, sample_domain=domain_ids(tables))
+        return self
+
+    def of_kind(self, *kinds: str) -> list[Column]:
+        return [column for column in self.columns_ if column["kind"] in kinds]
+
+    def names(self, *kinds: str) -> list[str]:
+        return [column["name"] for column in self.of_kind(*kinds)]
+
+    def width(self) -> int:
+        """Return the number of features."""
+        levels = sum(len(column["levels"]) for column in self.of_kind("categorical", "text"))
+        return self.block_width_ + len(self.of_kind("numeric")) + levels
+
+    def transform(self, table: Table, notes: Notes, domain: int = -1) -> Rows:
+        """Return one row of features for each row. Sources are domains 1, 2, ..."""
+        _require(table, self.names(*LEARNT), ", which the model needs")
+        numbers = self._numbers(table, notes)
+        if self.scaler_ is not None:
+            numbers = self.scaler_.transform(numbers, sample_domain=np.full(len(table), domain))
+        others = [
+            columns.encode_text(column, table)
+            if column["kind"] == "text"
+            else columns.encode_categories(column, table, notes)
+            for column in self.of_kind("categorical", "text")
+        ]
+        if self.names("text") or self.width() - numbers.shape[1] > _WIDEST_DENSE_CATEGORIES:
+            rows = sparse.hstack([sparse.csr_matrix(numbers), *others], format="csr")
+        else:
+            rows = np.hstack([numbers, *(part.toarray() for part in others)]) if others else numbers
+        return normalize(rows) if self.unit_rows_ else rows
+
+    def _numbers(self, table: Table, notes: Notes) -> Rows:
+        if table.block is None:
+            if self.block_width_:
+                raise ValueError(f"{table.origin} must be a sparse matrix, like the other data.")
+            return columns.encode_numbers(self.of_kind("numeric"), table, notes)
+        block, width = table.block, self.block_width_
+        if block.shape[1] != width and not table.open_ended:
+            raise ValueError(f"{table.origin} has {block.shape[1]:,} columns, not {width:,}.")
+        sentence = (
+            f"ignored features past number {width - 1}, which no fitted row had, in {{rows}}."
+        )
+        notes.tally(f"{table.origin}: {sentence}", table.lines[block[:, width:].getnnz(axis=1) > 0])
+        block = block[:, :width].copy()
+        block.resize(len(table), width)
+        return block
+
+
+def domain_ids(tables: Sequence[Table]) -> Array:
+    """Return each row's domain: 1, 2, ... for the sources, and -1 for the last table."""
+    return np.repeat([*range(1, len(tables)), -1], list(map(len, tables)))
+
+
+def _require(table: Table, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
+    for name in names:
+        if name not in table:
+            if table.block is not None:
+                raise ValueError(f"{table.origin} is a sparse matrix, but the other data is not.")
+            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
+            raise ValueError(
+                f"{table.origin} has no column {quoted(name)}{why}. {table.hint(name)}{advice}"
+            )

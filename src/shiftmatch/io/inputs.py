@@ -1,0 +1,126 @@
+"""Several files as one problem: their columns matched up, and their labels in one spelling."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shiftmatch._typing import Array, Rows
+from shiftmatch._validation import align_rows
+from shiftmatch.io import cells
+from shiftmatch.io.columns import categories_of
+from shiftmatch.io.encoder import TableEncoder
+from shiftmatch.io.numbers import read_numbers
+from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions, listed, quoted
+from shiftmatch.io.reading import read_table
+from shiftmatch.io.table import Table
+
+_OPTION_OF_KIND = {"ignored": "--ignore"}
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The sources and then the target, as read and as encoded."""
+
+    tables: list[Table]
+    rows: list[Rows]
+    encoder: TableEncoder
+    layout: list[str]  # the columns in the order that a file without a header must have
+    label: str | None
+
+
+def load_inputs(
+    files: Sequence[str], reading: ReadOptions, encoding: EncodeOptions, notes: Notes
+) -> Inputs:
+    """Read and encode the files. The last is the target."""
+    tables: list[Table] = []
+    for file in files:
+        known = tuple(name for table in tables if table.named for name in table.names)
+        tables.append(read_table(file, replace(reading, expected=known), notes))
+    tables[0] = tables[0].without_empty_end()
+    # The first source with a header names the columns; failing that, the target may.
+    reference = next((table for table in tables if table.named), tables[0])
+    wanted = reading.label
+    if reference is tables[-1] and len(tables[0].names) > len(reference.names):
+        reference = _with_label_added(tables[0], reference, wanted)
+    label = reference.label or (reference.resolve(wanted, "--label") if wanted else None)
+    tables = [table.named_like(reference.names, label, notes) for table in tables]
+
+    kinds = {}
+    for name, kind in encoding.kinds.items():
+        if any(name in table for table in tables) and name not in reference:
+            continue  # it is left out in any case
+        kinds[reference.resolve(name, _OPTION_OF_KIND.get(kind, f"--{kind}"))] = kind
+    features = [name for name in reference.names if name != label]
+    for table in tables:
+        if extra := [name for name in table.names if name not in reference]:
+            notes.add(f"{table.origin}: ignored {listed(extra)}, which {reference.origin} lacks.")
+    encoder = TableEncoder().fit(tables, features, replace(encoding, kinds=kinds), notes)
+    domains = [*range(1, len(tables)), -1]
+    rows = [encoder.transform(t, notes, domain) for t, domain in zip(tables, domains, strict=True)]
+    return Inputs(tables, align_rows(*rows), encoder, reference.names, label)
+
+
+def _with_label_added(source: Table, target: Table, wanted: str | None) -> Table:
+    """Name a source without a header after a target that has all its columns but the label."""
+    if len(source.names) != len(target.names) + 1 or not (wanted or source.label):
+        return source
+    place = source.names.index(source.label or source.resolve(wanted or "", "--label"))
+    names = [*target.names[:place], "label", *target.names[place:]]
+    return replace(source, names=names, named=True, label="label")
+
+
+def read_classes(
+    tables: Sequence[Table], label: str, *, allow_new: bool
+) -> tuple[list[str], list[Array]]:
+    """Return the classes as the user spells them, and each row's index into them, or -1.
+
+    A class that only the last table (the target) has is refused, unless ``allow_new``.
+    """
+    keys = [
+        categories_of(table, label) if label in table else np.full(len(table), "", dtype=object)
+        for table in tables
+    ]
+    spelling: dict[str, str] = {}
+    for part in (tables[:-1], tables[-1:]):
+        counts = Counter(text for table in part if label in table for text in table.texts(label))
+        for text, _ in counts.most_common():
+            spelling.setdefault(cells.value_key(text), " ".join(text.split()))
+    known = {key for source in keys[:-1] for key in source} - {""}
+    new = np.array([key not in known and key != "" for key in keys[-1]])
+    if new.any() and not allow_new:
+        row = int(new.argmax())
+        text = quoted(tables[-1].texts(label)[row])
+        raise ValueError(
+            f"{tables[-1].place(row, label)}: no source has the label {text}. If it means "
+            f"no label, pass --missing {text}; if it is a new class, --new-classes."
+        )
+    order = sorted(known | set(keys[-1][new]), key=_natural_order)
+    _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
+    codes = {key: index for index, key in enumerate(order)} | {"": -1}
+    return [spelling[key] for key in order], [np.array([codes[key] for key in k]) for k in keys]
+
+
+def read_quantities(tables: Sequence[Table], label: str) -> list[Array]:
+    """Return the labels of a regression, with NaN where there is none."""
+    return [read_numbers(t, label) if label in t else np.full(len(t), np.nan) for t in tables]
+
+
+def _natural_order(key: str) -> tuple[float, str]:
+    return cells.readings(key).get(".", np.inf), key
+
+
+def _check_class_count(
+    classes: list[str], spelling: dict[str, str], n_rows: int, source: Table, label: str
+) -> None:
+    where = f"{source.origin}: column {quoted(label)}"
+    if len(classes) < 2:
+        found = f"only {quoted(spelling[classes[0]])}" if classes else "no labels"
+        raise ValueError(f"{where} has {found}, but a classifier needs two classes.")
+    if len(classes) > max(_FEW_CLASSES, n_rows / 3):
+        raise ValueError(
+            f"{where} has {len(classes):,} different values in {n_rows:,} rows, so they are hardly "
+            "classes. Check --label, or pass --method alpha-regression to predict a quantity."
+        )
