@@ -19,7 +19,8 @@ def sweep(
     coef: Array,
     active: Array,
     slack: float,
+    reach: float,
     goal: float,
     budget: float,
     seed: int,
-) -> tuple[float, float]: ...
+) -> float: ...

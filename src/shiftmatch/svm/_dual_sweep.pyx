@@ -60,13 +60,23 @@ cdef inline void add_row(
     const floating* data, const index* indices, int64_t start, int64_t stop,
     double factor, double* coef,
 ) noexcept nogil:
-    cdef int64_t k
+    cdef int64_t k = start, p, q, r, s
+    cdef double a, b, c, d
     if indices == NULL:
         for k in range(stop - start):
             coef[k] += factor * data[start + k]
-    else:
-        for k in range(start, stop):
-            coef[indices[k]] += factor * data[k]
+        return
+    # A row's columns are distinct, so four can be read before any is written.
+    while k + 4 <= stop:
+        p, q, r, s = indices[k], indices[k + 1], indices[k + 2], indices[k + 3]
+        a = coef[p] + factor * data[k]
+        b = coef[q] + factor * data[k + 1]
+        c = coef[r] + factor * data[k + 2]
+        d = coef[s] + factor * data[k + 3]
+        coef[p], coef[q], coef[r], coef[s] = a, b, c, d
+        k += 4
+    for k in range(k, stop):
+        coef[indices[k]] += factor * data[k]
 
 
 cdef inline void prefetch_bytes(const void* first, int64_t size) noexcept nogil:
@@ -128,15 +138,15 @@ def sweep(
     const floating[::1] data, const index[::1] indices, const int64_t[::1] starts, double bias,
     const double[::1] norms, const double[::1] signs, const double[::1] bounds,
     double[::1] duals, double[::1] coef, int64_t[::1] active,
-    double slack, double goal, double budget, uint64_t seed, double reach=3, double relax=1,
+    double slack, double reach, double goal, double budget, uint64_t seed,
 ):
     """Sweep the ``active`` rows in random order, updating ``duals`` and ``coef``.
 
-    A row that rests on a bound, more than ``slack`` from the margin, leaves the active rows;
-    ``slack`` then follows the size of the violations. Sweeps stop once the rows' share of the
-    duality gap is at most ``goal``, or the work reaches ``budget``.
+    A row that rests on a bound, more than ``slack`` from the margin, leaves the active rows.
+    After each sweep ``slack`` becomes ``reach`` times the root mean square violation. Sweeps stop
+    once the rows' share of the duality gap is at most ``goal``, or the work reaches ``budget``.
 
-    Returns the work done, as entries read plus rows visited, and the last slack.
+    Returns the work done: entries read plus rows visited.
     """
     cdef const index* columns = &indices[0] if indices.shape[0] else NULL
     cdef double* offset = &coef[coef.shape[0] - 1]
@@ -171,7 +181,7 @@ def sweep(
                 active[kept] = i
                 kept += 1
 
-                new = min(max(old - relax * excess / norms[i], 0.0), bounds[i])
+                new = min(max(old - excess / norms[i], 0.0), bounds[i])
                 if new != old:
                     gap += excess * (old if excess > 0 else old - bounds[i])
                     violation += excess * excess
@@ -184,4 +194,4 @@ def sweep(
             if not gap > goal:
                 break
             slack = reach * sqrt(violation / moved)
-    return work, slack
+    return work

@@ -1,0 +1,125 @@
+"""Dual coordinate descent for the problem in ``linear_problem.py``.
+
+The method is that of Hsieh, Chang, Lin, Keerthi and Sundararajan (2008): maximise D over one aᵢ at
+a time, in random order, keeping w = Σ aᵢzᵢ. Sweeps visit only the rows near the margin. Between
+runs of sweeps, one pass over all rows measures the gap and picks those rows afresh.
+
+It stops when the relative duality gap is at most ``tol``, or after ``max_passes`` passes' worth of
+work. Once the sweeps have cost as much as the interior-point solver would, that takes over.
+"""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from shiftmatch._threads import single_threaded_blas, thread_count
+from shiftmatch._typing import Array, Seed
+from shiftmatch.svm import _dual_sweep
+from shiftmatch.svm.linear_interior import interior_work, solve_interior
+from shiftmatch.svm.linear_problem import Problem, Solution
+
+MAX_PASSES = 10_000
+_PASSES_BETWEEN_CHECKS = 8  # also bounds the wait for Ctrl-C
+_NEGLIGIBLE_WORK = 1e6  # entries read; below this an exact answer is free
+# Rows within this many typical violations of the margin stay active. A miss costs only time.
+_REACH = 1.5
+_GOAL_SHARE = 0.7  # of the allowed gap, since a sweep only estimates it
+
+
+def solve_all(
+    problems: Sequence[Problem],
+    starts: Sequence[Array | None],
+    *,
+    tol: float,
+    seed: int,
+    max_passes: int = MAX_PASSES,
+) -> list[Solution]:
+    """Solve problems side by side, each from its starting duals. Warns if any stops short."""
+    cancelled = Event()
+
+    def solve_one(problem: Problem, start: Array | None) -> Solution:
+        return _solve(problem, start, tol, max_passes, seed, cancelled)
+
+    n_threads = min(thread_count(), len(problems))
+    with single_threaded_blas(), ThreadPoolExecutor(n_threads) as pool:
+        try:
+            solutions = list((pool.map if n_threads > 1 else map)(solve_one, problems, starts))
+        finally:
+            cancelled.set()  # Ctrl-C reaches only this thread
+
+    worst = max(solutions, key=lambda solution: solution.gap)
+    if worst.gap > tol:
+        warnings.warn(
+            f"The linear SVM stopped at a relative duality gap of {worst.gap:.2g}, above "
+            f"tol={tol:g}, after {worst.passes:.0f} passes. Scale the features, lower C, or raise "
+            "tol or max_iter.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    return solutions
+
+
+def draw_seed(random_state: Seed) -> int:
+    """Return a seed for `solve_all`."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def carry_over(duals: Array, old_bounds: Array, bounds: Array) -> Array:
+    """Return a start for new bounds: rows that were on their bound move with it."""
+    return np.where((duals >= old_bounds) & (duals > 0), bounds, np.minimum(duals, bounds))
+
+
+def _solve(
+    problem: Problem, start: Array | None, tol: float, max_passes: int, seed: int, cancelled: Event
+) -> Solution:
+    newton_work = interior_work(problem)
+    newton_passes = newton_work / problem.rows.pass_work if newton_work > _NEGLIGIBLE_WORK else 0
+    swept = descend(problem, start, tol, min(newton_passes, max_passes), seed, cancelled)
+    if swept.gap <= tol or newton_passes >= max_passes or cancelled.is_set():
+        return swept
+    exact = solve_interior(problem, cancelled)
+    return replace(exact if exact.gap < swept.gap else swept, passes=swept.passes + exact.passes)
+
+
+def descend(
+    problem: Problem,
+    start: Array | None,
+    tol: float,
+    max_passes: float,
+    seed: int,
+    cancelled: Event,
+) -> Solution:
+    """Run coordinate descent alone."""
+    rows, bounds = problem.rows, problem.bounds
+    duals = np.zeros(rows.n_rows) if start is None else np.clip(start, 0, bounds)
+    coef = problem.coef(duals)
+    seeds = np.random.default_rng(seed)
+    passes = 0.0
+    while True:
+        excess = problem.excess(coef) if coef.any() else np.full(rows.n_rows, -1.0)
+        objective, gap = problem.objectives(coef, excess, duals, coef)
+        if gap <= tol or passes >= max_passes or cancelled.is_set():
+            return Solution(coef, duals, objective, gap, passes)
+
+        active, slack = _rows_near_margin(excess, duals, bounds)
+        goal = _GOAL_SHARE * tol * objective
+        budget = min(_PASSES_BETWEEN_CHECKS, max_passes - passes) * rows.pass_work
+        state = rows.norms, problem.signs, bounds, duals, coef, active
+        seed = int(seeds.integers(2**63))
+        work = _dual_sweep.sweep(*rows.arguments, *state, slack, _REACH, goal, budget, seed)
+        passes += 1 + work / rows.pass_work
+
+
+def _rows_near_margin(excess: Array, duals: Array, bounds: Array) -> tuple[Array, float]:
+    """Return the rows that violate the optimality conditions or nearly do, and how nearly."""
+    safety = np.where(duals == 0, excess, np.where(duals == bounds, -excess, -np.abs(excess)))
+    safety[bounds == 0] = np.inf
+    violations = safety[safety <= 0]
+    slack = _REACH * float(np.sqrt(np.square(violations).sum() / max(len(violations), 1)))
+    return np.flatnonzero(safety <= slack).astype(np.int64, copy=False), slack
