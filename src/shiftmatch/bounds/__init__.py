@@ -1,0 +1,33 @@
+"""The learning bounds of Blitzer et al. (2007) and Cao et al. (2018), term by term.
+
+Every argument is a keyword, and arrays broadcast. Each bound leaves out something that no sample
+reveals; the result names it, and says where the bound is too large to mean anything.
+
+``distance`` is ζ from `shiftmatch.domain_distance`, between 0 and 1. ``divergence`` is the paper's
+HΔH-distance, between 0 and 2; equation 1 puts ζ in the place of half of it.
+"""
+
+from shiftmatch.bounds._practical import (
+    equation1,
+    mixture_bound,
+    optimal_alpha,
+    phase_transition,
+    target_labels_needed,
+)
+from shiftmatch.bounds._result import Bound
+from shiftmatch.bounds._theorems import dmm_theorem1, lemma1, lemma2, theorem1, theorem2, theorem3
+
+__all__ = [
+    "Bound",
+    "dmm_theorem1",
+    "equation1",
+    "lemma1",
+    "lemma2",
+    "mixture_bound",
+    "optimal_alpha",
+    "phase_transition",
+    "target_labels_needed",
+    "theorem1",
+    "theorem2",
+    "theorem3",
+]
