@@ -1,0 +1,97 @@
+"""A linear SVM that tells source rows from target rows, scored on rows that it has not seen."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from shiftmatch._rows import column_moments
+from shiftmatch._typing import Array, Rows, Seed
+from shiftmatch.svm.linear_problem import LinearRows, Problem
+from shiftmatch.svm.linear_solver import carry_over, draw_seed, solve_all
+
+MIN_ROWS = 2  # in each domain: one to train on, and one to hold out
+_FOLDS = 5
+_TOLERANCE = 1e-3  # moves ζ far less than its standard error
+
+
+class Discriminator:
+    """Fixed rows and folds, so that distances under different source weights are comparable.
+
+    ``groups`` numbers the source rows' domains, which the folds spread evenly.
+    """
+
+    def __init__(
+        self, source: Rows, target: Rows, random_state: Seed, groups: Array | None = None
+    ) -> None:
+        random = check_random_state(random_state)
+        n_source, n_target = source.shape[0], target.shape[0]
+        self.rows = LinearRows(_stack_at_unit_spread(source, target))
+        self.signs = np.repeat([-1.0, 1.0], [n_source, n_target])
+        self.n_source = n_source
+
+        strata = np.append(np.zeros(n_source) if groups is None else groups, [-1] * n_target)
+        order = np.lexsort((random.permutation(len(strata)), strata))
+        n_folds = min(_FOLDS, len(strata))
+        fold = np.empty_like(order)
+        fold[order] = np.arange(len(order)) % n_folds
+        self._held_out = [fold == index for index in range(n_folds)]
+        self._seed = draw_seed(random)
+        self._last: list[tuple[Array, Array]] = []
+
+    def cross_fit(self, source_weights: Array, target_weights: Array) -> tuple[Array, Array, Array]:
+        """Return the held-out margins of the source and of the target, and the mean coefficients.
+
+        Each domain has half of the weight, whatever its size.
+        """
+        weights = np.concatenate([source_weights, target_weights])
+        problems = [
+            Problem(self.rows, self.signs, self._balanced(weights, ~held_out))
+            for held_out in self._held_out
+        ]
+        # A fold starts only from its own last fit, which has not seen its held-out rows.
+        starts: list[Array | None] = [None] * len(problems)
+        for index, last in enumerate(self._last):
+            starts[index] = carry_over(*last, problems[index].bounds)
+        solutions = solve_all(problems, starts, tol=_TOLERANCE, seed=self._seed)
+
+        margins = np.empty(len(weights))
+        self._last = []
+        for held_out, problem, solution in zip(self._held_out, problems, solutions, strict=True):
+            margins[held_out] = problem.excess(solution.coef)[held_out] + 1
+            self._last.append((solution.duals, problem.bounds))
+        coef = np.mean([solution.coef[:-1] for solution in solutions], axis=0)
+        return margins[: self.n_source], margins[self.n_source :], coef
+
+    def _balanced(self, weights: Array, training: Array) -> Array:
+        bounds = weights * training
+        for side in np.split(bounds, [self.n_source]):
+            side *= training.sum() / 2 / (side.sum() or 1.0)
+        return bounds
+
+
+def hinge(margins: Array) -> Array:
+    """Return each margin's hinge loss."""
+    return np.maximum(1 - margins, 0)
+
+
+def _stack_at_unit_spread(source: Rows, target: Rows) -> Rows:
+    """Return a copy of both samples, near the origin and with a total variance of 1."""
+    is_sparse = sparse.issparse(source)
+    X = sparse.vstack([source, target], format="csr") if is_sparse else np.vstack([source, target])
+    # Dividing by a power of two is exact, and keeps the squares finite.
+    values = X.data if is_sparse else X
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    np.ldexp(values, -np.frexp(largest)[1], out=values)
+
+    sizes = np.array([source.shape[0], target.shape[0]])
+    mean, variance = column_moments(X, np.repeat(1 / sizes, sizes))
+    # Centring only columns whose mean exceeds their spread keeps sparse rows sparse: such a column
+    # is mostly filled already. The intercept absorbs the other means.
+    offset = np.where(mean**2 > variance, mean, 0).astype(X.dtype)
+    if not is_sparse:
+        X -= offset
+    elif offset.any():
+        X = X - sparse.csr_matrix(np.ones((X.shape[0], 1), X.dtype)) @ sparse.csr_matrix(offset)
+    spread = np.sqrt(variance.sum())
+    X *= 1 / spread if spread > np.finfo(X.dtype).tiny else 0
+    return X

@@ -1,0 +1,193 @@
+"""Learners that minimise α·(target risk) + (1 − α)·(source risk)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+
+from shiftmatch._domains import scored_rows, split_domains
+from shiftmatch._typing import Array, RowsLike, Seed
+from shiftmatch._validation import check_choice, check_new_rows
+from shiftmatch.mixing.labels import with_checked_labels
+from shiftmatch.mixing.path import cross_validate_alpha
+from shiftmatch.mixing.shares import alpha_row_weights, check_alpha, resolve_alpha
+from shiftmatch.mixing.weighted_fit import Wrapper, WrapperClassifier, fit_weighted
+
+
+class AlphaWeightedClassifier(WrapperClassifier):
+    """Learn from many source labels and a few target labels (Blitzer et al., 2007).
+
+    The target's rows carry the share α of the loss. α = 0 is the estimator fitted to the source
+    alone, α = 1 to the target alone, and the target's share of the rows is plain pooling.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
+        ``WeightedLinearSVC()``.
+    alpha : float in [0, 1], "bound" or "cv", default="bound"
+        ``"bound"`` measures the distance ζ and takes `bounds.optimal_alpha`. ``"cv"`` tries
+        ``alphas`` in five folds of the target labels; it costs more, but notices a source whose
+        labels mislead. Both give 0 when there are no target labels.
+    alphas : array-like, optional
+        The candidates of ``"cv"``. By default 0, 0.1, …, 1 and pooling.
+    complexity : float, default=1600
+        The bound's constant C. A smaller one, for a simpler model, trusts the target sooner.
+    labeled_target_domain : int, optional
+        The id in ``sample_domain`` of labelled target rows. All other labelled rows are the source.
+    random_state : int, RandomState or None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    alpha_ : float
+    distance_ : float or None
+        ζ, if it was measured. That takes two rows from each domain; with fewer, they are pooled.
+    cv_results_ : dict or None
+        The arrays ``"alpha"`` and ``"error"``, if α was cross-validated.
+    weights_ : ndarray
+        The weight of each labelled row: those of X, then those of ``X_target_labeled``.
+    estimator_ : classifier or None
+        None if all the weight is on one class.
+    classes_, weighted_classes_ : ndarray
+        All the classes, and those that have weight.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        alpha: float | str = "bound",
+        *,
+        alphas: ArrayLike | None = None,
+        complexity: float = 1600,
+        labeled_target_domain: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.alpha = alpha
+        self.alphas = alphas
+        self.complexity = complexity
+        self.labeled_target_domain = labeled_target_domain
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+        X_target_labeled: RowsLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to the source (X, y) and the target (``X_target_labeled``, ``y_target``).
+
+        Unlabelled rows ``X_target`` sharpen the distance. Alternatively all rows come in X, and
+        ``sample_domain`` tells them apart. A ``sample_weight`` of k counts a row k times.
+        """
+        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
+        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
+        domains = with_checked_labels(self, domains)
+        self.classes_ = np.unique(domains.y)
+        self.distance_ = self.cv_results_ = None
+        if isinstance(self.alpha, str):
+            check_choice(self.alpha, "alpha, if not a number,", ["bound", "cv"])
+        if isinstance(self.alpha, str) and self.alpha == "cv":
+            self.alpha_, self.cv_results_ = cross_validate_alpha(
+                self._template(), domains, self.alphas, self.random_state, classify=True
+            )
+        else:
+            self.alpha_, self.distance_ = resolve_alpha(
+                domains, self.alpha, complexity=self.complexity, random_state=self.random_state
+            )
+        self._fit_estimator(domains, alpha_row_weights(domains, self.alpha_))
+        return self
+
+
+class AlphaWeightedRegressor(RegressorMixin, Wrapper):
+    """`AlphaWeightedClassifier` for numbers, whose parameters and attributes it shares.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        Any whose ``fit`` takes ``sample_weight``. By default, ridge regression.
+    alpha : float in [0, 1] or "cv", default="cv"
+        ``"cv"`` minimises the squared error on held-out target labels. The bound covers only
+        classification.
+    alphas : array-like, optional
+    labeled_target_domain : int, optional
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    alpha_, cv_results_, weights_, estimator_
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        alpha: float | str = "cv",
+        *,
+        alphas: ArrayLike | None = None,
+        labeled_target_domain: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.alpha = alpha
+        self.alphas = alphas
+        self.labeled_target_domain = labeled_target_domain
+        self.random_state = random_state
+
+    def _template(self) -> Any:
+        # The tolerance makes the iterative solver for sparse rows agree with the exact one.
+        return Ridge(tol=1e-10) if self.estimator is None else self.estimator
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+        X_target_labeled: RowsLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Fit as `AlphaWeightedClassifier.fit` does. Unlabelled rows are checked but not used."""
+        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
+        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
+        domains = with_checked_labels(self, domains)
+        if isinstance(self.alpha, str):
+            check_choice(self.alpha, "alpha, if not a number,", ["cv"])
+            self.alpha_, self.cv_results_ = cross_validate_alpha(
+                self._template(), domains, self.alphas, self.random_state, classify=False
+            )
+        else:
+            self.alpha_, self.cv_results_ = check_alpha(domains, self.alpha), None
+        self.weights_ = alpha_row_weights(domains, self.alpha_)
+        self.estimator_ = fit_weighted(self._template(), domains, self.weights_)
+        return self
+
+    def predict(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return each row's value. The keywords are accepted for skada, and change nothing."""
+        rows = check_new_rows(self, X)
+        return self.estimator_.predict(rows)
+
+    def score(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        allow_source: bool = True,
+    ) -> float:
+        """Return R² on the source rows of a mixed batch, or on all rows of any other."""
+        X, y, sample_weight = scored_rows(X, y, sample_weight, sample_domain)
+        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))

@@ -1,0 +1,36 @@
+"""The checks of labels that the estimators here make after `split_domains`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from shiftmatch._domains import Domains
+from shiftmatch._typing import Array
+from shiftmatch._validation import encode_classes
+
+
+def with_checked_labels(estimator: Any, domains: Domains) -> Domains:
+    """Return the domains with classes or finite numbers as labels, as ``estimator`` needs."""
+    named = getattr(estimator, "labeled_target_domain", None)
+    if named is not None and not domains.in_target.any():
+        raise ValueError(
+            f"labeled_target_domain is {named}, but that domain has no rows: the labelled rows "
+            f"have the ids {np.unique(domains.domain).tolist()}."
+        )
+    if not is_classifier(estimator):
+        return replace(domains, y=check_numbers(domains.y, "y or y_target"))
+    classes, codes = encode_classes(domains.y, domains.sample_weight)
+    return replace(domains, y=classes[codes])
+
+
+def check_numbers(labels: Array, name: str) -> Array:
+    """Return a regression's labels as finite floats."""
+    try:
+        values = labels.astype(np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers for a regression.") from None
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} contains NaN or infinity on a labelled row.")
+    return values

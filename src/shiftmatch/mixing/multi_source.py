@@ -1,0 +1,96 @@
+"""A learner that weighs several source domains."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftmatch._domains import split_domains
+from shiftmatch._typing import RowsLike, Seed
+from shiftmatch.mixing.labels import with_checked_labels
+from shiftmatch.mixing.shares import resolve_domain_weights, row_weights
+from shiftmatch.mixing.weighted_fit import WrapperClassifier
+
+
+class MultiSourceClassifier(WrapperClassifier):
+    """Minimise a weighted sum of several domains' risks (Blitzer et al., 2007, section 5).
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
+        ``WeightedLinearSVC()``.
+    domain_weights : {"bound", "uniform", "pooled"}, array-like or mapping, default="bound"
+        ``"bound"`` minimises `bounds.mixture_bound`, which trades the mixture's distance from the
+        target against its effective size; without two target rows it pools. ``"uniform"`` weighs
+        the domains equally, and ``"pooled"`` the rows. Numbers, in order of rising domain id or
+        keyed by id, are scaled to sum to 1.
+    distance : {"zeta", "mmd"}, default="zeta"
+        How ``"bound"`` measures the mixture. MMD also sees changes of spread. It uses the median
+        bandwidth and at most 4,000 random rows of each domain.
+    complexity : float, default=1600
+        The bound's constant C. A smaller one moves further from pooling.
+    labeled_target_domain : int, optional
+        The id in ``sample_domain`` of labelled target rows. They are one more domain, at distance
+        0. Without it, ``X_target_labeled`` takes the id after the last.
+    random_state : int, RandomState or None
+        Seeds the folds of ζ and the samples of MMD.
+
+    Attributes
+    ----------
+    domains_, domain_weights_ : ndarray of shape (n_domains,)
+        The ids of the labelled domains, rising, and their weights, which sum to 1.
+    distance_ : float or None
+        From the weighted mixture to the target, if it was measured.
+    weights_, estimator_, classes_, weighted_classes_
+        As in `AlphaWeightedClassifier`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        domain_weights: Any = "bound",
+        *,
+        distance: str = "zeta",
+        complexity: float = 1600,
+        labeled_target_domain: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.domain_weights = domain_weights
+        self.distance = distance
+        self.complexity = complexity
+        self.labeled_target_domain = labeled_target_domain
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+        X_target_labeled: RowsLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to (X, y), where ``sample_domain`` gives each row's source.
+
+        Target rows come as ``X_target``, or in X with a negative id; labelled ones come as
+        ``X_target_labeled`` and ``y_target``. A ``sample_weight`` of k counts a row k times.
+        """
+        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
+        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
+        domains = with_checked_labels(self, domains)
+        self.classes_ = np.unique(domains.y)
+        self.domains_, groups = np.unique(domains.domain, return_inverse=True)
+        self.domain_weights_, self.distance_ = resolve_domain_weights(
+            domains,
+            self.domain_weights,
+            distance=self.distance,
+            complexity=self.complexity,
+            random_state=self.random_state,
+        )
+        weights = row_weights(groups, self.domain_weights_, domains.sample_weight)
+        self._fit_estimator(domains, weights)
+        return self

@@ -1,0 +1,92 @@
+"""One fit for each of many α, and the cross-validation that uses them."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import clone
+from sklearn.utils import check_random_state
+
+from shiftmatch._domains import Domains
+from shiftmatch._typing import Array, Rows, Seed
+from shiftmatch.bounds._arguments import check_values
+from shiftmatch.mixing.shares import alpha_row_weights, label_counts
+from shiftmatch.mixing.weighted_fit import fit_weighted
+from shiftmatch.svm.linear import WeightedLinearSVC
+
+ALPHA_GRID = np.arange(11) / 10
+_FOLDS = 5
+
+
+def check_alphas(alphas: Any) -> Array:
+    """Return one or more values of α."""
+    values = check_values(alphas, "alphas", high=1).flatten()
+    if not len(values):
+        raise ValueError("alphas is empty.")
+    return values
+
+
+def path_losses(
+    estimator: Any, domains: Domains, alphas: Array, X_test: Rows, y_test: Array, *, classify: bool
+) -> Iterator[Array]:
+    """Yield, for each α, every test row's 0/1 error or squared error."""
+    # Only our own warm start is known to end where a cold one would.
+    warm = isinstance(estimator, WeightedLinearSVC)
+    model = clone(estimator).set_params(warm_start=True) if warm else None
+    for alpha in alphas:
+        weights = alpha_row_weights(domains, alpha)
+        labels = domains.y[weights > 0]
+        if classify and (labels == labels[0]).all():
+            predicted = labels[0]
+        elif model is not None:
+            predicted = model.fit(domains.X, domains.y, weights).predict(X_test)
+        else:
+            predicted = fit_weighted(estimator, domains, weights).predict(X_test)
+        yield (predicted != y_test).astype(float) if classify else (predicted - y_test) ** 2
+
+
+def cross_validate_alpha(
+    estimator: Any, domains: Domains, candidates: Any, random_state: Seed, *, classify: bool
+) -> tuple[float, dict[str, Array] | None]:
+    """Return the α with the least error on held-out target labels, and every candidate's error.
+
+    The source is in every training set. Of equally good α, the nearest to pooling wins.
+    """
+    n_source, n_target = label_counts(domains)
+    pooled = n_target / (n_source + n_target)
+    alphas = np.unique([*ALPHA_GRID, pooled] if candidates is None else check_alphas(candidates))
+    if not n_source or not n_target:
+        return pooled, None
+    counted = domains.sample_weight > 0
+    target = np.flatnonzero(domains.in_target & counted)
+    n_classes = len(np.unique(domains.y[target]))
+    if len(target) < 2 or (classify and n_classes < 2):
+        warnings.warn(
+            "Cross-validation cannot choose alpha from one target label or one target class, "
+            "so the domains are pooled.",
+            UserWarning,
+            stacklevel=4,
+        )
+        return pooled, None
+
+    if classify and n_classes < len(np.unique(domains.y[counted])) and len(alphas) > 1:
+        alphas = alphas[
+            alphas < 1
+        ]  # α = 1 would forget a class, and no held-out label could show it
+    # Dealing out sorted labels spreads each class, or range of values, over the folds.
+    target = check_random_state(random_state).permutation(target)
+    target = target[np.argsort(domains.y[target], kind="stable")]
+    errors = np.zeros(len(alphas))
+    for fold in range(min(_FOLDS, len(target))):
+        held_out = target[fold::_FOLDS]
+        weights = domains.sample_weight.copy()
+        weights[held_out] = 0
+        training = replace(domains, sample_weight=weights)
+        test = domains.X[held_out], domains.y[held_out]
+        losses = path_losses(estimator, training, alphas, *test, classify=classify)
+        errors += [loss @ domains.sample_weight[held_out] / n_target for loss in losses]
+
+    best = alphas[np.isclose(errors, errors.min(), rtol=1e-9, atol=0)]
+    return float(best[np.abs(best - pooled).argmin()]), {"alpha": alphas, "error": errors}
