@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, _safe_indexing
 
-from shiftmatch._rows import column_moments, stack_rows, take_rows
+from shiftmatch._rows import column_moments, spaced_rows, stack_rows, take_rows
 from shiftmatch._typing import Array, Rows, RowsLike
 from shiftmatch._validation import (
     align_rows,
@@ -23,7 +23,7 @@ from shiftmatch._validation import (
 )
 
 _SUSPECT_SCALE_RATIO = 10.0
-_SCALE_SAMPLE_ROWS = 500
+_SCALE_SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _check_extra(X: RowsLike, rows: Rows, extra: RowsLike, name: str) -> Rows:
 def _warn_if_scaler_skipped(X: Rows, extra: Rows, name: str) -> None:
     """Rows passed by keyword bypass a pipeline's earlier steps, which shows in their scale."""
     (mean, variance), (extra_mean, extra_variance) = (
-        column_moments(M[:: max(1, M.shape[0] // _SCALE_SAMPLE_ROWS)]) for M in (X, extra)
+        column_moments(spaced_rows(M, _SCALE_SAMPLE_ROWS)) for M in (X, extra)
     )
     spread, extra_spread = np.sqrt(variance.sum()), np.sqrt(extra_variance.sum())
     reach = np.hypot(extra_spread, np.linalg.norm(extra_mean - mean))

@@ -26,6 +26,13 @@ def take_rows(X: Rows, mask: Array) -> Rows:
     return X[rows]
 
 
+def spaced_rows(X: Rows, count: int) -> Rows:
+    """Return at most ``count`` evenly spaced rows, which also represent a sorted table."""
+    if X.shape[0] <= count:
+        return X
+    return X[np.linspace(0, X.shape[0] - 1, count).astype(np.intp)]
+
+
 def stack_rows(*matrices: Rows) -> Rows:
     """Put aligned matrices one under another."""
     if len(matrices) == 1:

@@ -7,6 +7,8 @@ from functools import cache
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from shiftmatch import _core
+
 
 @cache
 def _cores() -> int:
@@ -15,7 +17,8 @@ def _cores() -> int:
 
 def thread_count() -> int:
     """Return OpenMP's current limit, capped at the usable cores unless the user set it."""
-    return int(os.environ.get("OMP_NUM_THREADS") or _cores())
+    limit = _core.max_threads()
+    return limit if os.environ.get("OMP_NUM_THREADS") else min(limit, _cores())
 
 
 @cache

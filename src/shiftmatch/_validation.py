@@ -62,7 +62,7 @@ def align_rows(*matrices: Rows) -> list[Rows]:
     dtype = np.result_type(*(matrix.dtype for matrix in matrices))
     if any(sparse.issparse(matrix) for matrix in matrices):
         matrices = tuple(m if sparse.issparse(m) else sparse.csr_matrix(m) for m in matrices)
-    return [matrix.astype(dtype, copy=False) for matrix in matrices]
+    return [matrix if matrix.dtype == dtype else matrix.astype(dtype) for matrix in matrices]
 
 
 def check_pair(X: RowsLike, Y: RowsLike, names: tuple[str, str] = ("X", "Y")) -> list[Rows]:
@@ -150,9 +150,9 @@ def check_number(
     """Return a finite number in [low, high], or in (low, high] with ``above``."""
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not is_number or not low <= value <= high or (above and value == low):
-        limits = f"above {low:g}" if above else f"at least {low:g}"
+        limits = f", {'above' if above else 'at least'} {low:g}" if low > -math.inf else ""
         limits += f" and at most {high:g}" if high < math.inf else ""
-        raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}.")
+        raise ValueError(f"{name} must be a finite number{limits}; got {value!r}.")
     return float(value)
 
 

@@ -1,0 +1,65 @@
+// 2^t for t <= 0, as 2^round(t) times a polynomial in t - round(t). Part of simd/body.hpp.
+
+template <class T>
+struct Exp2;
+
+// The coefficients interpolate 2^f at Chebyshev nodes of [-1/2, 1/2], and give exactly 1 at 0. The
+// cut-offs leave room to multiply the result without reaching slow subnormal numbers.
+template <>
+struct Exp2<float> {
+  static constexpr int kMantissaBits = 23;
+  static constexpr float kCutoff = -100;
+  static constexpr int kDegree = 5;  // relative error 2e-7
+  static constexpr float kCoefficients[] = {0.001338130254505152f, 0.009666368515395013f,
+                                            0.05550381013781967f,  0.2402234903802024f,
+                                            0.6931471805599483f,   1.0f};
+};
+
+template <>
+struct Exp2<double> {
+  static constexpr int kMantissaBits = 52;
+  static constexpr double kCutoff = -900;
+  static constexpr int kDegree = 10;  // relative error 6e-16
+  static constexpr double kCoefficients[] = {7.070977870963957e-09,
+                                             1.0205905413768813e-07,
+                                             1.3215451633199157e-06,
+                                             1.5252672924850722e-05,
+                                             0.00015403530424776564,
+                                             0.0013333558200794592,
+                                             0.009618129107618665,
+                                             0.05550410866465167,
+                                             0.24022650695910075,
+                                             0.6931471805599462,
+                                             1.0};
+};
+
+template <class T>
+void exp2_tile(T* tile, Index rows) {
+  using E = Exp2<T>;
+  // Adding this rounds to a whole number, and leaves that number in the lowest bits.
+  constexpr T kRounder = T(std::uint64_t{3} << (E::kMantissaBits - 1));
+  // Independent polynomials side by side hide the latency of each one's chain.
+  constexpr int kChains = 4;
+  T* const end = tile + rows * kWidth<T>;
+  for (; tile < end; tile += kChains * kLanes<T>) {
+    Vector<T> rounded[kChains], fraction[kChains], power[kChains];
+    SHIFTMATCH_UNROLL
+    for (int c = 0; c < kChains; ++c) {
+      const Vector<T> exponent = load(tile + c * kLanes<T>);
+      rounded[c] = exponent + kRounder;
+      fraction[c] = exponent - (rounded[c] - kRounder);
+      power[c] = broadcast(E::kCoefficients[0]);
+    }
+    SHIFTMATCH_UNROLL
+    for (int k = 1; k <= E::kDegree; ++k) {
+      SHIFTMATCH_UNROLL
+      for (int c = 0; c < kChains; ++c) power[c] = power[c] * fraction[c] + E::kCoefficients[k];
+    }
+    SHIFTMATCH_UNROLL
+    for (int c = 0; c < kChains; ++c) {
+      const Bits<T> scaled = Bits<T>(power[c]) + (Bits<T>(rounded[c]) << E::kMantissaBits);
+      const Bits<T> kept = Bits<T>(load(tile + c * kLanes<T>) > E::kCutoff);
+      store<T>(tile + c * kLanes<T>, Vector<T>(scaled & kept));
+    }
+  }
+}

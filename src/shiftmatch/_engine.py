@@ -1,0 +1,106 @@
+"""The door to the C++ core: lays checked rows out as it needs them, and passes the thread count.
+
+Throughout, ``gamma=None`` means the linear kernel.
+"""
+
+import os
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch import _core
+from shiftmatch._threads import thread_count
+from shiftmatch._typing import Array, Rows
+
+# Beyond these, squared distances that matter would overflow or underflow in float32.
+_FLOAT32_GAMMAS = (1e-25, 1e25)
+_MOST_IDLE_COLUMNS = 1 << 16
+
+if _requested := os.environ.get("SHIFTMATCH_SIMD"):
+    _core.use_instruction_set(_requested)
+
+
+def kernel_sum(
+    X: Rows,
+    Y: Rows,
+    values: Array,
+    gamma: float | None,
+    factors: tuple[Array, Array] | None = None,
+) -> Array:
+    """Return K(X, Y) @ values in float64, for one column of values or many.
+
+    With ``factors`` (P, Q), K is first multiplied entry by entry with P @ Q.T. If ``Y is X`` only
+    half of K is computed, and P @ Q.T must be symmetric.
+    """
+    dtype = _precision(X, Y, gamma)
+    x, *y = _as_points(dtype, X) if Y is X else _as_points(dtype, X, Y)
+    columns = _as_dense(values[:, None] if values.ndim == 1 else values, dtype)
+    P, Q = (None, None) if factors is None else (_as_dense(side, dtype) for side in factors)
+    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, P, Q, thread_count())
+    return sums[:, 0] if values.ndim == 1 else sums
+
+
+def kernel_matrix(X: Rows, Y: Rows, gamma: float | None) -> Array:
+    """Return K(X, Y) itself."""
+    x, y = _as_points(_precision(X, Y, gamma), X, Y)
+    return _core.kernel_matrix(x, y, gamma, thread_count())
+
+
+def nearest_neighbours(X: Array, count: int, trees: int = 0, seed: int = 0) -> Array:
+    """Return the indices of each row's nearest other rows; approximately, if there are trees."""
+    return _core.nearest_neighbours(np.ascontiguousarray(X), count, trees, seed, thread_count())
+
+
+def solve_duals(
+    X: Rows,
+    gamma: float | None,
+    signs: Array,
+    caps: Array,
+    start: Array,
+    tol: float,
+    max_steps: int,
+    cache_bytes: float,
+) -> tuple[Array, Array, list[tuple[str, int, float, float]]]:
+    """Solve one SVM dual for each row of ``signs``; csrc/qp/dual.hpp has the symbols.
+
+    Returns beta, its gradient, and (status, steps, violation, intercept) for each dual.
+    """
+    (points,) = _as_points(_precision(X, X, gamma), X)
+    limit = min(max_steps, np.iinfo(np.int64).max)
+    return _core.solve_duals(
+        points, gamma, signs, caps, start, tol, limit, cache_bytes, thread_count()
+    )
+
+
+def _precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:
+    if gamma is not None and not _FLOAT32_GAMMAS[0] < gamma < _FLOAT32_GAMMAS[1]:
+        return np.dtype(np.float64)
+    return np.result_type(X.dtype, Y.dtype)
+
+
+def _as_dense(X: Array, dtype: np.dtype[Any]) -> Array:
+    """The core reads rows at any stride, so slices and memory maps go in without a copy."""
+    if X.dtype == dtype and X.flags.aligned and X.strides[1] == X.itemsize:
+        return X
+    return np.array(X, dtype=dtype, order="C")
+
+
+def _as_points(dtype: np.dtype[Any], *matrices: Rows) -> list[Any]:
+    if not any(sparse.issparse(M) for M in matrices):
+        return [_as_dense(M, dtype) for M in matrices]
+    matrices = tuple(M if sparse.issparse(M) else sparse.csr_matrix(M) for M in matrices)
+    indices, n_columns = [M.indices for M in matrices], matrices[0].shape[1]
+    if n_columns > sum(map(len, indices)) + _MOST_IDLE_COLUMNS:
+        # Each task indexes its block by column, which hashed features would make enormous.
+        used = np.unique(np.concatenate(indices))
+        indices, n_columns = [np.searchsorted(used, columns) for columns in indices], len(used)
+    return [
+        (
+            np.ascontiguousarray(M.data, dtype),
+            np.ascontiguousarray(columns, np.int32),
+            np.ascontiguousarray(M.indptr, np.int64),
+            n_columns,
+        )
+        for M, columns in zip(matrices, indices, strict=True)
+    ]

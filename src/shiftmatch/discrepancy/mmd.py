@@ -1,0 +1,113 @@
+"""The maximum mean discrepancy between two samples, and its gradient under a projection.
+
+With s = w/n on X's rows and −1/m on Y's, the squared MMD is the quadratic form sᵀKs.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from shiftmatch._engine import kernel_sum
+from shiftmatch._typing import Array, RowsLike
+from shiftmatch._validation import check_number, check_pair, check_rows, check_weights
+from shiftmatch.kernels import resolve_gamma
+
+
+def mmd2(
+    X: RowsLike,
+    Y: RowsLike,
+    gamma: float | None = None,
+    weights: ArrayLike | None = None,
+    unbiased: bool = False,
+) -> float:
+    """Return the squared maximum mean discrepancy, in memory linear in the rows.
+
+    Parameters
+    ----------
+    X, Y : array-like or sparse matrix of shape (n, d) and (m, d)
+        The two samples.
+    gamma : float, optional
+        The Gaussian kernel's γ. By default, 1 / the median squared distance.
+    weights : array-like of shape (n,), optional
+        Weights of X's rows. Only their ratios matter: they are taken to have mean 1.
+    unbiased : bool, default False
+        Leave out each row's pair with itself. This estimate may be negative; the other is not.
+    """
+    X, Y = check_pair(X, Y)
+    p, q = _shares(weights, X.shape[0]), _shares(None, Y.shape[0])
+    if unbiased and min(np.count_nonzero(p), len(q)) < 2:
+        raise ValueError(
+            "unbiased=True needs at least two rows (of positive weight) in X and in Y."
+        )
+    gamma = resolve_gamma(gamma, X, Y)
+    total = -2 * (p @ kernel_sum(X, Y, q, gamma))
+    for points, shares in ((X, p), (Y, q)):
+        self_pairs = shares @ shares if unbiased else 0.0
+        within = shares @ kernel_sum(points, points, shares, gamma)
+        total += (within - self_pairs) / (1 - self_pairs)
+    return float(total if unbiased else max(total, 0.0))
+
+
+def mmd2_gradient(
+    X: RowsLike, Y: RowsLike, A: ArrayLike, *, gamma: float, weights: ArrayLike | None = None
+) -> tuple[float, Array]:
+    """Return the squared MMD of ``X @ A`` against ``Y @ A``, and its gradient with respect to A.
+
+    Parameters
+    ----------
+    X, Y : array-like or sparse matrix of shape (n, d) and (m, d)
+        The two samples. Their precision is that of the computation.
+    A : array-like of shape (d, r)
+        The projection.
+    gamma : float
+        The Gaussian kernel's γ on the projected rows.
+    weights : array-like of shape (n,), optional
+        Weights of X's rows, as in `mmd2`.
+
+    Returns
+    -------
+    value : float
+    gradient : ndarray of shape (d, r)
+    """
+    X, Y = check_pair(X, Y)
+    gamma = check_number(gamma, "gamma", above=True)
+    projection = check_rows(A, "A").astype(X.dtype, copy=False)
+    if sparse.issparse(projection):
+        projection = projection.toarray()
+    if len(projection) != X.shape[1]:
+        raise ValueError(f"A has {len(projection)} rows, but X has {X.shape[1]} columns.")
+    n = X.shape[0]
+    s = np.concatenate([_shares(weights, n), -_shares(None, Y.shape[0])])
+    if not sparse.issparse(X):
+        # MMD ignores a common offset, which would only cost the products below their digits.
+        origin = X.mean(axis=0)
+        X, Y = X - origin, Y - origin
+    Z = np.concatenate([X @ projection, Y @ projection])
+    if not np.isfinite(Z).all():
+        raise ValueError(f"X @ A or Y @ A overflows {X.dtype}.")
+    value, slope = kernel_form(Z, s[:, None], np.ones(1), gamma)
+    slope = slope.astype(X.dtype, copy=False)
+    return max(value, 0.0), X.T @ slope[:n] + Y.T @ slope[n:]
+
+
+def kernel_form(Z: Array, S: Array, coefficients: Array, gamma: float) -> tuple[float, Array]:
+    """Return Σ_c coefficients_c · S_cᵀ K S_c over S's columns, and its gradient with respect to Z.
+
+    Row i's gradient is −4γ Σ_j W_ij (z_i − z_j), where W is K times S·diag(coefficients)·Sᵀ, entry
+    by entry. One pass over the tiles gives both W·1 and W·Z.
+    """
+    values = np.ones((len(Z), Z.shape[1] + 1), Z.dtype)
+    centred = np.subtract(Z, Z.mean(axis=0), out=values[:, :-1])
+    if S.shape[1] == 1:
+        sums = kernel_sum(Z, Z, values * S.astype(Z.dtype), gamma)
+        sums *= coefficients * S
+    else:
+        sums = kernel_sum(Z, Z, values, gamma, factors=(S * coefficients, S))
+    totals = sums[:, -1:]
+    return float(totals.sum()), -4 * gamma * (totals * centred - sums[:, :-1])
+
+
+def _shares(weights: ArrayLike | None, n_rows: int) -> Array:
+    values = check_weights(weights, n_rows, "weights")
+    values = values / values.max()
+    return values / values.sum()

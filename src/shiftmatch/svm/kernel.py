@@ -1,0 +1,180 @@
+"""A kernel SVM with a bound for each row."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from shiftmatch._engine import kernel_sum
+from shiftmatch._rows import column_moments, take_rows
+from shiftmatch._typing import Array, Rows, RowsLike
+from shiftmatch._validation import (
+    check_choice,
+    check_count,
+    check_fit_rows,
+    check_labels,
+    check_new_rows,
+    check_number,
+    check_weights,
+    encode_classes,
+)
+from shiftmatch.svm.kernel_dual import class_signs, solve_machines
+
+
+class WeightedSVC(ClassifierMixin, BaseEstimator):
+    """Support vector classifier in which row i's hinge loss counts ``C * sample_weight[i]``.
+
+    More than two classes are fitted one against the rest. float32 rows are fitted in float32.
+
+    Parameters
+    ----------
+    C : float, default 1
+        The weight of the loss against the margin.
+    kernel : {"rbf", "linear"}, default "rbf"
+        For many rows, `WeightedLinearSVC` is faster than the linear kernel.
+    gamma : "scale", "auto" or float, default "scale"
+        The Gaussian kernel's γ: 1 / (features × the weighted variance of X), 1 / features, or given.
+    tol : float, default 1e-3
+        The largest violation of optimality that is left, as in LIBSVM.
+    cache_size : float, default 256
+        Megabytes for kernel rows, shared by all classes.
+    max_iter : int, optional
+        The most SMO steps for each class; by default 1,000 a row, and at least ten million.
+    warm_start : bool, default False
+        Start from the last fit's solution, if that had as many rows and classes.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_support,)
+        The support vectors' indices in the X given to `fit`, rising.
+    support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        Signed dual variables. Two classes have one machine, and more have one each.
+    intercept_, objective_, duality_gap_, kkt_violation_, n_iter_ : ndarray of shape (n_machines,)
+        The intercept, the dual objective, two certificates of convergence, and the steps taken.
+    gamma_ : float or None
+        The γ in use; None for the linear kernel.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        tol: float = 1e-3,
+        *,
+        cache_size: float = 256,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.tol = tol
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+
+    def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the machines. A row of zero weight has no effect, but keeps its index."""
+        C = check_number(self.C, "C", above=True)
+        tol = check_number(self.tol, "tol", above=True)
+        cache_mb = check_number(self.cache_size, "cache_size")
+        max_steps = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
+        check_choice(self.kernel, "kernel", ("rbf", "linear"))
+        X = check_fit_rows(self, X)
+        labels = check_labels(y, X.shape[0])
+        weights = check_weights(sample_weight, X.shape[0])
+        classes, codes = encode_classes(labels, weights)
+
+        used = weights > 0
+        rows, signs = take_rows(X, used), class_signs(codes[used], len(classes))
+        gamma = self._choose_gamma(rows, weights[used])
+        origin = np.zeros(X.shape[1])
+        if gamma is None and not sparse.issparse(X):
+            # As Σβ = 0, centring changes only the intercept, and it keeps the dot products' digits.
+            origin = rows.mean(axis=0)
+            rows = rows - origin
+        machines = solve_machines(
+            rows,
+            signs,
+            C * weights[used],
+            gamma,
+            tol=tol,
+            max_steps=max_steps,
+            cache_mb=cache_mb,
+            start=self._last_solution(len(signs), used),
+        )
+
+        supporting = machines.beta.any(axis=0)
+        self.classes_, self.gamma_, self.shape_fit_ = classes, gamma, X.shape
+        self.support_ = np.flatnonzero(used)[supporting]
+        self.support_vectors_ = X[self.support_]
+        self.dual_coef_ = machines.beta[:, supporting]
+        self.intercept_ = machines.intercept
+        if gamma is None:
+            self.intercept_ = machines.intercept - self.coef_ @ origin
+        self.objective_, self.duality_gap_ = machines.objective, machines.duality_gap
+        self.kkt_violation_, self.n_iter_ = machines.violation, machines.steps
+        return self
+
+    @property
+    def coef_(self) -> Array:
+        """The linear kernel's weights, of shape (n_machines, n_features)."""
+        check_is_fitted(self)
+        if self.gamma_ is not None:
+            raise AttributeError("coef_ exists only with kernel='linear'.")
+        return np.asarray(self.dual_coef_ @ self.support_vectors_)
+
+    def decision_function(self, X: RowsLike) -> Array:
+        """Return each class's score, or for two classes the second one's alone."""
+        X = check_new_rows(self, X)
+        if self.gamma_ is None:
+            scores = X @ self.coef_.T
+        else:
+            scores = kernel_sum(X, self.support_vectors_, self.dual_coef_.T, self.gamma_)
+        scores = scores + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: RowsLike) -> Array:
+        """Return the class with the highest score for each row."""
+        scores = self.decision_function(X)
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
+
+    def _choose_gamma(self, X: Rows, weights: Array) -> float | None:
+        if isinstance(self.gamma, str):
+            check_choice(self.gamma, "gamma", ("scale", "auto"))
+        else:
+            check_number(self.gamma, "gamma", above=True)
+        if self.kernel == "linear":
+            if max(X.max(), -X.min()) > np.sqrt(np.finfo(X.dtype).max / X.shape[1]) / 4:
+                raise ValueError(f"X is so large that its dot products overflow {X.dtype}.")
+            return None
+        if self.gamma != "scale":
+            return 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means, variances = column_moments(X, weights)
+            spread = X.shape[1] * (variances.mean() + means.var())
+        if not np.isfinite(spread):
+            raise ValueError("X is so large that its variance overflows float64.")
+        return float(1 / spread) if spread > 1e-300 else 1.0
+
+    def _last_solution(self, n_machines: int, used: Array) -> Array | None:
+        if not (self.warm_start and hasattr(self, "dual_coef_")):
+            return None
+        if (len(self.dual_coef_), self.shape_fit_[0]) != (n_machines, len(used)):
+            return None
+        beta = np.zeros((n_machines, len(used)))
+        beta[:, self.support_] = self.dual_coef_
+        return beta[:, used]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
