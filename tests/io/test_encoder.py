@@ -114,7 +114,7 @@ def test_labels_keep_their_commonest_spelling_and_sort_as_numbers(load):
     inputs, _ = load("x,y\n1,Cat\n2,cat \n3,Cat\n4,10\n5,9\n", "x,y\n1,CAT\n2,?\n3,9.0\n")
     classes, codes = read_classes(inputs.tables, "y", allow_new=False)
     assert classes == ["9", "10", "Cat"]
-    assert [part.tolist() for part in codes] == [[2, 2, 2, 1, 0], [2, -1, 0]]
+    np.testing.assert_array_equal(np.concatenate(codes), [2, 2, 2, 1, 0, 2, np.nan, 0])
 
 
 def test_a_label_that_only_the_target_has(load):

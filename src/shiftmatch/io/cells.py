@@ -62,8 +62,10 @@ def value_key(text: str) -> str:
     return key
 
 
-def gap_words(options: ReadOptions) -> frozenset[str]:
+def gap_words(options: ReadOptions, column: str | None = None) -> frozenset[str]:
     """Return the lower-case texts that mean "no value"."""
+    if column and options.id_column and name_key(column) == name_key(options.id_column):
+        return frozenset({""})
     words = _GAPS | _SPREADSHEET_ERRORS | {word.strip().lower() for word in options.missing}
     return frozenset(words - {word.strip().lower() for word in options.not_missing})
 

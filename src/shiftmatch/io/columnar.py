@@ -34,11 +34,11 @@ def typed_table(
 ) -> Table:
     if not columns:
         raise ValueError(f"{origin} has no columns.")
-    names, gaps = final_names(names, origin, options), cells.gap_words(options)
+    names = final_names(names, origin, options)
     tidied = []
     for name, column in zip(names, columns, strict=True):
         try:
-            tidied.append(tidy_column(column, gaps))
+            tidied.append(tidy_column(column, cells.gap_words(options, name)))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise ValueError(
                 f"{origin}: column {quoted(name)} holds {column.type}, which is neither numbers "

@@ -60,12 +60,7 @@ def encode_numbers(columns: Sequence[Column], table: Table, notes: Notes) -> Arr
     for index, column in enumerate(columns):
         numbers = numbers_of(column, table)
         gaps = np.isnan(numbers)
-        if column["median"] is None and gaps.any():
-            raise ValueError(
-                f"{table.place(int(gaps.argmax()), column['name'])} has no value, and a model "
-                "that was fitted in Python cannot fill gaps."
-            )
-        values[:, index] = np.where(gaps, column["median"] or 0.0, numbers)
+        values[:, index] = np.where(gaps, column["median"], numbers)
         has_gap |= gaps
     sentence = "filled missing numbers in {rows} with their column's median."
     notes.tally(f"{table.origin}: {sentence}", table.lines[has_gap])

@@ -13,7 +13,7 @@ from shiftmatch._validation import align_rows
 from shiftmatch.io import columns
 from shiftmatch.io.columns import Column
 from shiftmatch.io.kinds import LEARNT, LEFT_OUT, infer_kind, is_id_name
-from shiftmatch.io.options import EncodeOptions, Notes, listed, quoted
+from shiftmatch.io.options import EncodeOptions, Notes, listed
 from shiftmatch.io.table import Table
 from shiftmatch.scaler import DomainScaler
 
@@ -42,9 +42,9 @@ class TableEncoder:
                 kind = "empty"
             elif kind is None and is_id_name(name):
                 kind = "id"
-            elif kind != "ignored":
+            elif kind not in LEFT_OUT:
                 for table in tables:
-                    _require(table, [name], f", which {tables[0].origin} has", ignorable=True)
+                    table.require([name], f", which {tables[0].origin} has", ignorable=True)
             fitted = columns.fit_column(
                 name, kind or infer_kind(name, tables), tables, dates=kind == "numeric"
             )
@@ -80,7 +80,7 @@ class TableEncoder:
 
     def transform(self, table: Table, notes: Notes, domain: int = -1) -> Rows:
         """Return one row of features for each row. Sources are domains 1, 2, ..."""
-        _require(table, self.names(*LEARNT), ", which the model needs")
+        table.require(self.names(*LEARNT), ", which the model needs")
         numbers = self._numbers(table, notes)
         if self.scaler_ is not None:
             numbers = self.scaler_.transform(numbers, sample_domain=np.full(len(table), domain))
@@ -116,14 +116,3 @@ class TableEncoder:
 def domain_ids(tables: Sequence[Table]) -> Array:
     """Return each row's domain: 1, 2, ... for the sources, and -1 for the last table."""
     return np.repeat([*range(1, len(tables)), -1], list(map(len, tables)))
-
-
-def _require(table: Table, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
-    for name in names:
-        if name not in table:
-            if table.block is not None:
-                raise ValueError(f"{table.origin} is a sparse matrix, but the other data is not.")
-            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
-            raise ValueError(
-                f"{table.origin} has no column {quoted(name)}{why}. {table.hint(name)}{advice}"
-            )

@@ -51,12 +51,12 @@ def grid_tables(
     names = _names(header, head, origin, options, ragged)
     rows = _without_footer(chain(head, rows), len(names), origin, options.skip_footer, notes)
     rows = _even(rows, len(names), header, origin, ragged or options.pad_rows, notes)
-    gaps, decimal = cells.gap_words(options), options.decimal
+    gaps, decimal = [cells.gap_words(options, name) for name in names], options.decimal
     named = has_header or bool(options.names)
     while chunk := list(islice(rows, max(1, CHUNK_CELLS // len(names)))):
         decimal = decimal or _decimal(chunk, comma_likely)
         texts = zip(*(row.cells for row in chunk), strict=True)
-        columns = [tidy_column(pa.array(column, pa.large_string()), gaps) for column in texts]
+        columns = list(map(tidy_column, (pa.array(t, pa.large_string()) for t in texts), gaps))
         yield Table(origin, names, columns, np.array([row.number for row in chunk]), named, decimal)
 
 

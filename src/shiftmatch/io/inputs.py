@@ -16,7 +16,6 @@ from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions, listed, quo
 from shiftmatch.io.reading import read_table
 from shiftmatch.io.table import Table
 
-_OPTION_OF_KIND = {"ignored": "--ignore"}
 _FEW_CLASSES = 20
 
 
@@ -32,9 +31,18 @@ class Inputs:
 
 
 def load_inputs(
-    files: Sequence[str], reading: ReadOptions, encoding: EncodeOptions, notes: Notes
+    files: Sequence[str],
+    reading: ReadOptions,
+    encoding: EncodeOptions,
+    notes: Notes,
+    *,
+    needs_label: bool = False,
+    shared_only: bool = False,
 ) -> Inputs:
-    """Read and encode the files. The last is the target."""
+    """Read and encode the files. The last is the target.
+
+    A column that some file lacks is an error or, with ``shared_only``, left out with a note.
+    """
     tables: list[Table] = []
     for file in files:
         known = tuple(name for table in tables if table.named for name in table.names)
@@ -46,21 +54,36 @@ def load_inputs(
     if reference is tables[-1] and len(tables[0].names) > len(reference.names):
         reference = _with_label_added(tables[0], reference, wanted)
     label = reference.label or (reference.resolve(wanted, "--label") if wanted else None)
+    if needs_label and label is None:
+        raise ValueError(
+            f"Say with --label what to predict. The columns of {reference.origin} are "
+            f"{listed(reference.names) or 'in a sparse matrix'}."
+        )
     tables = [table.named_like(reference.names, label, notes) for table in tables]
 
-    kinds = {}
-    for name, kind in encoding.kinds.items():
-        if any(name in table for table in tables) and name not in reference:
-            continue  # it is left out in any case
-        kinds[reference.resolve(name, _OPTION_OF_KIND.get(kind, f"--{kind}"))] = kind
+    kinds = _chosen_kinds(encoding.kinds, reference, tables)
     features = [name for name in reference.names if name != label]
     for table in tables:
+        if shared_only and (absent := [name for name in features if name not in table]):
+            notes.add(f"{reference.origin}: ignored {listed(absent)}, which {table.origin} lacks.")
+            features = [name for name in features if name in table]
         if extra := [name for name in table.names if name not in reference]:
             notes.add(f"{table.origin}: ignored {listed(extra)}, which {reference.origin} lacks.")
     encoder = TableEncoder().fit(tables, features, replace(encoding, kinds=kinds), notes)
     domains = [*range(1, len(tables)), -1]
     rows = [encoder.transform(t, notes, domain) for t, domain in zip(tables, domains, strict=True)]
     return Inputs(tables, align_rows(*rows), encoder, reference.names, label)
+
+
+def _chosen_kinds(kinds: dict[str, str], reference: Table, tables: list[Table]) -> dict[str, str]:
+    """Resolve the user's column names. Several may be joined by commas."""
+    chosen = {}
+    for given, kind in kinds.items():
+        for name in [given] if given in reference else given.split(","):
+            if name in reference or not any(name in table for table in tables):
+                option = "--ignore" if kind == "ignored" else f"--{kind}"
+                chosen[reference.resolve(name, option)] = kind
+    return chosen
 
 
 def _with_label_added(source: Table, target: Table, wanted: str | None) -> Table:
@@ -75,7 +98,7 @@ def _with_label_added(source: Table, target: Table, wanted: str | None) -> Table
 def read_classes(
     tables: Sequence[Table], label: str, *, allow_new: bool
 ) -> tuple[list[str], list[Array]]:
-    """Return the classes as the user spells them, and each row's index into them, or -1.
+    """Return the classes as the user spells them, and each row's index into them, or NaN.
 
     A class that only the last table (the target) has is refused, unless ``allow_new``.
     """
@@ -99,7 +122,7 @@ def read_classes(
         )
     order = sorted(known | set(keys[-1][new]), key=_natural_order)
     _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
-    codes = {key: index for index, key in enumerate(order)} | {"": -1}
+    codes = {key: float(index) for index, key in enumerate(order)} | {"": np.nan}
     return [spelling[key] for key in order], [np.array([codes[key] for key in k]) for k in keys]
 
 

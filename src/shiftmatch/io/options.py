@@ -27,6 +27,7 @@ class ReadOptions:
     not_missing: tuple[str, ...] = ()
     label: str | None = None  # these two help to find the header, the sheet and the variables
     expected: tuple[str, ...] = ()
+    id_column: str | None = None  # copied as it is, even where it says NA
 
 
 @dataclass(frozen=True)

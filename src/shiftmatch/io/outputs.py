@@ -77,21 +77,24 @@ def write_csv(chunks: Chunks, file: IO[str], delimiter: str = ",") -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     for index, chunk in enumerate(chunks):
         if index == 0:
-            writer.writerow(map(_csv_cell, chunk))
-        columns = (map(_csv_cell, column.tolist()) for column in chunk.values())
-        writer.writerows(zip(*columns, strict=True))
+            writer.writerow(map(_inert, chunk))
+        writer.writerows(zip(*map(_csv_cells, chunk.values()), strict=True))
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cells(column: Array) -> Iterator[str]:
+    values = column.tolist()
+    if column.dtype.kind == "f":
+        return map("{:.10g}".format, values)
+    cell = {value: _inert(str(value)) for value in set(values)}
+    return map(cell.__getitem__, values)
+
+
+def _inert(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    if not isinstance(value, str):
-        return value
-    if _FORMULA_START.match(value) and not _HARMLESS.fullmatch(value):
-        value = "'" + value
+    if _FORMULA_START.match(text) and not _HARMLESS.fullmatch(text):
+        text = "'" + text
     # The csv module leaves a lone carriage return unquoted, which would start a new row.
-    return value.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _write_workbook(chunks: Chunks, path: Path) -> None:

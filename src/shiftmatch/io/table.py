@@ -58,10 +58,21 @@ class Table:
                 f"position from 1 to {len(self.names)}, or name the columns with --columns."
             )
         raise ValueError(
-            f"{self.origin} has no column {quoted(wanted)} ({option}). {self.hint(key)}"
+            f"{self.origin} has no column {quoted(wanted)} ({option}). {self._hint(key)}"
         )
 
-    def hint(self, name: str) -> str:
+    def require(self, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
+        for name in names:
+            if name in self:
+                continue
+            if self.block is not None:
+                raise ValueError(f"{self.origin} is a sparse matrix, but the other data is not.")
+            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
+            raise ValueError(
+                f"{self.origin} has no column {quoted(name)}{why}. {self._hint(name)}{advice}"
+            )
+
+    def _hint(self, name: str) -> str:
         """Say which column a name that is not here may have meant."""
         close = difflib.get_close_matches(cells.name_key(name), self._positions, n=1)
         if close:

@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_regressor
 
 from shiftmatch._typing import Array, Rows
 from shiftmatch.io.columnar import frame_table
 from shiftmatch.io.encoder import TableEncoder
 from shiftmatch.io.kinds import LEARNT
+from shiftmatch.io.numbers import read_numbers
 from shiftmatch.io.options import Notes, ReadOptions, listed
 from shiftmatch.io.reading import read_chunks
 from shiftmatch.io.table import Table, positions
@@ -36,24 +38,6 @@ class TableModel:
     layout_: list[str]
     missing_: list[str]
     not_missing_: list[str]
-
-    @classmethod
-    def around(cls, estimator: Any) -> "TableModel":
-        """Wrap an estimator that was fitted in Python: its columns are numbers, taken as given."""
-        if not hasattr(estimator, "predict"):
-            raise ValueError(f"The model is a {type(estimator).__name__}, which does not predict.")
-        model, encoder = cls(), TableEncoder()
-        named = getattr(estimator, "feature_names_in_", None)
-        model.layout_ = positions(estimator.n_features_in_) if named is None else list(named)
-        encoder.columns_ = [
-            {"name": name, "kind": "numeric", "dates": False, "median": None}
-            for name in model.layout_
-        ]
-        encoder.block_width_, encoder.scaler_, encoder.unit_rows_ = 0, None, False
-        model.estimator_, model.encoder_, model.label_ = estimator, encoder, None
-        model.classes_ = np.asarray(getattr(estimator, "classes_", []))
-        model.missing_, model.not_missing_ = [], []
-        return model
 
     def predict(self, data: Any) -> Array:
         """Return a label for each row of a file or a pandas data frame."""
@@ -85,13 +69,11 @@ class TableModel:
         else:
             raise TypeError(f"data must be a path or a data frame, not {type(data).__name__}.")
         for table in tables:
-            encoder = self.encoder_
-            if table.block is not None and self.label_ is None:  # a bare estimator takes either
-                encoder = TableEncoder()
-                vars(encoder).update(vars(self.encoder_), columns_=[])
-                encoder.block_width_ = len(self.layout_)
             table = table.named_like(self.layout_, self.label_, notes)
-            yield table, encoder.transform(table, notes)
+            yield table, self._encode(table, notes)
+
+    def _encode(self, table: Table, notes: Notes) -> Rows:
+        return self.encoder_.transform(table, notes)
 
     def _labels(self, rows: Rows) -> Array:
         predicted = self.estimator_.predict(rows)
@@ -99,8 +81,16 @@ class TableModel:
             return predicted
         return self.classes_[np.searchsorted(self.estimator_.classes_, predicted)]
 
-    def outputs(self, rows: Rows) -> dict[str, Array]:
+    def outputs(self, table: Table, rows: Rows, id_column: str | None) -> dict[str, Array]:
         """Return the predictions' columns. A method without probabilities gives its scores."""
+        outputs = self._predictions(rows)
+        if id_column is None:
+            return outputs
+        name = table.resolve(id_column, "--id")
+        ids = np.array(table.texts(name), dtype=object)
+        return {f"{name} (id)" if name in outputs else name: ids} | outputs
+
+    def _predictions(self, rows: Rows) -> dict[str, Array]:
         outputs = {"prediction": self._labels(rows)}
         if hasattr(self.estimator_, "predict_proba"):
             prefix, values = "probability", self.estimator_.predict_proba(rows)
@@ -115,3 +105,42 @@ class TableModel:
     def __repr__(self) -> str:
         columns = listed(self.encoder_.names(*LEARNT)) or "a sparse matrix"
         return f"<TableModel: {self.estimator_!r} on {columns}>"
+
+
+class BareModel(TableModel):
+    """An estimator that was fitted in Python: its columns are numbers, taken as they are."""
+
+    def __init__(self, estimator: Any) -> None:
+        if not hasattr(estimator, "predict"):
+            raise ValueError(f"The model is a {type(estimator).__name__}, which does not predict.")
+        self.estimator_, self.label_ = estimator, None
+        self.classes_ = np.asarray(getattr(estimator, "classes_", []))
+        self.layout_ = list(getattr(estimator, "feature_names_in_", ()))
+        self.layout_ = self.layout_ or positions(estimator.n_features_in_)
+        self.missing_, self.not_missing_ = [], []
+
+    def _encode(self, table: Table, notes: Notes) -> Rows:
+        if table.open_ended:
+            raise ValueError(
+                f"{table.origin} does not say whether its features count from 0 or 1, and a model "
+                "from Python does not remember. Save the matrix with scipy.sparse.save_npz."
+            )
+        if table.block is not None:
+            return table.block
+        has_names = hasattr(self.estimator_, "feature_names_in_")
+        if table.named and not has_names:  # then only the order can match the columns
+            if len(table.names) != len(self.layout_):
+                raise ValueError(
+                    f"{table.origin} has {len(table.names)} columns, but the model was fitted on "
+                    f"{len(self.layout_)} without names."
+                )
+            table = replace(table, names=self.layout_)
+        table.require(self.layout_, ", which the model needs")
+        rows = np.column_stack([read_numbers(table, name) for name in self.layout_])
+        for row, column in np.argwhere(np.isnan(rows))[:1]:
+            place = table.place(row, self.layout_[column])
+            raise ValueError(f"{place} has no value, and a model from Python cannot fill gaps.")
+        return pd.DataFrame(rows, columns=self.layout_) if has_names else rows
+
+    def __repr__(self) -> str:
+        return f"BareModel({self.estimator_!r})"

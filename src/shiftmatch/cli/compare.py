@@ -1,0 +1,81 @@
+"""``shiftmatch compare``: is there a shift, how large, and in which columns?"""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+
+from shiftmatch.cli import options, terminal
+from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+
+_SHOWN_COLUMNS = 15
+
+
+@options.with_options(encode=options.encoding_options, read=options.reading_options)
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help="A table.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another, with the same columns.")],
+    *,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The label column, which is left out.")
+    ] = None,
+    level: Annotated[
+        float, typer.Option(min=0.001, max=0.5, help="The accepted rate of false alarms.")
+    ] = 0.05,
+    max_rows: Annotated[
+        int, typer.Option(min=2, metavar="N", help="Sample at most this many rows of each file.")
+    ] = 5000,
+    fail_on_shift: Annotated[
+        bool, typer.Option("--fail-on-shift", help="Exit with code 3 if there is a shift.")
+    ] = False,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    encode: EncodeOptions,
+    read: ReadOptions,
+) -> None:
+    """Test if two tables differ, how much, and in which columns.
+
+    \b
+    Example:
+      shiftmatch compare old.csv new.csv --label outcome
+    """
+    from shiftmatch.io.inputs import load_inputs
+    from shiftmatch.report.shift import column_shifts, overall_shift
+
+    notes = Notes()
+    with terminal.working("Comparing"):
+        read = replace(read, label=label)
+        inputs = load_inputs([first, second], read, encode, notes, shared_only=True)
+        for table in inputs.tables:
+            if len(table) > max_rows:
+                notes.add(f"{table.origin}: MMD and zeta use {max_rows:,} rows (--max-rows).")
+        shift = overall_shift(inputs, max_rows, seed)
+        columns = column_shifts(inputs, max_rows, seed)
+    terminal.tell("Note", notes.sentences())
+
+    shifted = shift.pvalue <= level
+    if as_json:
+        rows = [len(table) for table in inputs.tables]
+        facts = {"shift": shifted, "level": level, "rows": rows, **asdict(shift)}
+        terminal.say_json(facts | {"columns": [*map(asdict, columns)], "notes": notes.sentences()})
+    else:
+        verdict = "There is a shift" if shifted else "No shift was found in the rows as a whole"
+        terminal.say(f"{verdict} (MMD test: p = {shift.pvalue:.3f}, squared MMD {shift.mmd2:.3g}).")
+        terminal.say(
+            f"Its size, zeta, is {shift.distance:.2f} +/- {shift.distance_error:.2f}. At 0 a "
+            "linear classifier cannot tell the files\napart, and at 1 it always can."
+        )
+        n_differing = sum(column.pvalue <= level for column in columns)
+        terminal.say(f"{n_differing:,} of {len(columns):,} columns differ (marked *).\n")
+        terminal.say_table(
+            ["", "column", "difference", "p", "from A to B"],
+            (
+                ["*" * (c.pvalue <= level), c.name, f"{c.size:.2f}", c.pvalue_text(), c.change]
+                for c in columns[:_SHOWN_COLUMNS]
+            ),
+            "llrrl",
+        )
+        if len(columns) > _SHOWN_COLUMNS:
+            terminal.say("--json lists every column.")
+    if shifted and fail_on_shift:
+        raise typer.Exit(terminal.EXIT_SHIFT_FOUND)

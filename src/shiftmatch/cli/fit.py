@@ -1,0 +1,144 @@
+"""``shiftmatch fit``: from labelled files and a target file to a model."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shiftmatch.cli import options, terminal
+from shiftmatch.cli.methods import Method, build_estimator
+from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+
+
+def _output(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
+@options.with_options(encode=options.encoding_options, read=options.reading_options)
+def fit(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE", help="Labelled files, one for each domain.")
+    ],
+    *,
+    target: Annotated[
+        str, typer.Option(metavar="FILE", help="Rows from where the model will be used.")
+    ],
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="What to predict: a name, a position from 1, or last."),
+    ] = None,
+    model: Annotated[Path | None, _output("Save the model here.")] = None,
+    predictions: Annotated[
+        Path | None, _output("Write the target's predictions: .csv, .tsv, .xlsx or .parquet.")
+    ] = None,
+    report: Annotated[Path | None, _output("Write an HTML page on what was done.")] = None,
+    id_column: options.IdColumn = None,
+    method: Annotated[
+        Method,
+        typer.Option(
+            metavar="NAME",
+            help=f"One of {', '.join(Method)}. The last two do not adapt.",
+        ),
+    ] = Method.DMM,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method's estimator."),
+    ] = None,
+    hold_out: Annotated[
+        bool,
+        typer.Option("--hold-out", help="Do not learn from the target's labels; score on them."),
+    ] = False,
+    new_classes: Annotated[
+        bool, typer.Option("--new-classes", help="Allow target labels that no source has.")
+    ] = False,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    encode: EncodeOptions,
+    read: ReadOptions,
+) -> None:
+    """Learn from labelled files, adapted to a target file.
+
+    Rows of the target that have a label are learnt from too. Files may be CSV, TSV, Excel,
+    Parquet, NumPy, MAT or svmlight; FILE:SHEET and FILE:X,y choose a part of one.
+
+    \b
+    Example:
+      shiftmatch fit old.csv --target new.csv --label outcome \\
+          --model churn.model --predictions predicted.csv --report report.html
+    """
+    from shiftmatch.cli.training import train
+    from shiftmatch.io.inputs import load_inputs
+    from shiftmatch.io.model_file import save
+    from shiftmatch.io.outputs import check_outputs, write_table
+    from shiftmatch.io.reading import split_part
+
+    files = [*sources, target]
+    check_outputs([model, predictions, report], [split_part(file)[0] for file in files])
+    estimator = build_estimator(method, settings or [], seed)
+    if id_column is not None:
+        encode = replace(encode, kinds={id_column: "id", **encode.kinds})
+    notes, read = Notes(), replace(read, label=label, id_column=id_column)
+    with terminal.working("Reading"):
+        inputs = load_inputs(files, read, encode, notes, needs_label=True)
+    if id_column is not None:
+        id_column = inputs.tables[-1].resolve(id_column, "--id")
+    run = train(estimator, inputs, read, notes, hold_out=hold_out, new_classes=new_classes)
+
+    outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column)
+    facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
+    if model:
+        save(run.model, model)
+    if predictions:
+        write_table([outputs], predictions)
+    if report:
+        from shiftmatch.report.page import write_report
+
+        with terminal.working("Writing the report"):
+            write_report(report, run, facts, seed)
+    if as_json:
+        terminal.say_json(facts)
+    else:
+        _summarise(facts, [path for path in (model, predictions, report) if path])
+
+
+def _summarise(facts: dict[str, Any], written: list[Path]) -> None:
+    sources, target = facts["sources"], facts["target"]
+    n_source = sum(source["rows"] for source in sources)
+    terminal.say(
+        f"Fitted {facts['method']} in {facts['seconds']:.1f} s on {n_source:,} source rows and "
+        f"{target['rows']:,} target rows ({target['labels_used']:,} with a label that was used)."
+    )
+    kinds = ", ".join(f"{len(names):,} {kind}" for kind, names in facts["columns"].items())
+    terminal.say(f"Columns: {kinds or 'a sparse matrix'}. Features: {facts['features']:,}.")
+    if facts["classes"]:
+        terminal.say()
+        terminal.say_table(
+            ["class", "in the sources", "predicted in the target"],
+            (
+                [row["label"], f"{row['source_share']:.1%}", f"{row['predicted_share']:.1%}"]
+                for row in facts["classes"]
+            ),
+            "lrr",
+        )
+        terminal.say()
+    if "effective_sample_size" in facts:
+        terminal.say(
+            f"The weighted rows count as {facts['effective_sample_size']:,.0f} equal ones."
+        )
+    if "alpha" in facts:
+        terminal.say(f"Weight of the target's labels (alpha): {facts['alpha']:.3f}")
+    for source in sources:
+        if "weight" in source and len(sources) > 1:
+            terminal.say(f"Weight of {source['file']}: {source['weight']:.3f}")
+    if held_out := facts.get("held_out"):
+        score = (
+            f"Accuracy {held_out['accuracy']:.1%}"
+            if "accuracy" in held_out
+            else f"Root mean squared error {held_out['rmse']:.4g}"
+        )
+        terminal.say(f"{score} on {held_out['rows']:,} target labels that were not learnt from.")
+    if written:
+        terminal.say(f"Wrote {', '.join(map(str, written))}.")
+    else:
+        terminal.say("Nothing was saved: see --model, --predictions and --report.")

@@ -1,0 +1,33 @@
+"""``shiftmatch info``: what is installed, and how it will run here."""
+
+import platform
+
+from shiftmatch import __version__
+from shiftmatch.cli import options, terminal
+
+
+def info(as_json: options.Json = False) -> None:
+    """Show the version, the instruction set and the number of threads.
+
+    \b
+    Example:
+      shiftmatch info --json
+    """
+    from importlib.metadata import version
+
+    from shiftmatch._threads import thread_count
+    from shiftmatch.kernels import instruction_set
+
+    facts = {
+        "version": __version__,
+        "instruction_set": instruction_set(),
+        "threads": thread_count(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
+    }
+    if as_json:
+        terminal.say_json(facts)
+    else:
+        for name, value in facts.items():
+            terminal.say(f"{name.replace('_', ' '):<17}{value}")

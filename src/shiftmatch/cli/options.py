@@ -1,0 +1,128 @@
+"""Options that several commands share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from shiftmatch.io.options import EncodeOptions, ReadOptions
+
+Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seed of all random choices.")
+]
+IdColumn = Annotated[
+    str | None,
+    typer.Option("--id", metavar="COLUMN", help="Copy this column into the predictions."),
+]
+
+_DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_DECIMAL_NAMES = {"point": ".", ".": ".", "comma": ",", ",": ","}
+
+
+class Scale(StrEnum):
+    POOLED = "pooled"
+    PER_DOMAIN = "per-domain"
+    NONE = "none"
+
+
+def _reading(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=f"Reading: {text}", show_default=False, **settings)
+
+
+def _encoding(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=f"Columns: {text}", **settings)
+
+
+def reading_options(
+    header: Annotated[bool | None, _reading("whether the first row names the columns.")] = None,
+    columns: Annotated[str | None, _reading("name the columns.", metavar="A,B,...")] = None,
+    delimiter: Annotated[str | None, _reading("what parts the cells.", metavar="CHAR")] = None,
+    decimal: Annotated[
+        str | None, _reading("the decimal mark, point or comma.", metavar="MARK")
+    ] = None,
+    encoding: Annotated[str | None, _reading("the text encoding.", metavar="NAME")] = None,
+    quotes: Annotated[bool | None, _reading('whether " encloses a cell.')] = None,
+    skip_rows: Annotated[int | None, _reading("rows above the table.", min=0, metavar="N")] = None,
+    skip_footer: Annotated[
+        int | None, _reading("rows under the table.", min=0, metavar="N")
+    ] = None,
+    pad_rows: Annotated[bool, _reading("short rows end in empty cells.", "--pad-rows")] = False,
+    missing: Annotated[
+        list[str] | None, _reading("another text that means no value.", metavar="TEXT")
+    ] = None,
+    not_missing: Annotated[
+        list[str] | None, _reading("a text, such as NA, that is a real value.", metavar="TEXT")
+    ] = None,
+) -> ReadOptions:
+    if delimiter is not None:
+        delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise typer.BadParameter("give one character, tab or space", param_hint="--delimiter")
+    if decimal is not None and decimal not in _DECIMAL_NAMES:
+        raise typer.BadParameter("give point or comma", param_hint="--decimal")
+    return ReadOptions(
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=_DECIMAL_NAMES.get(decimal or ""),
+        quotes=quotes,
+        header=header,
+        names=tuple(name.strip() for name in columns.split(",")) if columns else (),
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
+        pad_rows=pad_rows,
+        missing=tuple(missing or ()),
+        not_missing=tuple(not_missing or ()),
+    )
+
+
+def encoding_options(
+    ignore: Annotated[list[str] | None, _encoding("leave out.", metavar="COLUMNS")] = None,
+    numeric: Annotated[list[str] | None, _encoding("read as numbers.", metavar="COLUMNS")] = None,
+    categorical: Annotated[
+        list[str] | None, _encoding("read as categories.", metavar="COLUMNS")
+    ] = None,
+    text: Annotated[list[str] | None, _encoding("read as free text.", metavar="COLUMNS")] = None,
+    scale: Annotated[
+        Scale,
+        _encoding(
+            "standardise numbers over all files, over each on its own (only where their class "
+            "shares agree), or not at all."
+        ),
+    ] = Scale.POOLED,
+    unit_rows: Annotated[bool, _encoding("then scale rows to length 1.", "--unit-rows")] = False,
+) -> EncodeOptions:
+    given = {"ignored": ignore, "numeric": numeric, "categorical": categorical, "text": text}
+    kinds: dict[str, str] = {}
+    for kind, names in given.items():
+        for name in names or ():
+            if kinds.setdefault(name, kind) != kind:
+                raise typer.BadParameter(f"{name!r} cannot be both {kinds[name]} and {kind}")
+    return EncodeOptions(kinds, scale.value, unit_rows)
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[..., Callable[..., None]]:
+    """Replace each named parameter of a command by the options of the function that builds it."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            built = {
+                name: group(**{key: given.pop(key) for key in members[name]})
+                for name, group in groups.items()
+            }
+            command(**given, **built)
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [p for q in own for p in members.get(q.name, {q.name: q}).values()]
+        vars(run)["__signature__"] = inspect.Signature(
+            [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+        )
+        return run
+
+    return decorate

@@ -1,0 +1,56 @@
+"""``shiftmatch predict``: apply a model to a file of any length."""
+
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shiftmatch.cli import options, terminal
+from shiftmatch.io.options import Notes, ReadOptions
+
+
+@options.with_options(read=options.reading_options)
+def predict(
+    model: Annotated[Path, typer.Argument(help="From shiftmatch fit, or from shiftmatch.save.")],
+    data: Annotated[str, typer.Argument(help="The rows to predict, or - for standard input.")],
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv, .xlsx or .parquet file, in place of CSV on standard output.",
+        ),
+    ] = None,
+    id_column: options.IdColumn = None,
+    read: ReadOptions,
+) -> None:
+    """Predict each row of a file, in order, with probabilities.
+
+    \b
+    Example:
+      shiftmatch predict churn.model new.csv --id customer_id --output predicted.csv
+    """
+    from shiftmatch.io.model_file import load
+    from shiftmatch.io.outputs import check_outputs, write_csv, write_table
+    from shiftmatch.io.reading import split_part
+    from shiftmatch.io.table_model import BareModel, TableModel
+
+    check_outputs([output], [model, split_part(data)[0]])
+    loaded, notes = load(model), Notes()
+    if not isinstance(loaded, TableModel):
+        loaded = BareModel(loaded)
+    read = replace(read, id_column=id_column)
+    chunks = (loaded.outputs(*chunk, id_column) for chunk in loaded.chunks(data, read, notes))
+    if output:
+        with terminal.working("Predicting"):
+            write_table(chunks, output)
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # a CSV must not depend on the locale
+        write_csv(chunks, sys.stdout)
+    terminal.tell("Note", notes.sentences())

@@ -1,0 +1,109 @@
+"""Fit any of the estimators to loaded files, giving each the rows and labels that it can use."""
+
+import sys
+import time
+import warnings
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils.validation import has_fit_parameter
+
+from shiftmatch._rows import stack_rows, take_rows
+from shiftmatch._typing import Array
+from shiftmatch.cli import terminal
+from shiftmatch.io.encoder import domain_ids
+from shiftmatch.io.inputs import Inputs, read_classes, read_quantities
+from shiftmatch.io.options import Notes, ReadOptions, quoted
+from shiftmatch.io.table_model import TableModel
+from shiftmatch.report.run import Run
+
+
+def train(
+    estimator: Any,
+    inputs: Inputs,
+    read: ReadOptions,
+    notes: Notes,
+    *,
+    hold_out: bool,
+    new_classes: bool,
+) -> Run:
+    label = inputs.label
+    assert label is not None
+    learns_target = has_fit_parameter(estimator, "y_target") and not hold_out
+    classes: list[str] = []
+    if is_regressor(estimator):
+        labels = read_quantities(inputs.tables, label)
+    else:
+        classes, labels = read_classes(inputs.tables, label, allow_new=new_classes or hold_out)
+    used = [~np.isnan(part) for part in labels]
+    _note_labels(inputs, labels, used, learns_target, notes)
+    used[-1] &= learns_target
+    terminal.tell("Note", notes.sentences())
+
+    y = [part[mask] for part, mask in zip(labels, used, strict=True)]
+    y = [part.astype(np.int64) for part in y] if classes else y
+    X = [take_rows(rows, mask) for rows, mask in zip(inputs.rows, used, strict=True)]
+    arguments: dict[str, Any] = {}
+    if has_fit_parameter(estimator, "X_target") and not used[-1].all():
+        arguments["X_target"] = take_rows(inputs.rows[-1], ~used[-1])
+    if used[-1].any():
+        arguments |= {"X_target_labeled": X[-1], "y_target": y[-1]}
+    if has_fit_parameter(estimator, "sample_domain") and len(X) > 2:
+        ids = domain_ids(inputs.tables)
+        arguments["sample_domain"] = ids[np.concatenate(used) & (ids > 0)]
+
+    started = time.perf_counter()
+    messages = _fit(estimator, stack_rows(*X[:-1]), np.concatenate(y[:-1]), arguments)
+    seconds = time.perf_counter() - started
+    terminal.tell("Warning", messages)
+
+    model = TableModel()
+    model.estimator_, model.encoder_ = estimator, inputs.encoder
+    model.classes_ = np.array(classes)[estimator.classes_] if classes else np.array([], dtype=str)
+    model.label_, model.layout_ = label, inputs.layout
+    model.missing_, model.not_missing_ = list(read.missing), list(read.not_missing)
+    return Run(model, inputs, classes, labels, used, seconds, messages)
+
+
+def _note_labels(
+    inputs: Inputs, labels: list[Array], known: list[Array], learns_target: bool, notes: Notes
+) -> None:
+    *sources, target = inputs.tables
+    for source, mask in zip(sources, known, strict=False):
+        if not mask.any():
+            raise ValueError(
+                f"{source.origin} is a source, but has no {quoted(inputs.label or '')}."
+            )
+        sentence = "did not learn from {rows} without a label (see --not-missing)."
+        notes.tally(f"{source.origin}: {sentence}", source.lines[~mask])
+    if learns_target and len(target) > 1 and np.ptp(labels[-1]) == 0:
+        text = quoted(target.texts(inputs.label or "")[0])
+        raise ValueError(
+            f"Every row of {target.origin} has the label {text}, which looks like a placeholder. "
+            "Pass --hold-out to learn nothing from it."
+        )
+    if learns_target and known[-1].all():
+        notes.add(f"{target.origin}: every row has a label and is learnt from (see --hold-out).")
+    elif not learns_target and known[-1].any():
+        notes.add(f"{target.origin}: its labels are not learnt from, only scored on.")
+
+
+def _fit(estimator: Any, X: Any, y: Array, arguments: dict[str, Any]) -> list[str]:
+    """Fit with a progress display, and return the warnings."""
+    has_bar = sys.stderr.isatty() and estimator.get_params().get("verbose") is False
+    if has_bar:
+        estimator.set_params(verbose=True)
+    progress = nullcontext() if has_bar else terminal.working("Fitting")
+    with progress, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        # All rows went through one encoder, so no scaler can have been skipped.
+        warnings.filterwarnings("ignore", ".*Was a scaler applied")
+        estimator.fit(X, y, **arguments)
+    if has_bar:
+        estimator.set_params(verbose=False)
+    recorded = getattr(estimator, "warnings_", {}).values()
+    raised = [str(warning.message) for warning in caught]
+    unraised = [sentence for sentence in recorded if not any(sentence in text for text in raised)]
+    return list(dict.fromkeys([*raised, *unraised]))

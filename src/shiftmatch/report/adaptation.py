@@ -1,0 +1,86 @@
+"""What adaptation did to the rows: the shift before and after, and which rows lost weight."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from shiftmatch._rows import stack_rows
+from shiftmatch._typing import Array, Rows
+from shiftmatch.discrepancy.distance import domain_distance
+from shiftmatch.discrepancy.mmd import mmd2
+from shiftmatch.report.run import Run
+from shiftmatch.report.shift import sample_rows
+
+
+@dataclass(frozen=True)
+class View:
+    """A sample of both domains in one set of features."""
+
+    mmd2: float
+    distance: float  # ζ, which takes no account of weights
+    source: Array  # coordinates on the two principal directions
+    target: Array
+    weights: Array
+
+
+def as_seen_by(estimator: Any, source: Rows, target: Rows) -> tuple[Rows, Rows]:
+    """Return both domains in the features that the estimator classifies on."""
+    if not hasattr(estimator, "transform"):
+        return source, target
+    in_source = np.ones(source.shape[0], dtype=int)
+    return estimator.transform(source, sample_domain=in_source), estimator.transform(target)
+
+
+def before_and_after(run: Run, limit: int, seed: int) -> dict[str, View]:
+    """Return the views; there is no "after" if the method moved and weighted nothing."""
+    estimator, weights = run.model.estimator_, run.source_weights()
+    learnt = np.flatnonzero(np.concatenate(run.used[:-1]))
+    chosen = sample_rows(len(learnt), limit, seed)
+    source, target = stack_rows(*run.inputs.rows[:-1])[learnt[chosen]], run.inputs.rows[-1]
+    target = target[sample_rows(target.shape[0], limit, seed + 1)]
+    equal = np.ones(len(chosen))
+    views = {"before": _view(source, target, equal, seed)}
+    if weights is not None or hasattr(estimator, "transform"):
+        after = weights[chosen] if weights is not None and weights[chosen].any() else equal
+        views["after"] = _view(*as_seen_by(estimator, source, target), after, seed)
+    return views
+
+
+def _view(source: Rows, target: Rows, weights: Array, seed: int) -> View:
+    rows = stack_rows(source, target)
+    if sparse.issparse(rows):
+        # Centring would fill the matrix. One more direction takes in the mean, removed below.
+        left, lengths, _ = randomized_svd(rows, min(10, *rows.shape), random_state=seed)
+        rows = left * lengths
+    rows = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))  # one feature still gives a plane
+    left, lengths, _ = randomized_svd(rows, 2, random_state=seed)
+    source_points, target_points = np.split(left * lengths, [source.shape[0]])
+    return View(
+        mmd2(source, target, weights=weights),
+        domain_distance(source, target, random_state=seed),
+        source_points,
+        target_points,
+        weights,
+    )
+
+
+def lightest_rows(run: Run, weights: Array, count: int) -> list[dict[str, Any]]:
+    """Return the source rows of least weight, if they are under the mean."""
+    sources, masks = run.inputs.tables[:-1], run.used[:-1]
+    files = np.repeat(np.arange(len(sources)), [mask.sum() for mask in masks])
+    rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
+    names = {"label": run.inputs.label, "id": next(iter(run.inputs.encoder.names("id")), None)}
+    lightest = []
+    for index in np.argsort(weights, kind="stable")[:count]:
+        table, row = sources[files[index]], int(rows[index])
+        if weights[index] < 1:
+            values = {
+                role: table[name][row].as_py() if name and name in table else None
+                for role, name in names.items()
+            }
+            place = {"file": table.origin, "row": int(table.lines[row])}
+            lightest.append(place | values | {"weight": float(weights[index])})
+    return lightest

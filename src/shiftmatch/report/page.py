@@ -1,0 +1,64 @@
+"""The report of a fit: one HTML file with no scripts and no outside resources."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from shiftmatch import __version__
+from shiftmatch.io.outputs import atomic_path
+from shiftmatch.report import charts
+from shiftmatch.report.adaptation import before_and_after, lightest_rows
+from shiftmatch.report.run import Run
+from shiftmatch.report.shift import column_shifts, overall_shift
+
+_MEASURED_ROWS = 2000  # of each domain
+_LISTED = 10
+_CURVES = {
+    "objective": ("Objective", ".3g"),
+    "mmd2": ("Squared MMD", ".2g"),
+    "label_change": ("Target rows that changed class", ".1%"),
+    "effective_sample_size": ("Effective sample size", ",.0f"),
+}
+
+
+def write_report(path: Path, run: Run, facts: dict[str, Any], seed: int) -> None:
+    """Write the report. ``facts`` are those that ``fit --json`` prints."""
+    weights = run.source_weights()
+    measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.used[:-1])) > 1
+    views = before_and_after(run, _MEASURED_ROWS, seed) if measurable else {}
+    lightest = [] if weights is None else lightest_rows(run, weights, _LISTED)
+    environment = Environment(
+        loader=PackageLoader("shiftmatch", "report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["show"] = format
+    page = environment.get_template("report.html").render(
+        facts=facts,
+        version=__version__,
+        estimator=repr(run.model.estimator_),
+        projects=hasattr(run.model.estimator_, "transform"),
+        measured_rows=_MEASURED_ROWS,
+        shift=overall_shift(run.inputs, _MEASURED_ROWS, seed) if measurable else None,
+        columns=column_shifts(run.inputs, _MEASURED_ROWS, seed)[:_LISTED] if measurable else [],
+        views=views,
+        scatters={name: charts.scatter(view) for name, view in views.items()},
+        histogram=None if weights is None else charts.histogram(weights),
+        lightest=lightest,
+        curves=_curves(getattr(run.model.estimator_, "history_", [])),
+    )
+    with atomic_path(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _curves(history: list[dict[str, Any]]) -> dict[str, Any]:
+    curves = {}
+    for key, (title, spec) in _CURVES.items():
+        known = [r for r in history if r.get(key) is not None and math.isfinite(r[key])]
+        if known:
+            curves[title] = charts.line([r["round"] for r in known], [r[key] for r in known], spec)
+    return curves

@@ -1,0 +1,281 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+from typer.main import get_command
+from typer.testing import CliRunner
+
+import shiftmatch as sm
+from shiftmatch.cli import app
+from shiftmatch.cli.methods import Method, build_estimator
+from shiftmatch.io import grid
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+OLD, NEW = (pd.read_csv(EXAMPLES / f"{year}_year.csv") for year in ("last", "this"))
+FIT = "fit old.csv --target new.csv --label outcome"
+QUICK = f"{FIT} --method linear-svm"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    OLD.to_csv("old.csv", index=False)
+    NEW.to_csv("new.csv", index=False)
+
+
+def run(command, code=0, **settings):
+    result = CliRunner().invoke(app, command, catch_exceptions=False, **settings)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def facts(command):
+    return json.loads(run(f"{command} --json").stdout)
+
+
+def frame(command):
+    return pd.read_csv(io.StringIO(run(command).stdout))
+
+
+def test_from_two_files_to_predictions():
+    result = run(f"{FIT} --model m --predictions p.csv --id Customer_ID")
+    assert "filled missing numbers" in result.stderr
+    assert run("predict m new.csv --id customer_id").stdout == Path("p.csv").read_text()
+    predicted = pd.read_csv("p.csv", index_col="customer_id")
+    assert list(predicted) == ["prediction", "probability_left", "probability_stayed"]
+    assert list(predicted.index) == list(NEW.customer_id)
+    np.testing.assert_allclose(predicted.probability_left + predicted.probability_stayed, 1)
+    assert (frame("predict m old.csv").prediction == OLD.outcome).mean() > 0.8
+    with pytest.warns(UserWarning, match="filled missing numbers"):
+        assert list(sm.load("m").predict(NEW.iloc[:, ::-1])) == list(predicted.prediction)
+
+
+@pytest.mark.parametrize("method", sorted(set(Method) - {Method.ALPHA_REGRESSION}))
+def test_every_method_with_two_sources_and_some_target_labels(method):
+    OLD[:70].to_csv("a.csv", index=False)
+    OLD[70:140].to_parquet("b.parquet")
+    OLD[140:].assign(outcome=OLD.outcome[140:160]).to_excel("t.xlsx", index=False)
+    found = facts(
+        f"fit a.csv b.parquet --target t.xlsx --label outcome --method {method} --model m"
+    )
+    if method in (Method.DMM, Method.ALPHA, Method.MULTI_SOURCE):
+        assert found["target"]["labels_used"] == 20
+        assert len(sm.load("m").estimator_.weights_) == 160
+    else:
+        assert (found["target"]["labels_used"], found["held_out"]["rows"]) == (0, 20)
+    assert (frame("predict m t.xlsx").prediction[20:] == OLD.outcome[160:].values).mean() > 0.65
+
+
+def test_regression():
+    OLD.assign(outcome=2 * OLD.months).to_csv("old.csv", index=False)
+    run(f"{FIT} --method alpha-regression --model m")
+    np.testing.assert_allclose(frame("predict m new.csv").prediction, 2 * NEW.months, atol=1)
+
+
+def test_held_out_labels_change_nothing():
+    OLD[100:].to_csv("new.csv", index=False)
+    found = facts(f"{FIT} --method alpha --hold-out --predictions p.csv")
+    right = pd.read_csv("p.csv").prediction == OLD.outcome[100:].values
+    assert found["held_out"] == {"rows": 100, "accuracy": right.mean()}
+    OLD[100:].drop(columns="outcome").to_csv("new.csv", index=False)
+    run(f"{FIT} --method alpha --predictions q.csv")
+    assert Path("p.csv").read_text() == Path("q.csv").read_text()
+
+
+def test_messy_files_give_the_same_predictions():
+    run(f"{QUICK} --predictions clean.csv")
+    for name, table in (("old.csv", OLD), ("new.csv", NEW.iloc[:, ::-1])):
+        text = table.rename(columns=str.title).to_csv(sep=";", decimal=",", na_rep="?", index=False)
+        text = text.replace("basic", " BASIC ", 9).replace("left", "Left", 3)
+        Path(name).write_text(f"Customers\n\n{text}\n\n", encoding="utf-16")
+    run(f"{QUICK} --predictions messy.csv")
+    assert Path("messy.csv").read_text() == Path("clean.csv").read_text()
+
+
+def test_predict_streams_and_notes_what_it_fills_in(monkeypatch):
+    run(f"{QUICK} --model m")
+    NEW.assign(plan=NEW.plan.replace("plus", "gold")).to_csv("new.csv", index=False, header=False)
+    whole = run("predict m new.csv")
+    assert f"in {sum(NEW.plan == 'plus')} rows" in whole.stderr
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 60)
+    chunked = run("predict m -", input=Path("new.csv").read_bytes())
+    assert chunked.stdout == whole.stdout
+    assert chunked.stderr.count("\n") == whole.stderr.count("\n")
+    # Rows come out before a late fault is met, but a named output is all or nothing.
+    Path("new.csv").write_text(Path("new.csv").read_text() + "C9,gold,north,many,1,1\n")
+    assert run("predict m new.csv", 1).stdout == whole.stdout
+    run("predict m new.csv -o p.csv", 1)
+    assert not Path("p.csv").exists()
+
+
+def test_ids_and_labels_are_copied_as_text():
+    OLD.replace({"left": "=1+1", "stayed": "007"}).to_csv("old.csv", index=False)
+    NEW[:3].assign(customer_id=["0012", "NA", "@x"]).to_csv("few.csv", index=False)
+    run(f"{QUICK} --model m")
+    _, *rows = csv.reader(io.StringIO(run("predict m few.csv --id customer_id").stdout))
+    assert [row[0] for row in rows] == ["0012", "NA", "'@x"]
+    assert {row[1] for row in rows} == {"'=1+1", "007"}
+
+
+@pytest.mark.parametrize("suffix", ["npz", "svm"])
+def test_matrices(suffix):
+    task = sm.datasets.make_shifted(150, 60, 5, shift=0, random_state=0)
+    for name, X, y in (("s", task.X_source, task.y_source), ("t", task.X_target, task.y_target)):
+        np.savez(name, X=X, label=y)
+        dump_svmlight_file(X, y, f"{name}.svm", zero_based=False)
+    command = f"fit s.{suffix} --target t.{suffix} --label label --method svm --scale none"
+    run(f"{command} --model m")
+    model = sm.WeightedSVC(gamma=sm.load("m").estimator_.gamma_).fit(task.X_source, task.y_source)
+    scores = frame(f"predict m t.{suffix}").score_1
+    np.testing.assert_allclose(scores, model.decision_function(task.X_target), atol=0.01)
+    assert len(facts(f"compare s.{suffix} t.{suffix} --label label")["columns"]) == 5
+
+
+def test_predict_with_a_model_saved_from_python():
+    columns = ["support_calls", "months"]
+    model = sm.WeightedLinearSVC().fit(OLD[columns], OLD.outcome)
+    sm.save(model, "m")
+    result = run("predict m new.csv")
+    assert list(pd.read_csv(io.StringIO(result.stdout)).prediction) == list(
+        model.predict(NEW[columns])
+    )
+    assert result.stderr == ""
+    sm.save(sm.WeightedLinearSVC().fit(OLD[columns].values, OLD.outcome), "unnamed")
+    NEW[columns].to_csv("two.csv", index=False)
+    assert run("predict unnamed two.csv").stdout == result.stdout
+    assert "fitted on 2 without names" in run("predict unnamed new.csv", 1).stderr
+    Path("gap.csv").write_text("1,2\n3,?\n")
+    assert "row 2, column 'months' has no value" in run("predict m gap.csv", 1).stderr
+
+
+def test_settings():
+    settings = ["estimator=svm", "estimator__C=.5", "domain_weights=1,3", "distance=mmd"]
+    estimator = build_estimator(Method.MULTI_SOURCE, settings, 7)
+    assert (estimator.estimator.C, estimator.domain_weights) == (0.5, [1, 3])
+    assert (estimator.distance, estimator.random_state) == ("mmd", 7)
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "message"),
+    [
+        ("fit old.csv --target new.csv", 1, "Say with --label"),
+        ("fit old.csv --target new.csv --label outcom", 1, "The nearest is 'outcome'"),
+        ("fit old.csv --target new.csv --label monthly_fee", 1, "alpha-regression"),
+        ("fit old.csv --target gone.csv --label outcome", 1, "gone.csv does not exist"),
+        ("fit old.csv new.csv --target new.csv --label outcome", 1, "new.csv is a source, but"),
+        ("fit old.csv --target same.csv --label outcome", 1, "placeholder"),
+        (f"{FIT} --predictions ./new.csv", 1, "also an input"),
+        (f"{FIT} --ignore plan,regoin", 1, "no column 'regoin' (--ignore)"),
+        (f"{FIT} --id nobody", 1, "no column 'nobody' (--id)"),
+        (f"{FIT} --set C=-1", 1, "C must be"),
+        (f"{FIT} --set speed=9", 2, "n_rounds"),
+        (f"{FIT} --method magic", 2, "linear-svm"),
+        (f"{FIT} --delimiter ab", 2, "one character"),
+        ("predict old.csv new.csv", 1, "not a shiftmatch model file"),
+        ("predict gone new.csv", 1, "gone: No such file"),
+        ("plan --n-source 5", 2, "--distance"),
+        ("plan --n-source 5 --distance 0.5 --complexity 0", 1, "complexity must be"),
+    ],
+)
+def test_mistakes_get_a_message_and_an_exit_code(command, code, message):
+    NEW.assign(outcome="left").to_csv("same.csv", index=False)
+    result = run(command, code)
+    assert message in result.stderr
+    assert result.stdout == ""
+    assert pd.read_csv("new.csv").equals(NEW)
+
+
+def test_compare_finds_the_columns_that_were_changed():
+    a, b = OLD[::2], OLD[1::2]
+    a.to_csv("a.csv", index=False)
+    b.to_csv("b.csv", index=False)
+    same = facts("compare a.csv b.csv --label outcome --fail-on-shift")
+    assert not same["shift"]
+    assert same["distance"] < 0.1
+    assert min(column["pvalue"] for column in same["columns"]) > 0.05
+
+    b = b.assign(months=b.months + 20, region="north", monthly_fee=b.monthly_fee[:50])
+    b.to_csv("b.csv", index=False)
+    changed = facts("compare a.csv b.csv --label outcome")
+    differing = {column["name"] for column in changed["columns"] if column["pvalue"] < 0.05}
+    assert changed["shift"]
+    assert differing == {"months", "region", "monthly_fee"}
+    assert "There is a shift" in run("compare a.csv b.csv --fail-on-shift", 3).stdout
+
+
+def test_plan_from_numbers():
+    numbers = "plan --n-source 2500 --n-target 250 --distance 0.715 --goal 1"
+    found = facts(numbers)
+    assert found["alpha"] == pytest.approx(0.17135, abs=1e-5)
+    assert found["phase_transition"] == 3130
+    assert found["steps"][-1]["source_worth"] == 0
+    assert "alpha = 0.171" in run(numbers).stdout
+    no_shift = facts("plan --n-source 100 --distance 0")
+    assert (no_shift["phase_transition"], no_shift["source_worth"]) == (None, 100)
+
+
+def test_plan_from_files():
+    NEW.assign(outcome=OLD.outcome[:15]).to_csv("new.csv", index=False)
+    found = facts("plan old.csv --target new.csv --label outcome")
+    assert (found["n_source"], found["n_target"]) == (200, 15)
+    assert found["distance"] == facts("compare old.csv new.csv --label outcome")["distance"] > 0.2
+
+
+def test_info():
+    found = facts("info")
+    assert found["version"] == sm.__version__
+    assert found["instruction_set"] in run("info").stdout
+    assert found["threads"] >= 1
+
+
+def test_the_demo_adapts():
+    found = facts("demo")
+    assert found["after"]["accuracy"] > found["before"]["accuracy"] + 0.1
+    assert found["after"]["mmd2"] < found["before"]["mmd2"]
+
+
+@pytest.mark.parametrize("name", get_command(app).commands)
+def test_help_has_an_example(name):
+    assert f"shiftmatch {name}" in run(f"{name} --help").stdout.partition("Example")[2]
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "shiftmatch", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "sklearn", "pyarrow"}
+
+
+def test_a_closed_pipe_ends_predict_quietly():
+    run(f"{QUICK} --model m")
+    pd.concat([NEW] * 100).to_csv("new.csv", index=False)
+    command = [sys.executable, "-m", "shiftmatch", "predict", "m", "new.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"prediction,")
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_the_published_heart_disease_files(data_home):
+    source, target = (data_home / f"heart_disease/processed.{n}.data" for n in ("cleveland", "va"))
+    found = facts(f"fit '{source}' --target '{target}' --no-header --label last --hold-out")
+    assert (found["sources"][0]["labels_used"], found["held_out"]["rows"]) == (303, 200)
+    assert list(map(len, found["columns"].values())) == [13]
+    assert [row["label"] for row in found["classes"]] == list("01234")
+
+
+def test_the_published_reviews(data_home):
+    source, target = (data_home / "sentiment" / n for n in ("baby.task.train", "apparel.task.test"))
+    command = f"fit '{source}' --target '{target}' --columns stars,review --label stars"
+    found = facts(f"{command} --method linear-svm")
+    assert found["columns"] == {"text": ["review"]}
+    assert found["held_out"]["rows"] == 400
+    assert found["held_out"]["accuracy"] > 0.78

@@ -1,0 +1,95 @@
+"""One small fitted model of each kind. Run this file to write them to io/models/format-N/.
+
+Those files stand for what users have on disk: once a release is out, they are never rewritten.
+"""
+
+import json
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from typer.testing import CliRunner
+
+import shiftmatch as sm
+from shiftmatch.cli import app
+from shiftmatch.io.model_archive import VERSION
+from shiftmatch.io.table_model import TableModel
+
+FOLDER = Path(__file__).parent / "io" / "models"
+METHODS = ("predict", "predict_proba", "decision_function", "transform")
+
+_random = np.random.RandomState(0)
+CODES = np.arange(24) % 3
+LABELS = np.array(["ant", "bee", "cow"])[CODES]
+X = _random.normal(size=(24, 4)) + 2 * np.eye(4)[CODES]
+TARGET = _random.normal(0.3, size=(24, 4)) + 2 * np.eye(4)[CODES]
+ADAPT = {"X_target": TARGET}
+MIX = {"X_target_labeled": TARGET[:12], "y_target": LABELS[:12]}
+
+
+def table(rows):
+    frame = pd.DataFrame(rows[:, :2], columns=["size", "mass"]).mask(rows[:, :2] < -1)
+    frame["colour"] = np.where(rows[:, 2] > 1, "red", "blue")
+    frame["remark"] = [f"a {label} was seen on day {i}" for i, label in enumerate(LABELS)]
+    return frame
+
+
+def _from_the_command():
+    with tempfile.TemporaryDirectory() as folder:
+        source, target, model = (str(Path(folder) / name) for name in ("s", "t", "m"))
+        table(X).assign(id=range(24), kind=LABELS).to_csv(source, index=False)
+        table(TARGET).to_csv(target, index=False)
+        arguments = ["fit", source, "--target", target, "--label", "kind", "--model", model]
+        CliRunner().invoke(app, [*arguments, "--set", "n_rounds=2"], catch_exceptions=False)
+        return sm.load(model)
+
+
+SAMPLES = {
+    "dmm": lambda: sm.DMM(n_components=2, n_rounds=2, random_state=0).fit(X, LABELS, **ADAPT),
+    "dmm-landmarks": lambda: sm.DMM(n_landmarks=8, n_rounds=2, random_state=0).fit(
+        X, LABELS, **ADAPT, **MIX
+    ),
+    "svc": lambda: sm.WeightedSVC().fit(X.astype(np.float32), CODES > 0),
+    "svc-sparse": lambda: sm.WeightedSVC(kernel="linear").fit(sparse.csr_matrix(X), CODES - 1),
+    "linear-svc": lambda: sm.WeightedLinearSVC().fit(X, LABELS.astype(object)),
+    "kmm": lambda: sm.KMM(LogisticRegression(C=2), ridge=0.01).fit(X, LABELS, **ADAPT),
+    "tca": lambda: sm.TCA(n_components=2, kernel="rbf").fit(X, LABELS, **ADAPT),
+    "tjm": lambda: sm.TJM(LinearSVC(), n_components=2).fit(X, LABELS, **ADAPT),
+    "lssa": lambda: sm.LSSA(n_components=2, random_state=0).fit(X, LABELS, **ADAPT),
+    "alpha": lambda: sm.AlphaWeightedClassifier(random_state=0).fit(X, LABELS, **MIX),
+    "alpha-regressor": lambda: sm.AlphaWeightedRegressor(random_state=0).fit(
+        X, X[:, 0], X_target_labeled=TARGET, y_target=TARGET[:, 0]
+    ),
+    "multi-source": lambda: sm.MultiSourceClassifier(domain_weights={1: 0.3, 2: 0.7}).fit(
+        X, LABELS, sample_domain=np.arange(24) % 2 + 1
+    ),
+    "scaler": lambda: sm.DomainScaler().fit(X, **ADAPT),
+    "pipeline": lambda: make_pipeline(sm.DomainScaler(), LinearRegression()).fit(X, X[:, 0]),
+    "command": _from_the_command,
+}
+
+
+def answers(model):
+    """Return what each of the model's methods gives for a few target rows."""
+    is_table = isinstance(model, TableModel)
+    rows = table(TARGET)[:6] if is_table else TARGET[:6]
+    with warnings.catch_warnings(action="ignore"):
+        return {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
+
+
+if __name__ == "__main__":
+    out = FOLDER / f"format-{VERSION}"
+    out.mkdir(parents=True, exist_ok=True)
+    expected = {}
+    for name, make in SAMPLES.items():
+        model = make()
+        sm.save(model, out / f"{name}.model")
+        expected[name] = {method: values.tolist() for method, values in answers(model).items()}
+    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in expected.items())
+    (out / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

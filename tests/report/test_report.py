@@ -1,0 +1,93 @@
+import json
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import shiftmatch as sm
+from shiftmatch.cli import app
+
+COLUMN = "</title><script>document.title='run'</script>"
+LABEL = '<img src=x onerror="document.title=1">'
+# Opens the report in a frame, and writes down what the browser made of it.
+PROBE = """<body><iframe src="r.html" width="%d" onload="
+const page = this.contentDocument, all = s => [...page.querySelectorAll(s)];
+document.body.textContent = JSON.stringify({
+  title: page.title,
+  foreign: all('script, img, link, iframe').length,
+  cells: all('td').map(cell => cell.textContent),
+  charts: all('svg').map(svg => Math.min(svg.getBBox().width, svg.getBBox().height)),
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+})"></iframe>"""
+
+
+def fit(folder, *options, n_target=80):
+    """The source's last ten rows are far from the target."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(160, 3))
+    X[70:80, 1] += 8
+    table = pd.DataFrame(X, columns=["x", COLUMN, "z"]).assign(id=[f"r{i}" for i in range(160)])
+    table[:80].assign(y=np.where(X[:80, 0] > 0, LABEL, "b")).to_csv(folder / "s.csv", index=False)
+    table[80 : 80 + n_target].to_csv(folder / "t.csv", index=False)
+    files = {"--target": "t.csv", "--report": "r.html", "--model": "m"}
+    arguments = [part for option, name in files.items() for part in (option, str(folder / name))]
+    command = ["fit", str(folder / "s.csv"), "--label", "y", *arguments, *options]
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return (folder / "r.html").read_text(encoding="utf-8")
+
+
+def section(page, title):
+    return page.partition(f"<h2>{title}")[2].partition("<h2>")[0]
+
+
+def test_the_weights_are_the_models_own(tmp_path):
+    page = fit(tmp_path, "--method", "kmm", "--set", "ridge=0.01")
+    weights = sm.load(tmp_path / "m").estimator_.weights_
+    assert f"<b>{weights.sum() ** 2 / (weights @ weights):.0f}</b>" in section(page, "Weights")
+    rows = re.findall(r'"number">(\d+)</td><td>r(\d+)<', section(page, "The rows weighted down"))
+    assert [int(line) - int(index) for line, index in rows] == [2] * 10
+    assert [weights[int(index)] for _, index in rows] == sorted(weights)[:10]
+    before, after = map(float, re.findall(r">(\d\.\d{4})<", section(page, "The shift")))
+    assert after < before / 2
+
+
+@pytest.mark.parametrize("method", ["svm", "lssa", "multi-source"])
+def test_methods_without_weights_or_rounds(tmp_path, method):
+    page = fit(tmp_path, "--method", method)
+    assert section(page, "The embedding").count("<svg") == (2 if method == "lssa" else 1)
+    assert "no rounds" in section(page, "Convergence")
+    assert not re.search(r"\bnan\b|(src|href)=[\"']|url\(", page)
+
+
+def test_a_target_of_one_row(tmp_path):
+    assert "too few" in fit(tmp_path, "--method", "svm", n_target=1)
+
+
+@pytest.mark.filterwarnings("always::sklearn.exceptions.ConvergenceWarning")
+def test_warnings_are_listed(tmp_path):
+    page = fit(tmp_path, "--method", "svm", "--set", "max_iter=1")
+    assert "<li>" in section(page, "Warnings")
+
+
+def test_in_a_browser(tmp_path):
+    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if browser is None:
+        pytest.skip("needs chromium or google-chrome on the path")
+    fit(tmp_path)
+    (tmp_path / "probe.html").write_text(PROBE % 360)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
+    flags += ["--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}"]
+    command = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    seen = json.loads(unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+    assert seen["title"].startswith("Predicting y")
+    assert {COLUMN, LABEL} <= set(seen["cells"])
+    assert (seen["foreign"], seen["overflow"]) == (0, 0)
+    assert len(seen["charts"]) >= 5
+    assert min(seen["charts"]) > 50
