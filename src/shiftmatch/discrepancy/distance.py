@@ -64,7 +64,8 @@ def domain_distance(X: RowsLike, Y: RowsLike, random_state: Seed = None) -> floa
     random_state : int, RandomState or None
         Seeds the folds.
     """
-    return _measure(*check_pair(X, Y), random_state).distance
+    first, second = check_pair(X, Y)
+    return _measure(first, second, random_state).distance
 
 
 def domain_distance_details(

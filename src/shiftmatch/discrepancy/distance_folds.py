@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from shiftmatch._rows import column_moments
+from shiftmatch._rows import column_moments, stack_rows
 from shiftmatch._typing import Array, Rows, Seed
-from shiftmatch.svm.linear_problem import LinearRows, Problem
-from shiftmatch.svm.linear_solver import carry_over, draw_seed, solve_all
+from shiftmatch.svm.linear_problem import LinearRows, Problem, Solution
+from shiftmatch.svm.linear_solver import Start, carry_over, draw_seed, solve_all
 
 MIN_ROWS = 2  # in each domain: one to train on, and one to hold out
 _FOLDS = 5
@@ -36,7 +36,7 @@ class Discriminator:
         fold[order] = np.arange(len(order)) % n_folds
         self._held_out = [fold == index for index in range(n_folds)]
         self._seed = draw_seed(random)
-        self._last: list[tuple[Array, Array]] = []
+        self._last: list[tuple[Problem, Solution]] = []
 
     def cross_fit(self, source_weights: Array, target_weights: Array) -> tuple[Array, Array, Array]:
         """Return the held-out margins of the source and of the target, and the mean coefficients.
@@ -49,16 +49,16 @@ class Discriminator:
             for held_out in self._held_out
         ]
         # A fold starts only from its own last fit, which has not seen its held-out rows.
-        starts: list[Array | None] = [None] * len(problems)
-        for index, last in enumerate(self._last):
-            starts[index] = carry_over(*last, problems[index].bounds)
+        starts: list[Start] = [None] * len(problems)
+        for fold, (asked, found) in enumerate(self._last):
+            duals = carry_over(found.duals, asked.bounds, problems[fold].bounds)
+            starts[fold] = duals, found.coef[-1]
         solutions = solve_all(problems, starts, tol=_TOLERANCE, seed=self._seed)
+        self._last = list(zip(problems, solutions, strict=True))
 
         margins = np.empty(len(weights))
-        self._last = []
-        for held_out, problem, solution in zip(self._held_out, problems, solutions, strict=True):
-            margins[held_out] = problem.excess(solution.coef)[held_out] + 1
-            self._last.append((solution.duals, problem.bounds))
+        for held_out, (asked, found) in zip(self._held_out, self._last, strict=True):
+            margins[held_out] = asked.excess(found.coef)[held_out] + 1
         coef = np.mean([solution.coef[:-1] for solution in solutions], axis=0)
         return margins[: self.n_source], margins[self.n_source :], coef
 
@@ -77,7 +77,7 @@ def hinge(margins: Array) -> Array:
 def _stack_at_unit_spread(source: Rows, target: Rows) -> Rows:
     """Return a copy of both samples, near the origin and with a total variance of 1."""
     is_sparse = sparse.issparse(source)
-    X = sparse.vstack([source, target], format="csr") if is_sparse else np.vstack([source, target])
+    X = stack_rows(source, target)
     # Dividing by a power of two is exact, and keeps the squares finite.
     values = X.data if is_sparse else X
     largest = max(values.max(initial=0), -values.min(initial=0))

@@ -20,6 +20,7 @@ from shiftmatch._domains import Domains
 from shiftmatch._rows import stack_rows, take_rows
 from shiftmatch._typing import Array, Rows, Seed
 from shiftmatch.discrepancy.distance_folds import MIN_ROWS, Discriminator, hinge
+from shiftmatch.kernels import gaussian_sum, median_gamma
 
 _SETTLED = 0.005  # a change of shares that is well inside the noise of ζ
 _MAX_ROUNDS = 30
@@ -123,7 +124,7 @@ def minimize_by_mmd(mixture: Mixture, random_state: Seed) -> tuple[Array, float]
         pulls = mixture.complexity * shares / sizes, gram @ shares
         # The floor rounds off the kink where the mixture equals the target.
         roots = [np.sqrt(max(shares @ pull, 0) + 1e-12) for pull in pulls]
-        return sum(roots), pulls[0] / roots[0] + pulls[1] / roots[1]
+        return float(roots[0] + roots[1]), pulls[0] / roots[0] + pulls[1] / roots[1]
 
     result = optimize.minimize(
         bound_and_gradient,
@@ -139,14 +140,12 @@ def minimize_by_mmd(mixture: Mixture, random_state: Seed) -> tuple[Array, float]
     found = np.where(result.x > 1e-9, result.x, 0)
     shares = np.zeros(len(used))
     shares[used] = found / found.sum()
-    mmd = np.sqrt(max(shares[used] @ gram @ shares[used], 0))
+    mmd = np.sqrt(np.maximum(shares[used] @ gram @ shares[used], 0))
     return shares, float(mmd / (shares[mixture.is_source].sum() or 1))
 
 
 def _mmd_gram(mixture: Mixture, random_state: Seed) -> Array:
     """Return G: the inner products of each domain's kernel mean minus the target's."""
-    from shiftmatch.kernels import gaussian_sum, median_gamma
-
     source, groups, within = mixture.source()
     target, target_weights = mixture.target()
     n_groups = len(mixture.sizes)

@@ -16,6 +16,7 @@ from shiftmatch._domains import DomainClassifier, DomainEstimator, Domains
 from shiftmatch._rows import take_rows
 from shiftmatch._typing import Array, RowsLike
 from shiftmatch._validation import check_new_rows
+from shiftmatch.svm.kernel_dual import NEVER
 from shiftmatch.svm.linear import WeightedLinearSVC
 
 
@@ -90,14 +91,14 @@ class WrapperClassifier(DomainClassifier, Wrapper):
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
-        """Return the estimator's scores. A class that had no weight scores −∞."""
+        """Return the estimator's scores. A class that had no weight scores hugely negative."""
         scores = self._ask("decision_function", X)
         if len(self.weighted_classes_) == len(self.classes_):
             return scores
         if len(self.classes_) == 2:
             return scores[:, 0] * (1 if self.weighted_classes_[0] == self.classes_[1] else -1)
         return self._widen(
-            np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, -np.inf
+            np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, NEVER
         )
 
     @available_if(_offers("predict_proba"))

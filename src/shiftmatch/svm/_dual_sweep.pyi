@@ -18,6 +18,8 @@ def sweep(
     duals: Array,
     coef: Array,
     active: Array,
+    dual_offset: float,
+    share: float,
     slack: float,
     reach: float,
     goal: float,

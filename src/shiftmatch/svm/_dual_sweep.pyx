@@ -138,9 +138,13 @@ def sweep(
     const floating[::1] data, const index[::1] indices, const int64_t[::1] starts, double bias,
     const double[::1] norms, const double[::1] signs, const double[::1] bounds,
     double[::1] duals, double[::1] coef, int64_t[::1] active,
-    double slack, double reach, double goal, double budget, uint64_t seed,
+    double dual_offset, double share, double slack, double reach,
+    double goal, double budget, uint64_t seed,
 ):
     """Sweep the ``active`` rows in random order, updating ``duals`` and ``coef``.
+
+    The last entry of ``coef`` takes ``share`` of each step, and of its distance to the value that
+    the duals imply, ``dual_offset``, before each sweep.
 
     A row that rests on a bound, more than ``slack`` from the margin, leaves the active rows.
     After each sweep ``slack`` becomes ``reach`` times the root mean square violation. Sweeps stop
@@ -153,8 +157,10 @@ def sweep(
     cdef int64_t count = active.shape[0], kept, moved, position, i, start, stop
     cdef double work = 0, gap, violation, excess, old, new, step
     with nogil:
-        while count > 0 and work < budget:
+        while work < budget:
+            work += 1
             seed = shuffle(&active[0], count, seed)
+            offset[0] += share * (dual_offset - offset[0])
             kept = moved = 0
             gap = violation = 0
             for position in range(count):
@@ -181,7 +187,7 @@ def sweep(
                 active[kept] = i
                 kept += 1
 
-                new = min(max(old - excess / norms[i], 0.0), bounds[i])
+                new = min(max(old - excess / (norms[i] + share * bias * bias), 0.0), bounds[i])
                 if new != old:
                     gap += excess * (old if excess > 0 else old - bounds[i])
                     violation += excess * excess
@@ -189,9 +195,11 @@ def sweep(
                     duals[i] = new
                     step = (new - old) * signs[i]
                     add_row(&data[0], columns, start, stop, step, &coef[0])
-                    offset[0] += step * bias
+                    dual_offset += step * bias
+                    offset[0] += share * step * bias
             count = kept
-            if not gap > goal:
+            if not gap + (dual_offset - offset[0]) ** 2 / 2 > goal:
                 break
-            slack = reach * sqrt(violation / moved)
+            if moved:
+                slack = reach * sqrt(violation / moved)
     return work

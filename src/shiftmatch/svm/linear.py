@@ -18,8 +18,9 @@ from shiftmatch._validation import (
     check_weights,
     encode_classes,
 )
+from shiftmatch.svm.kernel_dual import NEVER
 from shiftmatch.svm.linear_problem import LinearRows, Problem
-from shiftmatch.svm.linear_solver import MAX_PASSES, carry_over, draw_seed, solve_all
+from shiftmatch.svm.linear_solver import MAX_PASSES, Start, carry_over, draw_seed, solve_all
 
 
 class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
@@ -49,10 +50,10 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray
-        The classes that have rows of positive weight.
     coef_ : ndarray of shape (n_machines, n_features)
         Two classes have one machine; more have one each.
     intercept_ : ndarray of shape (n_machines,)
+        Hugely negative for a class whose rows all have zero weight, which is never predicted.
     dual_coef_ : ndarray of shape (n_machines, n_rows)
         Each row's multiplier, signed by its side, so that ``coef_`` is ``dual_coef_ @ X``.
     dual_bounds_ : ndarray of shape (n_rows,)
@@ -94,23 +95,21 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
         weights = check_weights(sample_weight, rows.n_rows)
         classes, codes = encode_classes(check_labels(y, rows.n_rows), weights)
 
-        present = np.unique(codes[weights > 0])
         bounds = C * weights
-        problems = [
-            Problem(rows, np.where(codes == code, 1.0, -1.0), bounds)
-            for code in (present[1:] if len(present) == 2 else present)
-        ]
+        positives = [1] if len(classes) == 2 else range(len(classes))
+        problems = [Problem(rows, np.where(codes == code, 1.0, -1.0), bounds) for code in positives]
         solutions = solve_all(
             problems,
-            self._starts(len(problems), bounds),
+            self._starts(len(problems), bounds, rows.bias),
             tol=tol,
             seed=draw_seed(self.random_state),
             max_passes=max_passes,
         )
 
-        self.classes_ = classes[present]
+        self.classes_ = classes
         self.coef_ = np.array([solution.coef[:-1] for solution in solutions])
         self.intercept_ = np.array([solution.coef[-1] * rows.bias for solution in solutions])
+        self.intercept_[np.bincount(codes, weights)[positives] == 0] = NEVER
         self.dual_coef_ = np.array(
             [found.duals * asked.signs for found, asked in zip(solutions, problems, strict=True)]
         )
@@ -120,11 +119,13 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
         self.n_iter_ = int(np.ceil(max(solution.passes for solution in solutions)))
         return self
 
-    def _starts(self, n_machines: int, bounds: Array) -> list[Array | None]:
+    def _starts(self, n_machines: int, bounds: Array, bias: float) -> list[Start]:
         last = getattr(self, "dual_coef_", None)
         if not self.warm_start or last is None or last.shape != (n_machines, len(bounds)):
             return [None] * n_machines
-        return list(carry_over(np.abs(last), self.dual_bounds_, bounds))
+        intercepts = np.where(self.intercept_ > NEVER, self.intercept_, -1.0)
+        offsets = intercepts / bias if bias else 0 * intercepts
+        return list(zip(carry_over(np.abs(last), self.dual_bounds_, bounds), offsets, strict=True))
 
     def decision_function(self, X: RowsLike) -> Array:
         """Return a score for each row and class; for two classes, that of ``classes_[1]``."""

@@ -35,13 +35,13 @@ class LinearRows:
         else:
             data, indices = X, np.empty(0, dtype=np.int32)
             starts = np.arange(self.n_rows + 1, dtype=np.int64) * X.shape[1]
-        data = np.require(data, requirements="CA").reshape(-1)
-        self.arguments = data, np.require(indices, requirements="CA"), starts, bias
+        data, indices = (np.require(part, requirements=["C", "A"]) for part in (data, indices))
+        data = data.reshape(-1)
+        self.arguments = data, indices, starts, bias
         self.pass_work = int(starts[-1]) + self.n_rows
         self.norms = np.empty(self.n_rows)
         _dual_sweep.squared_norms(data, starts, self.norms)
-        self.norms += bias * bias
-        if self.norms.max() > _LARGEST_SCALE:
+        if self.norms.max() + bias * bias > _LARGEST_SCALE:
             raise ValueError("X or intercept_scaling is too large for a linear SVM: rescale it.")
 
     def scores(self, coef: Array) -> Array:

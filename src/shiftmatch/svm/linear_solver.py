@@ -4,6 +4,10 @@ The method is that of Hsieh, Chang, Lin, Keerthi and Sundararajan (2008): maximi
 a time, in random order, keeping w = Σ aᵢzᵢ. Sweeps visit only the rows near the margin. Between
 runs of sweeps, one pass over all rows measures the gap and picks those rows afresh.
 
+The constant column is shared by all rows, so it would shorten every step: by half, for unit rows.
+The intercept therefore follows the duals only in part, and catches up between sweeps. This is the
+proximal point method on that one coordinate, and has the same optimum.
+
 It stops when the relative duality gap is at most ``tol``, or after ``max_passes`` passes' worth of
 work. Once the sweeps have cost as much as the interior-point solver would, that takes over.
 """
@@ -13,6 +17,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -29,21 +34,25 @@ _PASSES_BETWEEN_CHECKS = 8  # also bounds the wait for Ctrl-C
 _NEGLIGIBLE_WORK = 1e6  # entries read; below this an exact answer is free
 # Rows within this many typical violations of the margin stay active. A miss costs only time.
 _REACH = 1.5
+_INTERCEPT_SHARE = 0.05
 _GOAL_SHARE = 0.7  # of the allowed gap, since a sweep only estimates it
+
+# The duals, which are clipped to their bounds, and the last entry of w.
+Start: TypeAlias = tuple[Array, float] | None
 
 
 def solve_all(
     problems: Sequence[Problem],
-    starts: Sequence[Array | None],
+    starts: Sequence[Start],
     *,
     tol: float,
     seed: int,
     max_passes: int = MAX_PASSES,
 ) -> list[Solution]:
-    """Solve problems side by side, each from its starting duals. Warns if any stops short."""
+    """Solve problems side by side, each from its start. Warns if any stops short."""
     cancelled = Event()
 
-    def solve_one(problem: Problem, start: Array | None) -> Solution:
+    def solve_one(problem: Problem, start: Start) -> Solution:
         return _solve(problem, start, tol, max_passes, seed, cancelled)
 
     n_threads = min(thread_count(), len(problems))
@@ -76,7 +85,7 @@ def carry_over(duals: Array, old_bounds: Array, bounds: Array) -> Array:
 
 
 def _solve(
-    problem: Problem, start: Array | None, tol: float, max_passes: int, seed: int, cancelled: Event
+    problem: Problem, start: Start, tol: float, max_passes: int, seed: int, cancelled: Event
 ) -> Solution:
     newton_work = interior_work(problem)
     newton_passes = newton_work / problem.rows.pass_work if newton_work > _NEGLIGIBLE_WORK else 0
@@ -89,7 +98,7 @@ def _solve(
 
 def descend(
     problem: Problem,
-    start: Array | None,
+    start: Start,
     tol: float,
     max_passes: float,
     seed: int,
@@ -97,22 +106,33 @@ def descend(
 ) -> Solution:
     """Run coordinate descent alone."""
     rows, bounds = problem.rows, problem.bounds
-    duals = np.zeros(rows.n_rows) if start is None else np.clip(start, 0, bounds)
+    duals = np.zeros(rows.n_rows) if start is None else np.clip(start[0], 0, bounds)
     coef = problem.coef(duals)
+    coef[-1] = 0.0 if start is None else start[1]
     seeds = np.random.default_rng(seed)
-    passes = 0.0
+    passes, share, last_gap = 0.0, _INTERCEPT_SHARE, np.inf
     while True:
         excess = problem.excess(coef) if coef.any() else np.full(rows.n_rows, -1.0)
-        objective, gap = problem.objectives(coef, excess, duals, coef)
+        dual_offset = rows.bias * (duals * problem.signs).sum()
+        objective, gap = problem.objectives(coef, excess, duals, np.append(coef[:-1], dual_offset))
         if gap <= tol or passes >= max_passes or cancelled.is_set():
             return Solution(coef, duals, objective, gap, passes)
+        if gap >= last_gap:
+            share = min(2 * share, 1.0)  # towards plain descent, which always converges
+        last_gap = gap
 
         active, slack = _rows_near_margin(excess, duals, bounds)
-        goal = _GOAL_SHARE * tol * objective
-        budget = min(_PASSES_BETWEEN_CHECKS, max_passes - passes) * rows.pass_work
-        state = rows.norms, problem.signs, bounds, duals, coef, active
-        seed = int(seeds.integers(2**63))
-        work = _dual_sweep.sweep(*rows.arguments, *state, slack, _REACH, goal, budget, seed)
+        work = _dual_sweep.sweep(
+            *rows.arguments,
+            *(rows.norms, problem.signs, bounds, duals, coef, active),
+            dual_offset=dual_offset,
+            share=share,
+            slack=slack,
+            reach=_REACH,
+            goal=_GOAL_SHARE * tol * objective,
+            budget=min(_PASSES_BETWEEN_CHECKS, max_passes - passes) * rows.pass_work,
+            seed=int(seeds.integers(2**63)),
+        )
         passes += 1 + work / rows.pass_work
 
 
