@@ -89,7 +89,7 @@ def peer_tolerance(X, y, weights=None, start=1.0):
 
 
 def peer_path_tolerances(X, y):
-    """Return `peer_tolerance` for each α. This takes about as long as seven of the peer's paths."""
+    """Return `peer_tolerance` for each α. This takes many times as long as the path."""
     return [peer_tolerance(X, y, weights) for weights in path_weights(len(y))]
 
 

@@ -128,6 +128,13 @@ def test_float32_gives_the_float64_answer(scale, offset):
     np.testing.assert_allclose(single.decision_function(X), double.decision_function(X), atol=1e-3)
 
 
+def test_a_nearly_free_intercept_converges():
+    X, y, weights = text()
+    model = WeightedLinearSVC(intercept_scaling=100, max_iter=200).fit(X, y, weights)
+    assert model.duality_gap_[0] <= 1e-4
+    assert model.objective_[0] == pytest.approx(objective(model, X, y, weights))
+
+
 def test_whole_weights_repeat_or_remove_rows():
     X, y, _ = text(600)
     counts = np.arange(600) % 3

@@ -34,7 +34,7 @@ _PASSES_BETWEEN_CHECKS = 8  # also bounds the wait for Ctrl-C
 _NEGLIGIBLE_WORK = 1e6  # entries read; below this an exact answer is free
 # Rows within this many typical violations of the margin stay active. A miss costs only time.
 _REACH = 1.5
-_INTERCEPT_SHARE = 0.05
+_INTERCEPT_SHARE = 0.05  # less for a constant that outweighs the rows
 _GOAL_SHARE = 0.7  # of the allowed gap, since a sweep only estimates it
 
 # The duals, which are clipped to their bounds, and the last entry of w.
@@ -110,7 +110,8 @@ def descend(
     coef = problem.coef(duals)
     coef[-1] = 0.0 if start is None else start[1]
     seeds = np.random.default_rng(seed)
-    passes, share, last_gap = 0.0, _INTERCEPT_SHARE, np.inf
+    share = _INTERCEPT_SHARE / max(1.0, rows.bias**2 / max(1.0, rows.norms.mean()))
+    passes, last_gap = 0.0, np.inf
     while True:
         excess = problem.excess(coef) if coef.any() else np.full(rows.n_rows, -1.0)
         dual_offset = rows.bias * (duals * problem.signs).sum()
