@@ -30,13 +30,13 @@ _MEAN_HEIGHTS = np.array([164.0, 178.0])  # centimetres: women, men
 _HEIGHT_SPREAD = 7.0
 
 
-def draw_error_curve(
+def _sample_error_curve(
     source: Any, target: Any, n_source: int, n_target: int, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """Label random rows of two (X, y) domains, and test on the rest of the target."""
     (X, y), (X_target, y_target) = source, target
-    chosen = random.permutation(len(y))[:n_source]
     labeled, test = np.split(random.permutation(len(y_target)), [n_target])
+    chosen = random.permutation(len(y))[:n_source]
     return alpha_error_curve(
         X[chosen],
         y[chosen],
@@ -60,10 +60,11 @@ def figure1(reviews: Mapping[str, Any], n_draws: int, seed: int) -> "Figure":
             zeta = distances[name]
             legend = f"{name}, ζ = {zeta:.2f}" if label == name else label
             plot_bound(n_source=n_source, n_target=n_target, distance=zeta, label=legend, ax=top)
-            random = np.random.default_rng(seed)
+            # Every curve gets the same seeds, and so the same target rows.
+            randoms = np.random.default_rng(seed).spawn(n_draws)
             draws = [
-                draw_error_curve(reviews[name], target, n_source, n_target, random)
-                for _ in range(n_draws)
+                _sample_error_curve(reviews[name], target, n_source, n_target, random)
+                for random in randoms
             ]
             plot_error_curve(draws[0][0], [errors for _, errors in draws], ax=bottom)
         top.set_title(f"({letters[0]}) {title}")
