@@ -1,5 +1,12 @@
 """Plots, with matplotlib: ``pip install 'shiftmatch[plots]'``. Each takes and returns ``ax``."""
 
+from shiftmatch.plots.dmm import (
+    plot_adaptation,
+    plot_convergence,
+    plot_discrepancy,
+    plot_embedding,
+    plot_sensitivity,
+)
 from shiftmatch.plots.mixing import (
     plot_bound,
     plot_distances,
@@ -9,9 +16,14 @@ from shiftmatch.plots.mixing import (
 )
 
 __all__ = [
+    "plot_adaptation",
     "plot_bound",
+    "plot_convergence",
+    "plot_discrepancy",
     "plot_distances",
+    "plot_embedding",
     "plot_error_curve",
     "plot_phase_map",
+    "plot_sensitivity",
     "plot_source_weights",
 ]
