@@ -1,6 +1,9 @@
 """Builds the two extension modules; everything else is declared in pyproject.toml."""
 
 import os
+import shlex
+import shutil
+import subprocess
 import sys
 import tempfile
 from glob import glob
@@ -10,8 +13,15 @@ from Cython.Build import cythonize
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import CompileError, LinkError, PlatformError
 
+# No -march and no -ffast-math: the build is portable, and exp relies on IEEE rounding. The last two
+# keep the code the same whichever flags Python itself was built with.
+OPTIMISE = ["-O3", "-g0", "-ffp-contract=fast", "-fno-wrapv", "-DNDEBUG"]
+# Unlike CFLAGS and CXXFLAGS, these come last and so prevail.
+OVERRIDES = shlex.split(os.environ.get("SHIFTMATCH_FLAGS", ""))
+# Compiler and linker flags. Apple's clang takes only the second pair.
+OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
@@ -19,28 +29,42 @@ class BuildExtensions(build_ext):
     """Adds optimisation flags, and OpenMP where the compiler has it."""
 
     def build_extensions(self) -> None:
-        # No -march and no -ffast-math: the build is portable, and exp relies on IEEE rounding.
-        optimise = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=fast"]
-        openmp = self.openmp_flags()
+        if self.compiler.compiler_type == "msvc":
+            optimise = [f"/clang:{flag}" for flag in OPTIMISE]
+            core_compile, core_link = [], [self.switch_to_clang_cl()]
+        else:
+            optimise = OPTIMISE
+            core_compile, core_link = self.openmp_flags()
         for extension in self.extensions:
-            extension.extra_compile_args += optimise
+            extension.extra_compile_args += optimise + OVERRIDES
             if extension.language == "c++":
-                extension.extra_compile_args += openmp
-                extension.extra_link_args += openmp
+                extension.extra_compile_args += core_compile
+                extension.extra_link_args += core_link
         super().build_extensions()
 
-    def openmp_flags(self) -> list[str]:
+    def switch_to_clang_cl(self) -> str:
+        """MSVC has no vector extensions. Returns the library that tells the CPU's features."""
+        clang_cl = shutil.which("clang-cl")
+        if clang_cl is None:
+            raise PlatformError("On Windows, shiftmatch needs LLVM's clang-cl on the path.")
+        self.compiler.initialize()
+        self.compiler.cc = clang_cl
+        ask = [clang_cl, "/clang:--rtlib=compiler-rt", "/clang:-print-libgcc-file-name"]
+        return subprocess.check_output(ask, text=True).strip()
+
+    def openmp_flags(self) -> tuple[list[str], list[str]]:
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "probe.c")
             source.write_text(OPENMP_PROBE)
-            flags = ["-fopenmp"]
-            try:
-                objects = self.compiler.compile([str(source)], folder, extra_postargs=flags)
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=flags)
-            except (CompileError, LinkError):
-                print("warning: no OpenMP; shiftmatch will use one thread", file=sys.stderr)
-                return []
-        return flags
+            for compiling, linking in OPENMP_FLAGS:
+                try:
+                    objects = self.compiler.compile([str(source)], folder, extra_postargs=compiling)
+                    self.compiler.link_executable(objects, "probe", folder, extra_postargs=linking)
+                except (CompileError, LinkError):
+                    continue
+                return compiling, linking
+        print("warning: no OpenMP; shiftmatch will use one thread", file=sys.stderr)
+        return [], []
 
 
 core = Pybind11Extension(
@@ -52,5 +76,5 @@ core = Pybind11Extension(
 )
 sweep = Extension("shiftmatch.svm._dual_sweep", ["src/shiftmatch/svm/_dual_sweep.pyx"])
 
-with ParallelCompile(default=os.cpu_count() or 1):
+with ParallelCompile("SHIFTMATCH_BUILD_JOBS"):
     setup(ext_modules=[core, *cythonize([sweep])], cmdclass={"build_ext": BuildExtensions})
