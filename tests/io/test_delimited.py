@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftmatch.io import cells, decoding, grid
+from shiftmatch.io import cells
+from shiftmatch.io.formats import decoding, grid
 from shiftmatch.io.numbers import read_numbers
 from shiftmatch.io.options import Notes, ReadOptions
 from shiftmatch.io.reading import read_chunks, read_table

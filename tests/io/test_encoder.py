@@ -4,7 +4,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from shiftmatch.io.inputs import load_inputs, read_classes
-from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
 
 SOURCE = "x,colour,y\n1,red,a\n2,blue,b\n?,red,a\n"
 TARGET = "x,colour\n3,Red\n6,green\n"
@@ -18,7 +18,7 @@ def load(tmp_path):
             text = content if isinstance(content, str) else content.to_csv(index=False)
             file.write_text(text, encoding="utf-8")
         inputs = load_inputs(
-            list(map(str, files)), ReadOptions(label=label), EncodeOptions(**encoding), notes
+            list(map(str, files)), ReadOptions(label=label), FeatureOptions(**encoding), notes
         )
         return inputs, " ".join(notes.sentences())
 

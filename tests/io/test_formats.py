@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from shiftmatch.io import matrices
+from shiftmatch.io.formats import matrices
 from shiftmatch.io.numbers import read_numbers
 from shiftmatch.io.options import Notes, ReadOptions
 from shiftmatch.io.reading import read_table

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
 
 _SHOWN_COLUMNS = 15
 
 
-@options.with_options(encode=options.encoding_options, read=options.reading_options)
+@options.with_options(features=options.feature_options, read=options.read_options)
 def compare(
     first: Annotated[str, typer.Argument(metavar="A", help="A table.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another, with the same columns.")],
@@ -30,7 +30,7 @@ def compare(
     ] = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    encode: EncodeOptions,
+    features: FeatureOptions,
     read: ReadOptions,
 ) -> None:
     """Test if two tables differ, how much, and in which columns.
@@ -45,7 +45,7 @@ def compare(
     notes = Notes()
     with terminal.working("Comparing"):
         read = replace(read, label=label)
-        inputs = load_inputs([first, second], read, encode, notes, shared_only=True)
+        inputs = load_inputs([first, second], read, features, notes, shared_only=True)
         for table in inputs.tables:
             if len(table) > max_rows:
                 notes.add(f"{table.origin}: MMD and zeta use {max_rows:,} rows (--max-rows).")

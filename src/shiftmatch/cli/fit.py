@@ -8,14 +8,14 @@ import typer
 
 from shiftmatch.cli import options, terminal
 from shiftmatch.cli.methods import Method, build_estimator
-from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
 
 
 def _output(text: str) -> Any:
     return typer.Option(metavar="FILE", help=text)
 
 
-@options.with_options(encode=options.encoding_options, read=options.reading_options)
+@options.with_options(features=options.feature_options, read=options.read_options)
 def fit(
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE", help="Labelled files, one for each domain.")
@@ -54,7 +54,7 @@ def fit(
     ] = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    encode: EncodeOptions,
+    features: FeatureOptions,
     read: ReadOptions,
 ) -> None:
     """Learn from labelled files, adapted to a target file.
@@ -77,10 +77,10 @@ def fit(
     check_outputs([model, predictions, report], [split_part(file)[0] for file in files])
     estimator = build_estimator(method, settings or [], seed)
     if id_column is not None:
-        encode = replace(encode, kinds={id_column: "id", **encode.kinds})
+        features = replace(features, kinds={id_column: "id", **features.kinds})
     notes, read = Notes(), replace(read, label=label, id_column=id_column)
     with terminal.working("Reading"):
-        inputs = load_inputs(files, read, encode, notes, needs_label=True)
+        inputs = load_inputs(files, read, features, notes, needs_label=True)
     if id_column is not None:
         id_column = inputs.tables[-1].resolve(id_column, "--id")
     run = train(estimator, inputs, read, notes, hold_out=hold_out, new_classes=new_classes)

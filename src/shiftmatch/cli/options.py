@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shiftmatch.io.options import EncodeOptions, ReadOptions
+from shiftmatch.io.options import FeatureOptions, ReadOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Seed = Annotated[
@@ -33,11 +33,11 @@ def _reading(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=f"Reading: {text}", show_default=False, **settings)
 
 
-def _encoding(text: str, *names: str, **settings: Any) -> Any:
+def _feature(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=f"Columns: {text}", **settings)
 
 
-def reading_options(
+def read_options(
     header: Annotated[bool | None, _reading("whether the first row names the columns.")] = None,
     columns: Annotated[str | None, _reading("name the columns.", metavar="A,B,...")] = None,
     delimiter: Annotated[str | None, _reading("what parts the cells.", metavar="CHAR")] = None,
@@ -79,29 +79,29 @@ def reading_options(
     )
 
 
-def encoding_options(
-    ignore: Annotated[list[str] | None, _encoding("leave out.", metavar="COLUMNS")] = None,
-    numeric: Annotated[list[str] | None, _encoding("read as numbers.", metavar="COLUMNS")] = None,
+def feature_options(
+    ignore: Annotated[list[str] | None, _feature("leave out.", metavar="COLUMNS")] = None,
+    numeric: Annotated[list[str] | None, _feature("read as numbers.", metavar="COLUMNS")] = None,
     categorical: Annotated[
-        list[str] | None, _encoding("read as categories.", metavar="COLUMNS")
+        list[str] | None, _feature("read as categories.", metavar="COLUMNS")
     ] = None,
-    text: Annotated[list[str] | None, _encoding("read as free text.", metavar="COLUMNS")] = None,
+    text: Annotated[list[str] | None, _feature("read as free text.", metavar="COLUMNS")] = None,
     scale: Annotated[
         Scale,
-        _encoding(
+        _feature(
             "standardise numbers over all files, over each on its own (only where their class "
             "shares agree), or not at all."
         ),
     ] = Scale.POOLED,
-    unit_rows: Annotated[bool, _encoding("then scale rows to length 1.", "--unit-rows")] = False,
-) -> EncodeOptions:
+    unit_rows: Annotated[bool, _feature("then scale rows to length 1.", "--unit-rows")] = False,
+) -> FeatureOptions:
     given = {"ignored": ignore, "numeric": numeric, "categorical": categorical, "text": text}
     kinds: dict[str, str] = {}
     for kind, names in given.items():
         for name in names or ():
             if kinds.setdefault(name, kind) != kind:
                 raise typer.BadParameter(f"{name!r} cannot be both {kinds[name]} and {kind}")
-    return EncodeOptions(kinds, scale.value, unit_rows)
+    return FeatureOptions(kinds, scale.value, unit_rows)
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[..., Callable[..., None]]:

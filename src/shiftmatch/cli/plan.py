@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
 
 _MORE_LABELS = (0, 30, 100, 300, 1000, 3000, 10_000)
 _MOST_LABELS = 10**12
@@ -17,7 +17,7 @@ def _count(text: str) -> Any:
     return typer.Option(min=0, max=_MOST_LABELS, metavar="N", help=text)
 
 
-@options.with_options(encode=options.encoding_options, read=options.reading_options)
+@options.with_options(features=options.feature_options, read=options.read_options)
 def plan(
     sources: Annotated[
         list[str] | None, typer.Argument(metavar="SOURCE", help="Labelled files, pooled.")
@@ -38,7 +38,7 @@ def plan(
     ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    encode: EncodeOptions,
+    features: FeatureOptions,
     read: ReadOptions,
 ) -> None:
     """Find the best weight of target labels, and the worth of more.
@@ -53,7 +53,7 @@ def plan(
     given = {"n_source": n_source, "n_target": n_target, "distance": distance}
     facts: dict[str, Any] = {"n_source": 0, "n_target": 0}
     if sources and target:
-        facts |= _measure([*sources, target], replace(read, label=label), encode, seed)
+        facts |= _measure([*sources, target], replace(read, label=label), features, seed)
     facts |= {name: value for name, value in given.items() if value is not None}
     facts |= _advice(**facts, complexity=complexity, goal=goal)
     if as_json:
@@ -62,14 +62,14 @@ def plan(
         _explain(facts)
 
 
-def _measure(files: list[str], read: ReadOptions, encode: EncodeOptions, seed: int) -> Any:
+def _measure(files: list[str], read: ReadOptions, features: FeatureOptions, seed: int) -> Any:
     from shiftmatch import domain_distance
     from shiftmatch.io.inputs import load_inputs
     from shiftmatch.report.shift import two_samples
 
     notes = Notes()
     with terminal.working("Measuring the distance"):
-        inputs = load_inputs(files, read, encode, notes, needs_label=True)
+        inputs = load_inputs(files, read, features, notes, needs_label=True)
         distance = domain_distance(*two_samples(inputs), random_state=seed)
     terminal.tell("Note", notes.sentences())
     label = inputs.label or ""

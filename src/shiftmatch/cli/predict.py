@@ -12,7 +12,7 @@ from shiftmatch.cli import options, terminal
 from shiftmatch.io.options import Notes, ReadOptions
 
 
-@options.with_options(read=options.reading_options)
+@options.with_options(read=options.read_options)
 def predict(
     model: Annotated[Path, typer.Argument(help="From shiftmatch fit, or from shiftmatch.save.")],
     data: Annotated[str, typer.Argument(help="The rows to predict, or - for standard input.")],

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from shiftmatch._rows import stack_rows, take_rows
 from shiftmatch._typing import Array
 from shiftmatch.cli import terminal
-from shiftmatch.io.encoder import domain_ids
+from shiftmatch.io.features.encoder import domain_ids
 from shiftmatch.io.inputs import Inputs, read_classes, read_quantities
 from shiftmatch.io.options import Notes, ReadOptions, quoted
 from shiftmatch.io.table_model import TableModel

@@ -1,1 +1,5 @@
-"""Tables in, predictions out, and model files. Only ``save`` and ``load`` are public."""
+"""Users' files. Only ``save`` and ``load`` are public.
+
+``reading`` gives a ``Table`` through one of ``formats``; ``inputs`` matches several tables up and
+``features`` encodes them; ``outputs`` writes predictions; ``model_*`` are the model files.
+"""

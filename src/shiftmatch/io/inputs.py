@@ -9,10 +9,10 @@ import numpy as np
 from shiftmatch._typing import Array, Rows
 from shiftmatch._validation import align_rows
 from shiftmatch.io import cells
-from shiftmatch.io.columns import categories_of
-from shiftmatch.io.encoder import TableEncoder
+from shiftmatch.io.features.columns import categories_of
+from shiftmatch.io.features.encoder import TableEncoder
 from shiftmatch.io.numbers import read_numbers
-from shiftmatch.io.options import EncodeOptions, Notes, ReadOptions, listed, quoted
+from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions, listed, quoted
 from shiftmatch.io.reading import read_table
 from shiftmatch.io.table import Table
 
@@ -33,7 +33,7 @@ class Inputs:
 def load_inputs(
     files: Sequence[str],
     reading: ReadOptions,
-    encoding: EncodeOptions,
+    encoding: FeatureOptions,
     notes: Notes,
     *,
     needs_label: bool = False,

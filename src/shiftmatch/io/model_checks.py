@@ -13,8 +13,8 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from shiftmatch._validation import check_rows
-from shiftmatch.io.encoder import TableEncoder
-from shiftmatch.io.kinds import LEARNT, LEFT_OUT
+from shiftmatch.io.features.encoder import TableEncoder
+from shiftmatch.io.features.kinds import LEARNT, LEFT_OUT
 from shiftmatch.io.model_schema import COLUMNS, SCHEMA, name_of
 from shiftmatch.io.table_model import TableModel
 

@@ -92,7 +92,7 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
         {**_INPUT, "domains_": "ints[j]", "mean_": "floats[j,d]", "scale_": "floats[j,d]"},
     ),
     "TableEncoder": (
-        "shiftmatch.io.encoder",
+        "shiftmatch.io.features.encoder",
         {
             "columns_": "data",
             "block_width_": "size[b]",

@@ -31,7 +31,7 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class EncodeOptions:
+class FeatureOptions:
     """How to turn columns into numbers. ``kinds`` maps a column's name to the kind it must get."""
 
     kinds: dict[str, str] = field(default_factory=dict)

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shiftmatch.io.columnar import read_parquet
-from shiftmatch.io.decoding import read_lines
-from shiftmatch.io.delimited import read_delimited
-from shiftmatch.io.matlab import load_matlab
-from shiftmatch.io.matrices import load_numpy, matrix_tables, read_svmlight
+from shiftmatch.io.formats.decoding import read_lines
+from shiftmatch.io.formats.delimited import read_delimited
+from shiftmatch.io.formats.matlab import load_matlab
+from shiftmatch.io.formats.matrices import load_numpy, matrix_tables, read_svmlight
+from shiftmatch.io.formats.typed import read_parquet
 from shiftmatch.io.options import Notes, ReadOptions
 from shiftmatch.io.table import Table
 
@@ -108,7 +108,7 @@ def _read_format(
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()
     if "xl/workbook.xml" in members:
-        from shiftmatch.io.workbook import read_workbook  # openpyxl is slow to import
+        from shiftmatch.io.formats.workbook import read_workbook  # openpyxl is slow to import
 
         return read_workbook(path, part, origin, options, notes)
     if start.startswith(b"\x93NUMPY") or (members and all(m.endswith(".npy") for m in members)):

@@ -11,9 +11,9 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from shiftmatch._typing import Array, Rows
-from shiftmatch.io.columnar import frame_table
-from shiftmatch.io.encoder import TableEncoder
-from shiftmatch.io.kinds import LEARNT
+from shiftmatch.io.features.encoder import TableEncoder
+from shiftmatch.io.features.kinds import LEARNT
+from shiftmatch.io.formats.typed import frame_table
 from shiftmatch.io.numbers import read_numbers
 from shiftmatch.io.options import Notes, ReadOptions, listed
 from shiftmatch.io.reading import read_chunks

@@ -11,7 +11,7 @@ from shiftmatch._rows import column_moments, stack_rows
 from shiftmatch._typing import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance_details
 from shiftmatch.discrepancy.two_sample import mmd_test
-from shiftmatch.io import columns
+from shiftmatch.io.features import columns
 from shiftmatch.io.inputs import Inputs
 from shiftmatch.io.options import listed, quoted
 

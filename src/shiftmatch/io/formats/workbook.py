@@ -13,8 +13,8 @@ import openpyxl
 from openpyxl.utils import get_column_letter, range_boundaries
 
 from shiftmatch.io import cells
-from shiftmatch.io.grid import grid_tables
-from shiftmatch.io.header import Row, expected_keys
+from shiftmatch.io.formats.grid import grid_tables
+from shiftmatch.io.formats.header import Row, expected_keys
 from shiftmatch.io.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.io.table import Table
 

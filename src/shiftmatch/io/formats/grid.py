@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from shiftmatch.io import cells
-from shiftmatch.io.header import Row, expected_keys, find_start, is_units_row
+from shiftmatch.io.formats.header import Row, expected_keys, find_start, is_units_row
 from shiftmatch.io.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.io.table import CHUNK_CELLS, Table, final_names, positions, tidy_column
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from shiftmatch._typing import Array, Rows
 from shiftmatch._validation import check_rows
 from shiftmatch.io import cells
-from shiftmatch.io.columnar import typed_table
+from shiftmatch.io.formats.typed import typed_table
 from shiftmatch.io.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.io.table import CHUNK_CELLS, Table, positions, tidy_column
 

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from typing import Any
 
 from shiftmatch.io import cells
-from shiftmatch.io.decoding import LONGEST_LINE
-from shiftmatch.io.grid import grid_tables
-from shiftmatch.io.header import Row
+from shiftmatch.io.formats.decoding import LONGEST_LINE
+from shiftmatch.io.formats.grid import grid_tables
+from shiftmatch.io.formats.header import Row
 from shiftmatch.io.options import Notes, ReadOptions
 from shiftmatch.io.table import Table
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from shiftmatch._typing import Array, Rows
 from shiftmatch.io import cells
-from shiftmatch.io.kinds import UNSPACED
+from shiftmatch.io.features.kinds import UNSPACED
 from shiftmatch.io.numbers import read_numbers
 from shiftmatch.io.options import Notes, quoted
 from shiftmatch.io.table import Table

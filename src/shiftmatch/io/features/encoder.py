@@ -10,10 +10,10 @@ from sklearn.preprocessing import normalize
 from shiftmatch._rows import stack_rows
 from shiftmatch._typing import Array, Rows
 from shiftmatch._validation import align_rows
-from shiftmatch.io import columns
-from shiftmatch.io.columns import Column
-from shiftmatch.io.kinds import LEARNT, LEFT_OUT, infer_kind, is_id_name
-from shiftmatch.io.options import EncodeOptions, Notes, listed
+from shiftmatch.io.features import columns
+from shiftmatch.io.features.columns import Column
+from shiftmatch.io.features.kinds import LEARNT, LEFT_OUT, infer_kind, is_id_name
+from shiftmatch.io.options import FeatureOptions, Notes, listed
 from shiftmatch.io.table import Table
 from shiftmatch.scaler import DomainScaler
 
@@ -32,7 +32,7 @@ class TableEncoder:
     unit_rows_: bool
 
     def fit(
-        self, tables: Sequence[Table], names: Sequence[str], options: EncodeOptions, notes: Notes
+        self, tables: Sequence[Table], names: Sequence[str], options: FeatureOptions, notes: Notes
     ) -> Self:
         """Learn from the named columns of the sources and the target, which is the last table."""
         self.columns_ = []

@@ -1,0 +1,1 @@
+"""From the columns of tables to the features that an estimator takes."""
