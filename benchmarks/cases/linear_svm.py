@@ -3,12 +3,9 @@
 LinearSVC has no duality gap to stop on, and does not return its multipliers. Before any timing,
 `peer_tolerance` finds the loosest ``tol`` at which its objective is within GAP of the optimum.
 That favours the peer: it is told when to stop, and proves nothing.
-
-    python benchmarks/cases/linear_svm.py [N_ROWS]    prints CPU times, as a quick look
 """
 
-import sys
-import time
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +14,8 @@ from sklearn.svm import LinearSVC
 
 from shiftmatch import WeightedLinearSVC
 from shiftmatch.mixing.shares import row_weights
+
+from .case import Case, Peer
 
 GAP = 1e-4
 ALPHAS = np.linspace(0, 1, 21)
@@ -54,57 +53,66 @@ def path_weights(n_rows):
     return [row_weights(groups, np.array([1 - alpha, alpha]), np.ones(n_rows)) for alpha in ALPHAS]
 
 
-def objective(model, X, y, weights=1.0):
-    losses = np.maximum(1 - y * model.decision_function(X), 0)
-    return (np.square(model.coef_).sum() + model.intercept_[0] ** 2) / 2 + (weights * losses).sum()
+def objective(plane, X, y, weights):
+    coef, intercept = plane
+    losses = np.maximum(1 - y * (X @ coef + intercept), 0)
+    return (coef @ coef + intercept**2) / 2 + weights @ losses
 
 
-def fit_ours(X, y, weights=None):
-    return WeightedLinearSVC(tol=GAP).fit(X, y, weights)
+def fit_plane(model, X, y, weights):
+    model.fit(X, y, weights)
+    return model.coef_[0].copy(), model.intercept_[0]
 
 
-def fit_peer(X, y, tol, weights=None):
-    return LinearSVC(loss="hinge", tol=tol, max_iter=100_000, random_state=0).fit(X, y, weights)
+def peer_model(tol):
+    return LinearSVC(loss="hinge", tol=tol, max_iter=100_000, random_state=0)
 
 
-def path_ours(X, y):
-    """Fit every α, each from the one before, as alpha_error_curve does."""
-    model = WeightedLinearSVC(tol=GAP, warm_start=True)
-    return [model.fit(X, y, weights).coef_ for weights in path_weights(len(y))]
-
-
-def path_peer(X, y, tolerances):
-    pairs = zip(tolerances, path_weights(len(y)), strict=True)
-    return [fit_peer(X, y, tol, weights).coef_ for tol, weights in pairs]
-
-
-def peer_tolerance(X, y, weights=None, start=1.0):
-    """Return the largest of start, start/2, … at which LinearSVC is within GAP of the optimum."""
-    weights = np.ones(len(y)) if weights is None else weights
+def peer_tolerance(X, y, weights):
+    """Return the largest of 1, 1/2, … at which LinearSVC is within GAP of the optimum."""
     optimum = WeightedLinearSVC(tol=GAP / 100).fit(X, y, weights).objective_[0]
-    for tol in start / 2.0 ** np.arange(30):
-        if objective(fit_peer(X, y, tol, weights), X, y, weights) <= optimum * (1 + GAP):
+    for tol in 0.5 ** np.arange(30):
+        plane = fit_plane(peer_model(tol), X, y, weights)
+        if objective(plane, X, y, weights) <= optimum * (1 + GAP):
             return float(tol)
     raise RuntimeError("LinearSVC did not reach the optimum.")
 
 
-def peer_path_tolerances(X, y):
-    """Return `peer_tolerance` for each α. This takes many times as long as the path."""
-    return [peer_tolerance(X, y, weights) for weights in path_weights(len(y))]
+class TextFits(Case):
+    """One fit, or a path of 21 α that we start warm and the peer cannot.
+
+    The peer's tolerance is found for the middle α alone, since finding all takes minutes. At other
+    α it may end a little further from the optimum than we do, hence the wider check.
+    """
+
+    measure = "relative error of the objective"
+
+    def __init__(self, path):
+        self.path, self.name = path, "linear-svc/path" if path else "linear-svc/fit"
+        self.tolerance = 3 * GAP if path else GAP
+
+    def setup(self, small):
+        self.X, self.y = make_text(600, 2000) if small else make_text()
+        self.weights = path_weights(len(self.y)) if self.path else [np.ones(len(self.y))]
+
+    def run(self):
+        return self._planes(WeightedLinearSVC(tol=GAP, warm_start=True))
+
+    def peers(self):
+        def prepare(_):
+            tol = peer_tolerance(self.X, self.y, self.weights[len(self.weights) // 2])
+            return partial(self._planes, peer_model(tol))
+
+        return [Peer("LinearSVC", prepare, 3 if self.path else 1.5)]
+
+    def difference(self, ours, theirs):
+        return max(
+            abs(objective(a, self.X, self.y, w) / objective(b, self.X, self.y, w) - 1)
+            for a, b, w in zip(ours, theirs, self.weights, strict=True)
+        )
+
+    def _planes(self, model):
+        return [fit_plane(model, self.X, self.y, weights) for weights in self.weights]
 
 
-def _cpu_seconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
-
-
-if __name__ == "__main__":
-    X, y = make_text(*map(int, sys.argv[1:2]))
-    for name, ours, peer, calibrate in [
-        ("one fit", fit_ours, fit_peer, peer_tolerance),
-        ("21 α", path_ours, path_peer, peer_path_tolerances),
-    ]:
-        tol = calibrate(X, y)
-        mine, theirs = _cpu_seconds(ours, X, y), _cpu_seconds(peer, X, y, tol)
-        print(f"{name}: {mine:.2f} s against {theirs:.2f} s ({theirs / mine:.1f}×), peer tol {tol}")
+CASES = [TextFits(path=False), TextFits(path=True)]

@@ -1,0 +1,20 @@
+"""The timed cases, defined once for the side-by-side script, for asv and for the smoke test.
+
+asv imports this folder as a package of its own, so imports within it are relative.
+"""
+
+from . import adaptation, kernel_passes, kernel_svm, linear_svm
+from .case import TwoThreads
+
+CASES = {
+    case.name: case
+    for case in [
+        *kernel_passes.CASES,
+        *kernel_svm.CASES,
+        *linear_svm.CASES,
+        *adaptation.CASES,
+        TwoThreads(kernel_passes.GaussianSum(), target=1.8),
+        TwoThreads(kernel_passes.MMDGradient(), target=1.8),
+        TwoThreads(adaptation.LargeFit(), target=1.6),
+    ]
+}

@@ -1,0 +1,91 @@
+"""Whole DMM fits against what one would run otherwise.
+
+The peers are other models, so equal results cannot be asked for: DMM must be no less accurate.
+"""
+
+import os
+
+import numpy as np
+from sklearn.svm import SVC
+
+import shiftmatch
+from shiftmatch.datasets import load_tasks, make_shifted
+
+from .case import Absent, Case, Peer
+from .kernel_svm import SETTINGS
+
+# The subspace size that is usual for these features; skada's default keeps them all, and is slower.
+_ALIGNED_COMPONENTS = 30
+
+
+class _Adaptation(Case):
+    measure, tolerance = "accuracy lost", 0.01
+
+
+class Surf(_Adaptation):
+    """Fit and predict on the 12 SURF tasks; at the small size, on one generated task."""
+
+    name = "dmm/surf"
+
+    def setup(self, small):
+        if small:
+            self.tasks = [make_shifted(200, 200, 64, n_classes=3, random_state=0)]
+        elif os.environ.get("SHIFTMATCH_DATA"):
+            self.tasks = load_tasks("surf")
+        else:
+            raise Absent("set SHIFTMATCH_DATA to the folder of the benchmark data")
+
+    def run(self):
+        return [_fit_dmm(task).predict(task.X_target) for task in self.tasks]
+
+    def peers(self):
+        def prepare(_):
+            from skada import SubspaceAlignment
+
+            def predict(task):
+                X, y, domain = task.stacked()
+                model = SubspaceAlignment(SVC(), n_components=_ALIGNED_COMPONENTS, random_state=0)
+                model.fit(X, np.where(domain < 0, -1, np.int64(y)), sample_domain=domain)
+                return model.predict(task.X_target)
+
+            return lambda: [predict(task) for task in self.tasks]
+
+        return [Peer("skada subspace alignment", prepare, 1, needs="skada")]
+
+    def difference(self, ours, theirs):
+        def accuracy(predictions):
+            pairs = zip(predictions, self.tasks, strict=True)
+            return np.mean([np.mean(labels == task.y_target) for labels, task in pairs])
+
+        return float(accuracy(theirs) - accuracy(ours))
+
+
+class LargeFit(_Adaptation):
+    """All rounds on 20,000 + 20,000 rows of 64 features, against one SVC on the source alone."""
+
+    name = "dmm/20000"
+
+    def setup(self, small):
+        n = 300 if small else 20_000
+        self.task = make_shifted(n, n, 64, dtype=np.float32, random_state=0)
+
+    def run(self):
+        return _fit_dmm(self.task)
+
+    def peers(self):
+        def fit():
+            return SVC(**SETTINGS).fit(self.task.X_source, self.task.y_source)
+
+        return [Peer("scikit-learn SVC", lambda _: fit, 1)]
+
+    def difference(self, ours, theirs):
+        X, y = self.task.X_target[:2000], self.task.y_target[:2000]
+        return theirs.score(X, y) - ours.score(X, y)
+
+
+def _fit_dmm(task):
+    model = shiftmatch.DMM(random_state=0)
+    return model.fit(task.X_source, task.y_source, X_target=task.X_target)
+
+
+CASES = [Surf(), LargeFit()]
