@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import shiftmatch as sm
-from shiftmatch.cli import app
+from shiftmatch.cli import app, main
 from shiftmatch.cli.methods import Method, build_estimator
 from shiftmatch.io.formats import grid
 
@@ -21,6 +22,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 OLD, NEW = (pd.read_csv(EXAMPLES / f"{year}_year.csv") for year in ("last", "this"))
 FIT = "fit old.csv --target new.csv --label outcome"
 QUICK = f"{FIT} --method linear-svm"
+SVM = "fit --method svm"
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +91,38 @@ def test_held_out_labels_change_nothing():
     assert Path("p.csv").read_text() == Path("q.csv").read_text()
 
 
+def test_labels_can_be_merged_and_renamed():
+    run(f"{QUICK} --predictions plain.csv")
+    split = np.where(OLD.outcome == "left", np.where(OLD.index < 50, "2", "gone"), OLD.outcome)
+    OLD.assign(outcome=split).to_csv("old.csv", index=False)
+    run(f"{QUICK} --relabel 'GONE, 2.0=left' --predictions merged.csv")
+    assert Path("merged.csv").read_text() == Path("plain.csv").read_text()
+
+
+def test_the_default_scaling_is_safe_when_class_shares_differ():
+    random = np.random.default_rng(0)
+    for name, share in (("old.csv", 0.5), ("new.csv", 0.95)):
+        outcome = random.random(400) < share
+        table = pd.DataFrame({"x": random.normal(4 * outcome), "outcome": outcome})
+        table.to_csv(name, index=False)
+    assert facts(QUICK)["held_out"]["accuracy"] > 0.95
+    assert facts(f"{QUICK} --scale per-domain")["held_out"]["accuracy"] < 0.7
+
+
+def test_a_column_that_marks_the_file_is_a_shift_but_no_feature():
+    OLD.assign(year=2023).to_csv("old.csv", index=False)
+    OLD.assign(year=2024).to_csv("new.csv", index=False)
+    assert facts(QUICK)["columns"]["marker"] == ["year"]
+    compared = facts("compare old.csv new.csv")
+    assert (compared["shift"], compared["columns"][0]["name"]) == (True, "year")
+
+
+def test_notes_come_before_the_error_that_they_explain():
+    OLD.to_csv("old.csv", index=False, header=False)
+    NEW.to_csv("new.csv", index=False, header=False)
+    assert re.fullmatch(r"(Note: .*read as data.*\n){2}Error: .*\n", run(QUICK, 1).stderr)
+
+
 def test_messy_files_give_the_same_predictions():
     run(f"{QUICK} --predictions clean.csv")
     for name, table in (("old.csv", OLD), ("new.csv", NEW.iloc[:, ::-1])):
@@ -105,7 +139,7 @@ def test_predict_streams_and_notes_what_it_fills_in(monkeypatch):
     whole = run("predict m new.csv")
     assert f"in {sum(NEW.plan == 'plus')} rows" in whole.stderr
     monkeypatch.setattr(grid, "CHUNK_CELLS", 60)
-    chunked = run("predict m -", input=Path("new.csv").read_bytes())
+    chunked = run("predict m - -o -", input=Path("new.csv").read_bytes())
     assert chunked.stdout == whole.stdout
     assert chunked.stderr.count("\n") == whole.stderr.count("\n")
     # Rows come out before a late fault is met, but a named output is all or nothing.
@@ -165,23 +199,31 @@ def test_settings():
 @pytest.mark.parametrize(
     ("command", "code", "message"),
     [
-        ("fit old.csv --target new.csv", 1, "Say with --label"),
-        ("fit old.csv --target new.csv --label outcom", 1, "The nearest is 'outcome'"),
-        ("fit old.csv --target new.csv --label monthly_fee", 1, "alpha-regression"),
-        ("fit old.csv --target gone.csv --label outcome", 1, "gone.csv does not exist"),
-        ("fit old.csv new.csv --target new.csv --label outcome", 1, "new.csv is a source, but"),
-        ("fit old.csv --target same.csv --label outcome", 1, "placeholder"),
-        (f"{FIT} --predictions ./new.csv", 1, "also an input"),
-        (f"{FIT} --ignore plan,regoin", 1, "no column 'regoin' (--ignore)"),
-        (f"{FIT} --id nobody", 1, "no column 'nobody' (--id)"),
+        (f"{SVM} old.csv --target new.csv", 1, "Say with --label"),
+        (f"{SVM} old.csv --target new.csv --label outcom", 1, "The nearest is 'outcome'"),
+        (
+            f"{SVM} old.csv --target new.csv --label monthly_fee --ignore outcome",
+            1,
+            "alpha-regression",
+        ),
+        (f"{SVM} old.csv --target gone.csv --label outcome", 1, "gone.csv does not exist"),
+        (f"{SVM} old.csv new.csv --target new.csv --label outcome", 1, "new.csv is a source, but"),
+        ("fit --method alpha old.csv --target same.csv --label outcome", 1, "placeholder"),
+        (f"{QUICK} --predictions ./new.csv", 1, "also an input"),
+        (f"{QUICK} --ignore plan,regoin", 1, "no column 'regoin' (--ignore)"),
+        (f"{QUICK} --id nobody", 1, "no column 'nobody' (--id)"),
         (f"{FIT} --set C=-1", 1, "C must be"),
         (f"{FIT} --set speed=9", 2, "n_rounds"),
+        (f"{QUICK} --predictions p.xls", 1, "choose .csv"),
+        (f"{QUICK} --model -", 2, "only named files"),
+        (f"{QUICK} --relabel left", 2, "OLD,...=NEW"),
+        (f"{QUICK} --relabel lfet=gone", 1, "No file has 'lfet'"),
         (f"{FIT} --method magic", 2, "linear-svm"),
         (f"{FIT} --delimiter ab", 2, "one character"),
         ("predict old.csv new.csv", 1, "not a shiftmatch model file"),
         ("predict gone new.csv", 1, "gone: No such file"),
         ("plan --n-source 5", 2, "--distance"),
-        ("plan --n-source 5 --distance 0.5 --complexity 0", 1, "complexity must be"),
+        ("plan --n-source 5 --distance 0.5 --complexity 0", 2, "--complexity"),
     ],
 )
 def test_mistakes_get_a_message_and_an_exit_code(command, code, message):
@@ -251,7 +293,13 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "sklearn", "pyarrow"}
+    assert not imported & {"numpy", "pandas", "sklearn", "pyarrow", "rich"}
+
+
+def test_version(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["shiftmatch", "--version"])
+    main()
+    assert capsys.readouterr().out == f"shiftmatch {sm.__version__}\n"
 
 
 def test_a_closed_pipe_ends_predict_quietly():

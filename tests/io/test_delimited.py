@@ -139,6 +139,17 @@ def test_one_column(read):
     assert table.texts("review") == ["good, cheap", "bad", "fine", "not for me"]
 
 
+def test_one_column_with_decimal_commas(read):
+    table, _ = read("price\n1,5\n2,25\n3,5\n", expected=("price", "label"))
+    assert read_numbers(table, "price").tolist() == [1.5, 2.25, 3.5]
+
+
+@pytest.mark.parametrize("last", ["New York,,,", "sum,1,2,a"])
+def test_a_last_row_that_only_resembles_a_footer(read, last):
+    table, notes = read(CLEAN + last)
+    assert (len(table), notes) == (5, "")
+
+
 def test_options_overrule_the_guesses(read):
     table, _ = read("x,y,z,w\n" + CLEAN + "Total,1,2,c\n", skip_rows=1, skip_footer=0)
     assert table.texts("city")[-1] == "Total"

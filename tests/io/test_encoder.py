@@ -64,6 +64,14 @@ def test_kinds(load):
         "serial": ("id", rng.permutation(n) + 1000),
         "email": ("id", [f"user{i}@example.org" for i in range(n)]),
         "paid": ("numeric", np.sort(rng.choice(10**6, n, replace=False))),
+        "Account Number": ("id", rng.choice(10**8, n, replace=False)),
+        "customerid": ("id", rng.choice(10**8, n, replace=False)),
+        "full_name": ("id", [f"Ann B. Lee{i}" for i in range(n)]),
+        "room number": ("numeric", rng.integers(0, 30, n)),
+        "index": ("numeric", rng.normal(size=n)),
+        "id_verified": ("numeric", rng.choice(["yes", "no"], n)),
+        "backup": ("categorical", rng.choice(["Yes", "No", "No internet service"], n)),
+        "year": ("marker", np.repeat([2023, 2024], n // 2)),
         "member": ("numeric", rng.choice(["yes", "No"], n)),
         "joined": ("date", [f"{i % 28 + 1}/1/2024" for i in range(n)]),
         "same": ("constant", np.ones(n)),
@@ -76,8 +84,29 @@ def test_kinds(load):
     assert {c["name"]: c["kind"] for c in inputs.encoder.columns_} == {
         name: kind for name, (kind, _) in columns.items()
     }
-    assert all(f"'{name}'" in notes for name in ("serial", "joined", "same", "nothing"))
+    assert all(f"'{name}'" in notes for name in ("serial", "joined", "same", "nothing", "year"))
     assert inputs.rows[0].shape == (100, inputs.encoder.width())
+
+
+def test_the_target_may_lack_columns_that_are_not_learnt_from(load):
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 12), "closed": "2024-01-31", "y": list("ab") * 6})
+    inputs, notes = load(frame.to_csv(), frame[["x"]])
+    assert inputs.encoder.names("numeric") == ["x"]
+    assert "'column 1': ids" in notes
+    assert "'closed': dates" in notes
+
+
+def test_dates_that_a_spreadsheet_turned_into_day_counts(load):
+    inputs, _ = load("x,day,y\n1,45000,a\n2,45007,b\n", "x,day\n1,2024-01-31\n")
+    assert inputs.encoder.names("date") == ["day"]
+
+
+def test_other_units_or_spellings_in_the_target_are_noted(load):
+    metres = np.linspace(1.5, 2, 12)
+    source = pd.DataFrame({"height": metres, "sex": ["f", "m"] * 6, "age": metres * 20})
+    target = source.assign(height=metres * 100, sex=["female", "male"] * 6)
+    assert "values of 'height', 'sex' in" in load(source, target, label=None)[1]
+    assert load(source, source, label=None)[1] == ""
 
 
 def test_kinds_can_be_overruled(load):

@@ -75,8 +75,15 @@ def test_parquet_types(tmp_path):
     assert read_numbers(table, "flag").tolist() == [1, 0]
     assert table.texts("kind") == ["a", ""]
     pd.DataFrame({"x": [[1], [2]]}).to_parquet(tmp_path / "b.parquet")
-    with pytest.raises(ValueError, match="column 'x' holds list"):
+    with pytest.raises(ValueError, match="only lists or records, in 'x'"):
         read(tmp_path / "b.parquet")
+
+
+def test_nested_parquet_columns_are_left_out_with_a_note(tmp_path):
+    pd.DataFrame({"tags": [[1], [2]], "x": [3, 4]}).to_parquet(tmp_path / "a.parquet")
+    notes = Notes()
+    assert read_table(str(tmp_path / "a.parquet"), ReadOptions(), notes).names == ["x"]
+    assert "ignored 'tags'" in notes.sentences()[0]
 
 
 def test_numpy_files(tmp_path):

@@ -75,6 +75,7 @@ def test_every_estimator_has_a_schema_and_a_stored_file():
         c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
     assert estimators <= SCHEMA.keys()
+    assert {file.stem for file in STORED} == SAMPLES.keys()
     stored = b"".join(file.read_bytes() for file in STORED)
     assert [name for name in SCHEMA if f'"class":"{name}"'.encode() not in stored] == []
 

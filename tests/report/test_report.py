@@ -57,6 +57,15 @@ def test_the_weights_are_the_models_own(tmp_path):
     assert after < before / 2
 
 
+def test_of_weightless_rows_the_least_typical_are_listed(tmp_path):
+    text = section(fit(tmp_path, "--method", "kmm", "--set", "ridge=1e-4"), "The rows weighted")
+    weights = sm.load(tmp_path / "m").estimator_.weights_
+    assert f"In all, {np.sum(weights < 0.0005)} rows" in text
+    listed = np.isin(np.arange(80), list(map(int, re.findall(r"<td>r(\d+)<", text))))
+    from_centre = np.linalg.norm(pd.read_csv(tmp_path / "s.csv").iloc[:, :3], axis=1)
+    assert from_centre[listed].min() > np.median(from_centre[~listed & (weights == 0)])
+
+
 @pytest.mark.parametrize("method", ["svm", "lssa", "multi-source"])
 def test_methods_without_weights_or_rounds(tmp_path, method):
     page = fit(tmp_path, "--method", method)
@@ -75,11 +84,12 @@ def test_warnings_are_listed(tmp_path):
     assert "<li>" in section(page, "Warnings")
 
 
-def test_in_a_browser(tmp_path):
+@pytest.mark.parametrize(("method", "n_charts"), [("dmm", 5), ("kmm", 3)])
+def test_in_a_browser(tmp_path, method, n_charts):
     browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
     if browser is None:
         pytest.skip("needs chromium or google-chrome on the path")
-    fit(tmp_path)
+    fit(tmp_path, "--method", method)
     (tmp_path / "probe.html").write_text(PROBE % 360)
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
     flags += ["--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}"]
@@ -89,5 +99,5 @@ def test_in_a_browser(tmp_path):
     assert seen["title"].startswith("Predicting y")
     assert {COLUMN, LABEL} <= set(seen["cells"])
     assert (seen["foreign"], seen["overflow"]) == (0, 0)
-    assert len(seen["charts"]) >= 5
+    assert len(seen["charts"]) >= n_charts
     assert min(seen["charts"]) > 50

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, ReadOptions
 
 _SHOWN_COLUMNS = 15
 
@@ -42,16 +42,14 @@ def compare(
     from shiftmatch.io.inputs import load_inputs
     from shiftmatch.report.shift import column_shifts, overall_shift
 
-    notes = Notes()
-    with terminal.working("Comparing"):
-        read = replace(read, label=label)
+    read, features = replace(read, label=label), replace(features, keep_markers=True)
+    with terminal.noting() as notes, terminal.working("Comparing"):
         inputs = load_inputs([first, second], read, features, notes, shared_only=True)
         for table in inputs.tables:
             if len(table) > max_rows:
                 notes.add(f"{table.origin}: MMD and zeta use {max_rows:,} rows (--max-rows).")
         shift = overall_shift(inputs, max_rows, seed)
         columns = column_shifts(inputs, max_rows, seed)
-    terminal.tell("Note", notes.sentences())
 
     shifted = shift.pvalue <= level
     if as_json:

@@ -23,7 +23,14 @@ def figures(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the samples.")] = 0,
 ) -> None:
-    """Redraw Figures 1 to 3 of Blitzer et al. (2007). Figure 1 needs the product reviews."""
+    """Redraw the figures of Blitzer and others (2007).
+
+    Figure 1 needs the product reviews.
+
+    \b
+    Example:
+      shiftmatch figures --only 2 --out figures
+    """
     from shiftmatch.datasets import load_sentiment
     from shiftmatch.plots import _blitzer
     from shiftmatch.plots._axes import pyplot

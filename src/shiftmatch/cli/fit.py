@@ -8,7 +8,7 @@ import typer
 
 from shiftmatch.cli import options, terminal
 from shiftmatch.cli.methods import Method, build_estimator
-from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, ReadOptions, listed
 
 
 def _output(text: str) -> Any:
@@ -52,6 +52,10 @@ def fit(
     new_classes: Annotated[
         bool, typer.Option("--new-classes", help="Allow target labels that no source has.")
     ] = False,
+    relabel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD,...=NEW", help="Read these labels as that one, in all files."),
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     features: FeatureOptions,
@@ -67,23 +71,31 @@ def fit(
       shiftmatch fit old.csv --target new.csv --label outcome \\
           --model churn.model --predictions predicted.csv --report report.html
     """
-    from shiftmatch.cli.training import train
+    from shiftmatch.cli.training import read_labels, train
     from shiftmatch.io.inputs import load_inputs
     from shiftmatch.io.model_file import save
-    from shiftmatch.io.outputs import check_outputs, write_table
+    from shiftmatch.io.outputs import check_outputs, check_table_name, write_table
     from shiftmatch.io.reading import split_part
 
-    files = [*sources, target]
+    files, renamed = [*sources, target], _renamed_labels(relabel or [])
+    if Path("-") in (model, predictions, report):
+        raise typer.BadParameter("fit writes only named files; predict writes to standard output")
+    if renamed and method == Method.ALPHA_REGRESSION:
+        raise typer.BadParameter("a regression has no classes", param_hint="--relabel")
+    check_table_name(predictions)
     check_outputs([model, predictions, report], [split_part(file)[0] for file in files])
     estimator = build_estimator(method, settings or [], seed)
     if id_column is not None:
         features = replace(features, kinds={id_column: "id", **features.kinds})
-    notes, read = Notes(), replace(read, label=label, id_column=id_column)
-    with terminal.working("Reading"):
+    read = replace(read, label=label, id_column=id_column)
+    with terminal.noting() as notes, terminal.working("Reading"):
         inputs = load_inputs(files, read, features, notes, needs_label=True)
-    if id_column is not None:
-        id_column = inputs.tables[-1].resolve(id_column, "--id")
-    run = train(estimator, inputs, read, notes, hold_out=hold_out, new_classes=new_classes)
+        if id_column is not None:
+            id_column = inputs.tables[-1].resolve(id_column, "--id")
+        labels = read_labels(
+            estimator, inputs, notes, renamed, hold_out=hold_out, new_classes=new_classes
+        )
+    run = train(estimator, inputs, labels, read)
 
     outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column)
     facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
@@ -102,6 +114,17 @@ def fit(
         _summarise(facts, [path for path in (model, predictions, report) if path])
 
 
+def _renamed_labels(rules: list[str]) -> dict[str, str]:
+    renamed: dict[str, str] = {}
+    for rule in rules:
+        joined, _, new = (part.strip() for part in rule.rpartition("="))
+        olds = [old.strip() for old in joined.split(",")]
+        if not new or not all(olds):
+            raise typer.BadParameter(f"{rule!r} is not OLD,...=NEW", param_hint="--relabel")
+        renamed |= dict.fromkeys(olds, new)
+    return renamed
+
+
 def _summarise(facts: dict[str, Any], written: list[Path]) -> None:
     sources, target = facts["sources"], facts["target"]
     n_source = sum(source["rows"] for source in sources)
@@ -109,8 +132,10 @@ def _summarise(facts: dict[str, Any], written: list[Path]) -> None:
         f"Fitted {facts['method']} in {facts['seconds']:.1f} s on {n_source:,} source rows and "
         f"{target['rows']:,} target rows ({target['labels_used']:,} with a label that was used)."
     )
-    kinds = ", ".join(f"{len(names):,} {kind}" for kind, names in facts["columns"].items())
-    terminal.say(f"Columns: {kinds or 'a sparse matrix'}. Features: {facts['features']:,}.")
+    terminal.say(f"It sees {facts['features']:,} features.")
+    for kind in ("numeric", "categorical", "text"):
+        if kind in facts["columns"]:
+            terminal.say(f"  {kind}: {listed(facts['columns'][kind], 20)}")
     if facts["classes"]:
         terminal.say()
         terminal.say_table(

@@ -7,7 +7,7 @@ from shiftmatch.cli import options, terminal
 
 
 def info(as_json: options.Json = False) -> None:
-    """Show the version, the instruction set and the number of threads.
+    """Show the version, instruction set and threads.
 
     \b
     Example:

@@ -33,6 +33,10 @@ def _reading(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=f"Reading: {text}", show_default=False, **settings)
 
 
+def _row_count(text: str) -> Any:
+    return _reading(text, min=0, max=10**6, metavar="N")
+
+
 def _feature(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=f"Columns: {text}", **settings)
 
@@ -46,10 +50,8 @@ def read_options(
     ] = None,
     encoding: Annotated[str | None, _reading("the text encoding.", metavar="NAME")] = None,
     quotes: Annotated[bool | None, _reading('whether " encloses a cell.')] = None,
-    skip_rows: Annotated[int | None, _reading("rows above the table.", min=0, metavar="N")] = None,
-    skip_footer: Annotated[
-        int | None, _reading("rows under the table.", min=0, metavar="N")
-    ] = None,
+    skip_rows: Annotated[int | None, _row_count("rows above the table.")] = None,
+    skip_footer: Annotated[int | None, _row_count("rows under the table.")] = None,
     pad_rows: Annotated[bool, _reading("short rows end in empty cells.", "--pad-rows")] = False,
     missing: Annotated[
         list[str] | None, _reading("another text that means no value.", metavar="TEXT")

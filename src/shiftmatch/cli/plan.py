@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import FeatureOptions, Notes, ReadOptions
+from shiftmatch.io.options import FeatureOptions, ReadOptions
 
 _MORE_LABELS = (0, 30, 100, 300, 1000, 3000, 10_000)
 _MOST_LABELS = 10**12
@@ -31,7 +31,8 @@ def plan(
         float | None, typer.Option(min=0, max=1, help="Zeta, in place of measuring it.")
     ] = None,
     complexity: Annotated[
-        float, typer.Option(help="The constant C of Blitzer et al.'s equation 1.")
+        float,
+        typer.Option(min=0.001, max=1e12, help="The constant C of Blitzer et al.'s equation 1."),
     ] = 1600,
     goal: Annotated[
         float | None, typer.Option(help="Also find the target labels that bring the bound to this.")
@@ -62,16 +63,16 @@ def plan(
         _explain(facts)
 
 
-def _measure(files: list[str], read: ReadOptions, features: FeatureOptions, seed: int) -> Any:
+def _measure(
+    files: list[str], read: ReadOptions, features: FeatureOptions, seed: int
+) -> dict[str, Any]:
     from shiftmatch import domain_distance
     from shiftmatch.io.inputs import load_inputs
     from shiftmatch.report.shift import two_samples
 
-    notes = Notes()
-    with terminal.working("Measuring the distance"):
+    with terminal.noting() as notes, terminal.working("Measuring the distance"):
         inputs = load_inputs(files, read, features, notes, needs_label=True)
         distance = domain_distance(*two_samples(inputs), random_state=seed)
-    terminal.tell("Note", notes.sentences())
     label = inputs.label or ""
     *source, target = (len(t) - t[label].null_count if label in t else 0 for t in inputs.tables)
     return {"n_source": sum(source), "n_target": target, "distance": distance}

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import Notes, ReadOptions
+from shiftmatch.io.options import ReadOptions
 
 
 @options.with_options(read=options.read_options)
@@ -36,21 +36,22 @@ def predict(
       shiftmatch predict churn.model new.csv --id customer_id --output predicted.csv
     """
     from shiftmatch.io.model_file import load
-    from shiftmatch.io.outputs import check_outputs, write_csv, write_table
+    from shiftmatch.io.outputs import check_outputs, check_table_name, write_csv, write_table
     from shiftmatch.io.reading import split_part
     from shiftmatch.io.table_model import BareModel, TableModel
 
+    output = None if output == Path("-") else output
     check_outputs([output], [model, split_part(data)[0]])
-    loaded, notes = load(model), Notes()
+    check_table_name(output)
+    loaded, read = load(model), replace(read, id_column=id_column)
     if not isinstance(loaded, TableModel):
         loaded = BareModel(loaded)
-    read = replace(read, id_column=id_column)
-    chunks = (loaded.outputs(*chunk, id_column) for chunk in loaded.chunks(data, read, notes))
-    if output:
-        with terminal.working("Predicting"):
-            write_table(chunks, output)
-    else:
-        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-            sys.stdout.reconfigure(encoding="utf-8")  # a CSV must not depend on the locale
-        write_csv(chunks, sys.stdout)
-    terminal.tell("Note", notes.sentences())
+    with terminal.noting() as notes:
+        chunks = (loaded.outputs(*chunk, id_column) for chunk in loaded.chunks(data, read, notes))
+        if output:
+            with terminal.working("Predicting"):
+                write_table(chunks, output)
+        else:
+            if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+                sys.stdout.reconfigure(encoding="utf-8")  # a CSV must not depend on the locale
+            write_csv(chunks, sys.stdout)

@@ -12,6 +12,8 @@ from typing import Any
 
 import typer
 
+from shiftmatch.io.options import Notes
+
 EXIT_BAD_INPUT = 1
 EXIT_SHIFT_FOUND = 3
 EXIT_INTERRUPTED = 130
@@ -58,6 +60,18 @@ def _printable(text: str, stream: Any) -> str:
 def tell(kind: str, sentences: Iterable[str]) -> None:
     for sentence in sentences:
         print(_printable(f"{kind}: {sentence}", sys.stderr), file=sys.stderr)
+
+
+@contextmanager
+def noting() -> Iterator[Notes]:
+    """Collect notes and print them at the end, also before an error, which they may explain."""
+    notes = Notes()
+    try:
+        yield notes
+    except ValueError:
+        tell("Note", notes.sentences())
+        raise
+    tell("Note", notes.sentences())
 
 
 def say(text: str = "") -> None:

@@ -17,32 +17,41 @@ from shiftmatch.io.features.encoder import domain_ids
 from shiftmatch.io.inputs import Inputs, read_classes, read_quantities
 from shiftmatch.io.options import Notes, ReadOptions, quoted
 from shiftmatch.io.table_model import TableModel
-from shiftmatch.report.run import Run
+from shiftmatch.report.run import Labels, Run
 
 
-def train(
+def read_labels(
     estimator: Any,
     inputs: Inputs,
-    read: ReadOptions,
     notes: Notes,
+    renamed: dict[str, str],
     *,
     hold_out: bool,
     new_classes: bool,
-) -> Run:
-    label = inputs.label
-    assert label is not None
+) -> Labels:
+    """Return every row's label, and whether the estimator is to learn from it."""
+    assert inputs.label is not None
     learns_target = has_fit_parameter(estimator, "y_target") and not hold_out
     classes: list[str] = []
     if is_regressor(estimator):
-        labels = read_quantities(inputs.tables, label)
+        values = read_quantities(inputs.tables, inputs.label)
     else:
-        classes, labels = read_classes(inputs.tables, label, allow_new=new_classes or hold_out)
-    used = [~np.isnan(part) for part in labels]
-    _note_labels(inputs, labels, used, learns_target, notes)
+        classes, values = read_classes(
+            inputs.tables, inputs.label, allow_new=new_classes or hold_out, renamed=renamed
+        )
+    used = [~np.isnan(part) for part in values]
+    _note_labels(inputs, values, used, learns_target, notes)
+    if classes and hold_out:
+        new = np.isin(values[-1], np.concatenate(values[:-1]), invert=True) & used[-1]
+        sentence = "no source has the label of {rows}, which counts as wrong (see --relabel)."
+        notes.tally(f"{inputs.tables[-1].origin}: {sentence}", inputs.tables[-1].lines[new])
     used[-1] &= learns_target
-    terminal.tell("Note", notes.sentences())
+    return Labels(classes, values, used)
 
-    y = [part[mask] for part, mask in zip(labels, used, strict=True)]
+
+def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions) -> Run:
+    classes, used = labels.classes, labels.used
+    y = [part[mask] for part, mask in zip(labels.values, used, strict=True)]
     y = [part.astype(np.int64) for part in y] if classes else y
     X = [take_rows(rows, mask) for rows, mask in zip(inputs.rows, used, strict=True)]
     arguments: dict[str, Any] = {}
@@ -62,9 +71,9 @@ def train(
     model = TableModel()
     model.estimator_, model.encoder_ = estimator, inputs.encoder
     model.classes_ = np.array(classes)[estimator.classes_] if classes else np.array([], dtype=str)
-    model.label_, model.layout_ = label, inputs.layout
+    model.label_, model.layout_ = inputs.label, inputs.layout
     model.missing_, model.not_missing_ = list(read.missing), list(read.not_missing)
-    return Run(model, inputs, classes, labels, used, seconds, messages)
+    return Run(model, inputs, labels, seconds, messages)
 
 
 def _note_labels(

@@ -1,7 +1,7 @@
 """Several files as one problem: their columns matched up, and their labels in one spelling."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,8 +32,8 @@ class Inputs:
 
 def load_inputs(
     files: Sequence[str],
-    reading: ReadOptions,
-    encoding: FeatureOptions,
+    read: ReadOptions,
+    features: FeatureOptions,
     notes: Notes,
     *,
     needs_label: bool = False,
@@ -46,11 +46,11 @@ def load_inputs(
     tables: list[Table] = []
     for file in files:
         known = tuple(name for table in tables if table.named for name in table.names)
-        tables.append(read_table(file, replace(reading, expected=known), notes))
+        tables.append(read_table(file, replace(read, expected=known), notes))
     tables[0] = tables[0].without_empty_end()
     # The first source with a header names the columns; failing that, the target may.
     reference = next((table for table in tables if table.named), tables[0])
-    wanted = reading.label
+    wanted = read.label
     if reference is tables[-1] and len(tables[0].names) > len(reference.names):
         reference = _with_label_added(tables[0], reference, wanted)
     label = reference.label or (reference.resolve(wanted, "--label") if wanted else None)
@@ -61,15 +61,15 @@ def load_inputs(
         )
     tables = [table.named_like(reference.names, label, notes) for table in tables]
 
-    kinds = _chosen_kinds(encoding.kinds, reference, tables)
-    features = [name for name in reference.names if name != label]
+    kinds = _chosen_kinds(features.kinds, reference, tables)
+    names = [name for name in reference.names if name != label]
     for table in tables:
-        if shared_only and (absent := [name for name in features if name not in table]):
+        if shared_only and (absent := [name for name in names if name not in table]):
             notes.add(f"{reference.origin}: ignored {listed(absent)}, which {table.origin} lacks.")
-            features = [name for name in features if name in table]
+            names = [name for name in names if name in table]
         if extra := [name for name in table.names if name not in reference]:
             notes.add(f"{table.origin}: ignored {listed(extra)}, which {reference.origin} lacks.")
-    encoder = TableEncoder().fit(tables, features, replace(encoding, kinds=kinds), notes)
+    encoder = TableEncoder().fit(tables, names, replace(features, kinds=kinds), notes)
     domains = [*range(1, len(tables)), -1]
     rows = [encoder.transform(t, notes, domain) for t, domain in zip(tables, domains, strict=True)]
     return Inputs(tables, align_rows(*rows), encoder, reference.names, label)
@@ -96,17 +96,23 @@ def _with_label_added(source: Table, target: Table, wanted: str | None) -> Table
 
 
 def read_classes(
-    tables: Sequence[Table], label: str, *, allow_new: bool
+    tables: Sequence[Table],
+    label: str,
+    *,
+    allow_new: bool,
+    renamed: Mapping[str, str] | None = None,
 ) -> tuple[list[str], list[Array]]:
     """Return the classes as the user spells them, and each row's index into them, or NaN.
 
     A class that only the last table (the target) has is refused, unless ``allow_new``.
+    ``renamed`` maps labels to those that they are to be read as.
     """
     keys = [
         categories_of(table, label) if label in table else np.full(len(table), "", dtype=object)
         for table in tables
     ]
-    spelling: dict[str, str] = {}
+    keys = _rename(keys, renamed, label) if renamed else keys
+    spelling = {cells.value_key(new): new for new in (renamed or {}).values()}
     for part in (tables[:-1], tables[-1:]):
         counts = Counter(text for table in part if label in table for text in table.texts(label))
         for text, _ in counts.most_common():
@@ -118,12 +124,21 @@ def read_classes(
         text = quoted(tables[-1].texts(label)[row])
         raise ValueError(
             f"{tables[-1].place(row, label)}: no source has the label {text}. If it means "
-            f"no label, pass --missing {text}; if it is a new class, --new-classes."
+            f"no label, pass --missing {text}; if it is a new class, --new-classes; "
+            "if it spells a source's label differently, --relabel."
         )
     order = sorted(known | set(keys[-1][new]), key=_natural_order)
     _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
     codes = {key: float(index) for index, key in enumerate(order)} | {"": np.nan}
     return [spelling[key] for key in order], [np.array([codes[key] for key in k]) for k in keys]
+
+
+def _rename(keys: list[Array], renamed: Mapping[str, str], label: str) -> list[Array]:
+    found = set().union(*keys)
+    if absent := [old for old in renamed if cells.value_key(old) not in found]:
+        raise ValueError(f"No file has {listed(absent)} in column {quoted(label)} (--relabel).")
+    new_keys = {cells.value_key(old): cells.value_key(new) for old, new in renamed.items()}
+    return [np.array([new_keys.get(key, key) for key in part], dtype=object) for part in keys]
 
 
 def read_quantities(tables: Sequence[Table], label: str) -> list[Array]:

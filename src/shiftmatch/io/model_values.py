@@ -89,6 +89,8 @@ def unpack(node: Any, arrays: dict[int, Array]) -> Any:
             data, indices, starts = inner(parts)
             if indices.dtype.kind != "i" or starts.dtype.kind != "i":
                 raise ValueError("a sparse matrix has indices that are not whole numbers")
+            if data.shape != indices.shape or starts.shape != (n_rows + 1,):
+                raise ValueError("the parts of a sparse matrix do not agree in size")
             return sparse.csr_matrix((data, indices, starts), shape=(n_rows, n_columns))
         case {"type": "random_state", "state": state}:
             name, key, position, *rest = inner(state)

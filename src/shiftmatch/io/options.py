@@ -37,6 +37,7 @@ class FeatureOptions:
     kinds: dict[str, str] = field(default_factory=dict)
     scale: str = "pooled"
     unit_rows: bool = False
+    keep_markers: bool = False  # columns that only tell the files apart, which are a shift too
 
 
 class Notes:

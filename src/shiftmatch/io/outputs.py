@@ -14,6 +14,8 @@ from shiftmatch._typing import Array
 
 Chunks: TypeAlias = Iterable[Mapping[str, Array]]
 
+# CSV under one of these names would open as a damaged file.
+_OTHER_FORMATS = re.compile(r"\.(xls[bm]?|ods|jsonl?|np[yz]|mat|feather|h5|html|gz|bz2|xz|zip)")
 _EXCEL_ROWS = 1 << 20
 _FORMULA_START = re.compile(r"\s*[-=+@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]\d*[.,]?\d*(e[-+]?\d+)?", re.IGNORECASE)
@@ -34,6 +36,12 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise ValueError(f"Cannot write {path}: permission denied.")
         taken[path] = "another output"
+
+
+def check_table_name(path: Path | None) -> None:
+    """Refuse a name that promises a format which ``write_table`` does not write."""
+    if path and _OTHER_FORMATS.fullmatch(path.suffix.lower()):
+        raise ValueError(f"Cannot write {path}: choose .csv, .tsv, .xlsx or .parquet.")
 
 
 def _same_file(first: Path, second: Path) -> bool:

@@ -118,7 +118,7 @@ def _read_format(
     if part is not None:
         raise ValueError(f"{origin}: only Excel, NumPy and MAT files have parts to choose from.")
     if start.startswith(b"PAR1") and not start[4:8].isalnum() and b"\x15" in start:
-        return read_parquet(path, origin, options)
+        return read_parquet(path, origin, options, notes)
     kind = next((kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)), None)
     if kind or members:
         kind = kind or "an archive, or a spreadsheet other than .xlsx"

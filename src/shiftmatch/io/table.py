@@ -74,7 +74,7 @@ class Table:
 
     def _hint(self, name: str) -> str:
         """Say which column a name that is not here may have meant."""
-        close = difflib.get_close_matches(cells.name_key(name), self._positions, n=1)
+        close = difflib.get_close_matches(cells.name_key(name), self._positions, n=1, cutoff=0.7)
         if close:
             return f"The nearest is {quoted(self.names[self._positions[close[0]]])}."
         return f"Its columns are {listed(self.names)}."

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
+from sklearn.utils.metaestimators import available_if
 
 from shiftmatch._typing import Array, Rows
 from shiftmatch.io.features.encoder import TableEncoder
@@ -43,6 +44,7 @@ class TableModel:
         """Return a label for each row of a file or a pandas data frame."""
         return np.concatenate([self._labels(rows) for rows in self._encoded(data)])
 
+    @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
     def predict_proba(self, data: Any) -> Array:
         """Return the probability of each of ``classes_``, if the method has probabilities."""
         return np.concatenate([self.estimator_.predict_proba(rows) for rows in self._encoded(data)])

@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from shiftmatch._rows import stack_rows
+from shiftmatch._rows import spaced_rows, stack_rows
 from shiftmatch._typing import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance
 from shiftmatch.discrepancy.mmd import mmd2
+from shiftmatch.kernels import gaussian_sum, median_gamma
 from shiftmatch.report.run import Run
 from shiftmatch.report.shift import sample_rows
+
+_COMPARED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def as_seen_by(estimator: Any, source: Rows, target: Rows) -> tuple[Rows, Rows]:
 def before_and_after(run: Run, limit: int, seed: int) -> dict[str, View]:
     """Return the views; there is no "after" if the method moved and weighted nothing."""
     estimator, weights = run.model.estimator_, run.source_weights()
-    learnt = np.flatnonzero(np.concatenate(run.used[:-1]))
+    learnt = np.flatnonzero(np.concatenate(run.labels.used[:-1]))
     chosen = sample_rows(len(learnt), limit, seed)
     source, target = stack_rows(*run.inputs.rows[:-1])[learnt[chosen]], run.inputs.rows[-1]
     target = target[sample_rows(target.shape[0], limit, seed + 1)]
@@ -68,13 +71,18 @@ def _view(source: Rows, target: Rows, weights: Array, seed: int) -> View:
 
 
 def lightest_rows(run: Run, weights: Array, count: int) -> list[dict[str, Any]]:
-    """Return the source rows of least weight, if they are under the mean."""
-    sources, masks = run.inputs.tables[:-1], run.used[:-1]
+    """Return the source rows of least weight. Of equals, those least like the target lead."""
+    sources, masks = run.inputs.tables[:-1], run.labels.used[:-1]
     files = np.repeat(np.arange(len(sources)), [mask.sum() for mask in masks])
     rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
     names = {"label": run.inputs.label, "id": next(iter(run.inputs.encoder.names("id")), None)}
+    tied = np.flatnonzero(weights <= np.sort(weights)[:count][-1])
+    source = stack_rows(*run.inputs.rows[:-1])[np.flatnonzero(np.concatenate(masks))[tied]]
+    target = spaced_rows(run.inputs.rows[-1], _COMPARED_ROWS)
+    gamma = median_gamma(source, target)
+    likeness = gaussian_sum(source, target, np.ones(target.shape[0]), gamma=gamma)
     lightest = []
-    for index in np.argsort(weights, kind="stable")[:count]:
+    for index in tied[np.lexsort((likeness, weights[tied]))[:count]]:
         table, row = sources[files[index]], int(rows[index])
         if weights[index] < 1:
             values = {

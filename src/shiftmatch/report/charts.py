@@ -36,7 +36,8 @@ def scatter(view: View) -> dict[str, list[list[float]]]:
 
 
 def histogram(weights: Array) -> dict[str, Any]:
-    counts, edges = np.histogram(weights, _BINS, (0, max(2, np.ceil(weights.max()))))
+    top = 2 if weights.max() <= 2 else 4 * np.ceil(weights.max() / 4)  # for round ticks
+    counts, edges = np.histogram(weights, _BINS, (0, top))
     xs, tops = _across(edges, 0, edges[-1]), _up(counts, 0, counts.max())
     return {
         "bars": [

@@ -15,6 +15,7 @@ from shiftmatch.report.shift import column_shifts, overall_shift
 
 _MEASURED_ROWS = 2000  # of each domain
 _LISTED = 10
+_NO_WEIGHT = 0.0005  # of the mean: it prints as 0.000
 _CURVES = {
     "objective": ("Objective", ".3g"),
     "mmd2": ("Squared MMD", ".2g"),
@@ -26,7 +27,7 @@ _CURVES = {
 def write_report(path: Path, run: Run, facts: dict[str, Any], seed: int) -> None:
     """Write the report. ``facts`` are those that ``fit --json`` prints."""
     weights = run.source_weights()
-    measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.used[:-1])) > 1
+    measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.labels.used[:-1])) > 1
     views = before_and_after(run, _MEASURED_ROWS, seed) if measurable else {}
     lightest = [] if weights is None else lightest_rows(run, weights, _LISTED)
     environment = Environment(
@@ -49,6 +50,7 @@ def write_report(path: Path, run: Run, facts: dict[str, Any], seed: int) -> None
         scatters={name: charts.scatter(view) for name, view in views.items()},
         histogram=None if weights is None else charts.histogram(weights),
         lightest=lightest,
+        n_weightless=0 if weights is None else int((weights < _NO_WEIGHT).sum()),
         curves=_curves(getattr(run.model.estimator_, "history_", [])),
     )
     with atomic_path(path) as scratch:

@@ -11,20 +11,25 @@ from shiftmatch.io.table_model import TableModel
 
 
 @dataclass(frozen=True)
-class Run:
-    """The lists have one item for each source and then one for the target."""
+class Labels:
+    """The lists of arrays have one item for each source and then one for the target."""
 
+    classes: list[str]  # empty for a regression
+    values: list[Array]  # each row's index into the classes, or its quantity; NaN for none
+    used: list[Array]  # whether each row's label is learnt from
+
+
+@dataclass(frozen=True)
+class Run:
     model: TableModel
     inputs: Inputs
-    classes: list[str]  # empty for a regression
-    labels: list[Array]  # each row's index into the classes, or its quantity; NaN for none
-    used: list[Array]  # whether each row's label was learnt from
+    labels: Labels
     seconds: float
     warnings: list[str]
 
     def source_weights(self) -> Array | None:
         """Return the learnt-from source rows' weights with mean 1, or None if they are equal."""
-        n_source = sum(mask.sum() for mask in self.used[:-1])
+        n_source = sum(mask.sum() for mask in self.labels.used[:-1])
         weights = getattr(self.model.estimator_, "weights_", np.ones(1))[:n_source]
         return None if np.allclose(weights, weights[0], rtol=1e-6) else weights / weights.mean()
 
@@ -34,10 +39,12 @@ class Run:
         estimator = self.model.estimator_
         counts = [
             {"file": table.origin, "rows": len(table), "labels_used": int(mask.sum())}
-            for table, mask in zip([*sources, target], self.used, strict=True)
+            for table, mask in zip([*sources, target], self.labels.used, strict=True)
         ]
         kinds = dict.fromkeys(column["kind"] for column in encoder.columns_)
-        source_labels = np.concatenate(self.labels[:-1])[np.concatenate(self.used[:-1])]
+        source_labels = np.concatenate(self.labels.values[:-1])[
+            np.concatenate(self.labels.used[:-1])
+        ]
         facts: dict[str, Any] = {
             "seconds": self.seconds,
             "sources": counts[:-1],
@@ -51,22 +58,22 @@ class Run:
                     "source_share": float(np.mean(source_labels == index)),
                     "predicted_share": float(np.mean(predicted == name)),
                 }
-                for index, name in enumerate(self.classes)
+                for index, name in enumerate(self.labels.classes)
             ],
             "warnings": self.warnings,
         }
         if (weights := self.source_weights()) is not None:
             facts["effective_sample_size"] = float(weights.sum() ** 2 / (weights @ weights))
-        if self.used[-1].any() and getattr(estimator, "alpha_", None) is not None:
+        if self.labels.used[-1].any() and getattr(estimator, "alpha_", None) is not None:
             facts["alpha"] = float(estimator.alpha_)
         for source, weight in zip(counts, getattr(estimator, "domain_weights_", ()), strict=False):
             source["weight"] = float(weight)
-        if (held_out := ~np.isnan(self.labels[-1]) & ~self.used[-1]).any():
-            facts["held_out"] = self._score(predicted[held_out], self.labels[-1][held_out])
+        if (held_out := ~np.isnan(self.labels.values[-1]) & ~self.labels.used[-1]).any():
+            facts["held_out"] = self._score(predicted[held_out], self.labels.values[-1][held_out])
         return facts
 
     def _score(self, predicted: Array, truth: Array) -> dict[str, float]:
-        if not self.classes:
+        if not self.labels.classes:
             return {"rows": len(truth), "rmse": float(np.sqrt(np.mean((predicted - truth) ** 2)))}
-        names = np.array(self.classes)[truth.astype(int)]
+        names = np.array(self.labels.classes)[truth.astype(int)]
         return {"rows": len(truth), "accuracy": float(np.mean(predicted == names))}

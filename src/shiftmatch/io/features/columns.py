@@ -22,6 +22,7 @@ Column: TypeAlias = dict[str, Any]
 
 _MOST_CATEGORIES = 1000
 _MOST_TERMS = 200_000
+_FEWEST_APART = 10  # fewer values may lie apart by chance
 _LARGE_CORPUS = 1000  # from here on a term must be in five texts, not two
 
 
@@ -50,6 +51,20 @@ def categories_of(table: Table, name: str) -> Array:
     """Return each row's category in its compared form. A gap is the category ""."""
     texts, codes = table.spellings(name)
     return np.array([*map(cells.value_key, texts), ""], dtype=object)[codes]
+
+
+def is_apart(column: Column, tables: Sequence[Table]) -> bool:
+    """Whether the target shares no category, or no range of numbers, with the sources."""
+    if column["kind"] == "numeric":
+        parts = [values[~np.isnan(values)] for values in (numbers_of(column, t) for t in tables)]
+    else:
+        parts = [keys[keys != ""] for keys in (categories_of(t, column["name"]) for t in tables)]
+    source, target = np.concatenate(parts[:-1]), parts[-1]
+    if min(len(source), len(target)) < _FEWEST_APART:
+        return False
+    if column["kind"] == "numeric":
+        return bool(source.max() < target.min() or target.max() < source.min())
+    return set(source).isdisjoint(target)
 
 
 def encode_numbers(columns: Sequence[Column], table: Table, notes: Notes) -> Array:

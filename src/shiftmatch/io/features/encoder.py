@@ -12,7 +12,7 @@ from shiftmatch._typing import Array, Rows
 from shiftmatch._validation import align_rows
 from shiftmatch.io.features import columns
 from shiftmatch.io.features.columns import Column
-from shiftmatch.io.features.kinds import LEARNT, LEFT_OUT, infer_kind, is_id_name
+from shiftmatch.io.features.kinds import LEARNT, LEFT_OUT, infer_kind
 from shiftmatch.io.options import FeatureOptions, Notes, listed
 from shiftmatch.io.table import Table
 from shiftmatch.scaler import DomainScaler
@@ -37,23 +37,25 @@ class TableEncoder:
         """Learn from the named columns of the sources and the target, which is the last table."""
         self.columns_ = []
         for name in names:
-            kind = options.kinds.get(name)
-            if all(t[name].null_count == len(t) for t in tables if name in t):
+            chosen = options.kinds.get(name)
+            kind = chosen or infer_kind(name, tables, keep_markers=options.keep_markers)
+            if all(table[name].null_count == len(table) for table in tables if name in table):
                 kind = "empty"
-            elif kind is None and is_id_name(name):
-                kind = "id"
-            elif kind not in LEFT_OUT:
+            if kind in LEARNT:
                 for table in tables:
                     table.require([name], f", which {tables[0].origin} has", ignorable=True)
-            fitted = columns.fit_column(
-                name, kind or infer_kind(name, tables), tables, dates=kind == "numeric"
-            )
-            self.columns_.append(fitted)
+            self.columns_.append(columns.fit_column(name, kind, tables, dates=chosen == "numeric"))
         self.block_width_ = max(0 if t.block is None else t.block.shape[1] for t in tables)
         self.unit_rows_ = options.unit_rows
         for kind, reason in LEFT_OUT.items():
             if left_out := self.names(kind):
-                notes.add(f"Columns not learnt from, because {reason}: {listed(left_out)}.")
+                notes.add(f"Left out {listed(left_out)}: {reason}.")
+        compared = self.of_kind("numeric", "categorical")
+        if apart := [column["name"] for column in compared if columns.is_apart(column, tables)]:
+            notes.add(
+                f"The values of {listed(apart)} in {tables[-1].origin} have nothing in common with "
+                f"those in {tables[0].origin}. Check their units and spelling, or pass --ignore."
+            )
         if not self.block_width_ and not self.names(*LEARNT):
             raise ValueError(f"{tables[0].origin} has no column left to learn from.")
 

@@ -11,7 +11,7 @@ from typing import Any
 from shiftmatch.io import cells
 from shiftmatch.io.formats.decoding import LONGEST_LINE
 from shiftmatch.io.formats.grid import grid_tables
-from shiftmatch.io.formats.header import Row
+from shiftmatch.io.formats.header import Row, expected_keys
 from shiftmatch.io.options import Notes, ReadOptions
 from shiftmatch.io.table import Table
 
@@ -29,7 +29,7 @@ def read_delimited(
     if declared:  # Excel's way of stating the delimiter
         head[0] = "\n"
     sample = head[options.skip_rows or 0 :] or head
-    delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample))
+    delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
     if options.quotes is None and delimiter == "\t" and _has_stray_quotes(sample):
         notes.add(f"{origin}: quotation marks do not pair up, so they are read as text (--quotes).")
         options = replace(options, quotes=False)
@@ -81,7 +81,11 @@ def _has_stray_quotes(sample: list[str]) -> bool:
     return False
 
 
-def _find_delimiter(sample: list[str]) -> str:
+def _find_delimiter(sample: list[str], options: ReadOptions) -> str:
+    lines = [text for line in sample if (text := line.strip())]
+    is_one_name = lines and cells.name_key(lines[0]) in expected_keys(options)
+    if is_one_name and all(map(cells.readings, lines[1:])):
+        return "\t"  # one column, whose commas are within numbers
     scores = {delimiter: _score(sample, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     if scores[best] < 1:  # text has spaces too, so spaces must separate many numbers

@@ -14,9 +14,11 @@ from shiftmatch.io.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.io.table import CHUNK_CELLS, Table, final_names, positions, tidy_column
 
 _HEAD_ROWS = 100
+_CHUNK_ROWS = 10_000  # more rows of text at once only keep the garbage collector busy
 _DECIMAL_SAMPLE_CELLS = 5000
 _LONGEST_FOOTER = 10  # rows
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?")
+_REMARK = re.compile(r"[:(*©]| .* ")
 _RULE = re.compile(r"[-=+: ]{3,}")
 
 
@@ -53,7 +55,8 @@ def grid_tables(
     rows = _even(rows, len(names), header, origin, ragged or options.pad_rows, notes)
     gaps, decimal = [cells.gap_words(options, name) for name in names], options.decimal
     named = has_header or bool(options.names)
-    while chunk := list(islice(rows, max(1, CHUNK_CELLS // len(names)))):
+    size = min(_CHUNK_ROWS, max(1, CHUNK_CELLS // len(names)))
+    while chunk := list(islice(rows, size)):
         decimal = decimal or _decimal(chunk, comma_likely)
         texts = zip(*(row.cells for row in chunk), strict=True)
         columns = list(map(tidy_column, (pa.array(t, pa.large_string()) for t in texts), gaps))
@@ -128,8 +131,11 @@ def _footer_start(tail: list[Row], width: int) -> int:
         first, *others = row.filled()
         place = next(index for index, text in enumerate(row.cells) if text.strip())
         column = [other.cells[place].strip() for other in above if place < len(other.cells)]
-        is_total = _TOTAL.fullmatch(cells.fold(first)) and first not in column
-        is_prose = " " in first and not cells.readings(first)
+        adds_up = all(cells.readings(text) or text in cells.GAPS_AMONG_NUMBERS for text in others)
+        is_total = _TOTAL.fullmatch(cells.fold(first)) and adds_up and first not in column
+        # Two words right under the table, such as "New York", are more likely a row's only value.
+        set_apart = row.number > above[-1].number + 1 or _REMARK.search(first)
+        is_prose = " " in first and set_apart and not cells.readings(first)
         out_of_place = len(row.cells) == 1 or sum(" " in text for text in column) < len(column) / 2
         if not (is_total or (width > 1 and not others and is_prose and out_of_place)):
             break

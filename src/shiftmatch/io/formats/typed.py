@@ -8,16 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from shiftmatch.io import cells
-from shiftmatch.io.options import ReadOptions, quoted
+from shiftmatch.io.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.io.table import CHUNK_CELLS, Table, final_names, tidy_column
 
 
-def read_parquet(path: Path, origin: str, options: ReadOptions) -> Iterator[Table]:
+def read_parquet(path: Path, origin: str, options: ReadOptions, notes: Notes) -> Iterator[Table]:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
-        size, start = max(1, CHUNK_CELLS // max(1, len(file.schema_arrow))), 1
-        for batch in file.iter_batches(size):
+        schema = file.schema_arrow
+        plain = [index for index, kind in enumerate(schema.types) if not pa.types.is_nested(kind)]
+        if nested := [field.name for field in schema if pa.types.is_nested(field.type)]:
+            if not plain:
+                raise ValueError(f"{origin} has only lists or records, in {listed(nested)}.")
+            notes.add(f"{origin}: ignored {listed(nested)}, whose cells are lists or records.")
+        start = 1
+        for whole in file.iter_batches(max(1, CHUNK_CELLS // max(1, len(schema)))):
+            batch = whole.select(plain)
             yield typed_table(batch.schema.names, batch.columns, origin, options, start)
             start += batch.num_rows
 
