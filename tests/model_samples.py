@@ -1,9 +1,11 @@
-"""One small fitted model of each kind. Run this file to write them to io/models/format-N/.
+"""One small fitted model of each kind, and the command that stores them in io/models/format-N/.
 
-Those files stand for what users have on disk: once a release is out, they are never rewritten.
+``python tests/model_samples.py`` writes the missing files, and rewrites those that it is given by
+name. They stand for what users have on disk, so a released one is never rewritten.
 """
 
 import json
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -40,13 +42,14 @@ def table(rows):
     return frame
 
 
-def _from_the_command():
+def _from_the_command(*options):
     with tempfile.TemporaryDirectory() as folder:
         source, target, model = (str(Path(folder) / name) for name in ("s", "t", "m"))
         table(X).assign(id=range(24), kind=LABELS).to_csv(source, index=False)
         table(TARGET).to_csv(target, index=False)
         arguments = ["fit", source, "--target", target, "--label", "kind", "--model", model]
-        CliRunner().invoke(app, [*arguments, "--set", "n_rounds=2"], catch_exceptions=False)
+        result = CliRunner().invoke(app, [*arguments, *options], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
         return sm.load(model)
 
 
@@ -71,7 +74,8 @@ SAMPLES = {
     ),
     "scaler": lambda: sm.DomainScaler().fit(X, **ADAPT),
     "pipeline": lambda: make_pipeline(sm.DomainScaler(), LinearRegression()).fit(X, X[:, 0]),
-    "command": _from_the_command,
+    "command": lambda: _from_the_command("--method", "svm"),
+    "command-dmm": lambda: _from_the_command("--set", "n_rounds=2"),
 }
 
 
@@ -83,13 +87,19 @@ def answers(model):
         return {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
 
 
-if __name__ == "__main__":
-    out = FOLDER / f"format-{VERSION}"
-    out.mkdir(parents=True, exist_ok=True)
-    expected = {}
-    for name, make in SAMPLES.items():
-        model = make()
-        sm.save(model, out / f"{name}.model")
+def store(rewritten):
+    folder = FOLDER / f"format-{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / "expected.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
+    for name in rewritten or [name for name in SAMPLES if name not in expected]:
+        model = SAMPLES[name]()
+        sm.save(model, folder / f"{name}.model")
         expected[name] = {method: values.tolist() for method, values in answers(model).items()}
-    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in expected.items())
-    (out / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        lines = (f"{json.dumps(key)}: {json.dumps(expected[key])}" for key in sorted(expected))
+        record.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        print(f"Wrote {name}.model")
+
+
+if __name__ == "__main__":
+    store(sys.argv[1:])
