@@ -1,6 +1,8 @@
 // One task of a kernel sum: a block of points against a run of others.
 #pragma once
 
+#include <numeric>
+
 #include "base/workers.hpp"
 #include "kernel/grid.hpp"
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <limits>
+#include <numeric>
 #include <random>
+#include <tuple>
 
 #include "base/workers.hpp"
 #include "kernel/grid.hpp"

@@ -4,6 +4,7 @@
 // cache serves only where values are dear, or where it can hold them all for several classes.
 #pragma once
 
+#include <numeric>
 #include <type_traits>
 
 #include "kernel/matrix.hpp"
