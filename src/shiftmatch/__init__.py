@@ -1,6 +1,6 @@
 """Domain adaptation on a CPU: train on labelled rows from one place, predict in another.
 
-The names below and the modules ``bounds``, ``datasets``, ``plots`` and ``selection`` are public.
+The names and the modules listed below are public.
 """
 
 from importlib import import_module
@@ -33,7 +33,7 @@ _HOMES = {
     "mmd_test": "discrepancy.two_sample",
     "save": "io.model_file",
 }
-_MODULES = ("bounds", "datasets", "plots", "selection")
+_MODULES = ("bounds", "datasets", "distributed", "plots", "selection")
 
 __all__ = sorted(_HOMES)
 

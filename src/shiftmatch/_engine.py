@@ -4,7 +4,8 @@ Throughout, ``gamma=None`` means the linear kernel.
 """
 
 import os
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +22,25 @@ if _requested := os.environ.get("SHIFTMATCH_SIMD"):
     _core.use_instruction_set(_requested)
 
 
+class Remote(Protocol):
+    """Other machines that take over the passes which are worth the traffic."""
+
+    def takes(self, n_rows: int, n_others: int) -> bool: ...
+
+    def kernel_sum(
+        self,
+        X: Rows,
+        Y: Rows,
+        values: Array,
+        gamma: float | None,
+        factors: tuple[Array, Array] | None,
+    ) -> Array: ...
+
+
+# Set by `shiftmatch.distributed.on_cluster`.
+remote: ContextVar[Remote | None] = ContextVar("shiftmatch_remote", default=None)
+
+
 def kernel_sum(
     X: Rows,
     Y: Rows,
@@ -33,17 +53,32 @@ def kernel_sum(
     With ``factors`` (P, Q), K is first multiplied entry by entry with P @ Q.T. If ``Y is X`` only
     half of K is computed, and P @ Q.T must be symmetric.
     """
-    dtype = _precision(X, Y, gamma)
+    cluster = remote.get()
+    if cluster is not None and cluster.takes(X.shape[0], Y.shape[0]):
+        return cluster.kernel_sum(X, Y, values, gamma, factors)
+    return local_kernel_sum(X, Y, values, gamma, factors, thread_count())
+
+
+def local_kernel_sum(
+    X: Rows,
+    Y: Rows,
+    values: Array,
+    gamma: float | None,
+    factors: tuple[Array, Array] | None,
+    threads: int,
+) -> Array:
+    """`kernel_sum` in this process."""
+    dtype = precision(X, Y, gamma)
     x, *y = _as_points(dtype, X) if Y is X else _as_points(dtype, X, Y)
     columns = _as_dense(values[:, None] if values.ndim == 1 else values, dtype)
     P, Q = (None, None) if factors is None else (_as_dense(side, dtype) for side in factors)
-    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, P, Q, thread_count())
+    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, P, Q, threads)
     return sums[:, 0] if values.ndim == 1 else sums
 
 
 def kernel_matrix(X: Rows, Y: Rows, gamma: float | None) -> Array:
     """Return K(X, Y) itself."""
-    x, y = _as_points(_precision(X, Y, gamma), X, Y)
+    x, y = _as_points(precision(X, Y, gamma), X, Y)
     return _core.kernel_matrix(x, y, gamma, thread_count())
 
 
@@ -66,14 +101,15 @@ def solve_duals(
 
     Returns beta, its gradient, and (status, steps, violation, intercept) for each dual.
     """
-    (points,) = _as_points(_precision(X, X, gamma), X)
+    (points,) = _as_points(precision(X, X, gamma), X)
     limit = min(max_steps, np.iinfo(np.int64).max)
     return _core.solve_duals(
         points, gamma, signs, caps, start, tol, limit, cache_bytes, thread_count()
     )
 
 
-def _precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:
+def precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:
+    """Return the type in which the core computes K(X, Y)."""
     if gamma is not None and not _FLOAT32_GAMMAS[0] < gamma < _FLOAT32_GAMMAS[1]:
         return np.dtype(np.float64)
     return np.result_type(X.dtype, Y.dtype)

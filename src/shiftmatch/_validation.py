@@ -15,8 +15,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from shiftmatch._typing import Array, Rows, RowsLike
 
 
+def computed(data: Any) -> Any:
+    """Gather a Dask array or data frame on this machine; leave anything else as it is."""
+    return data.compute() if hasattr(type(data), "__dask_graph__") else data
+
+
 def check_rows(X: RowsLike, name: str) -> Rows:
     """Return X as a finite float32 or float64 ndarray or CSR matrix, copying only if it must."""
+    X = computed(X)
     if sparse.issparse(X) and X.format in ("csr", "csc"):
         _check_sparse_structure(X, name)
     try:
@@ -76,6 +82,7 @@ def check_pair(X: RowsLike, Y: RowsLike, names: tuple[str, str] = ("X", "Y")) ->
 
 def check_fit_rows(estimator: Any, X: RowsLike) -> Rows:
     """Check the X of ``fit``, and record its columns on the estimator."""
+    X = computed(X)
     rows = check_rows(X, "X")
     validate_data(estimator, X if hasattr(X, "columns") else rows, skip_check_array=True)
     return rows
@@ -84,6 +91,7 @@ def check_fit_rows(estimator: Any, X: RowsLike) -> Rows:
 def check_new_rows(estimator: Any, X: RowsLike) -> Rows:
     """Check rows given to a fitted estimator against the columns that it was fitted on."""
     check_is_fitted(estimator)
+    X = computed(X)
     rows = check_rows(X, "X")
     named = X if hasattr(X, "columns") else rows
     validate_data(estimator, named, skip_check_array=True, reset=False)
@@ -94,7 +102,7 @@ def check_labels(y: ArrayLike | None, n_rows: int, name: str = "y") -> Array:
     """Return one label for each row, as a 1-D array whose values are not yet looked at."""
     if y is None:
         raise ValueError(f"fit requires {name} to be passed, but the target {name} is None.")
-    labels = column_or_1d(y, warn=True)
+    labels = column_or_1d(computed(y), warn=True)
     if len(labels) != n_rows:
         raise ValueError(f"{name} has {len(labels)} labels for {n_rows} rows.")
     return labels
