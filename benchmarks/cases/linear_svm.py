@@ -22,6 +22,18 @@ ALPHAS = np.linspace(0, 1, 21)
 TARGET_SHARE = 0.1
 
 
+def draw_counts(rng, groups, frequencies):
+    """Return the term counts of texts; text i draws about 120 from ``frequencies[groups[i]]``."""
+    lengths = 1 + rng.poisson(120 * rng.lognormal(-0.125, 0.5, len(groups)))
+    rows = np.repeat(np.arange(len(groups)), lengths)
+    terms = np.empty_like(rows)
+    for group, odds in enumerate(frequencies):
+        drawn = groups[rows] == group
+        terms[drawn] = rng.choice(len(odds), drawn.sum(), p=odds / odds.sum())
+    shape = len(groups), frequencies.shape[1]
+    return sparse.csr_matrix((np.ones(len(rows)), (rows, terms)), shape=shape)
+
+
 def make_text(n_rows=100_000, n_terms=50_000, seed=0):
     """Return TF-IDF rows of about 110 Zipf-distributed terms, and labels ±1.
 
@@ -29,11 +41,8 @@ def make_text(n_rows=100_000, n_terms=50_000, seed=0):
     rule is somewhat different.
     """
     rng = np.random.default_rng(seed)
-    frequency = 1 / (np.arange(n_terms) + 10.0)
-    lengths = 1 + rng.poisson(120 * rng.lognormal(-0.125, 0.5, n_rows))
-    terms = rng.choice(rng.permutation(n_terms), lengths.sum(), p=frequency / frequency.sum())
-    entries = np.ones(len(terms)), (np.repeat(np.arange(n_rows), lengths), terms)
-    counts = sparse.csr_matrix(entries, shape=(n_rows, n_terms))
+    frequency = rng.permutation(1 / (np.arange(n_terms) + 10.0))
+    counts = draw_counts(rng, np.zeros(n_rows, int), frequency[None])
     X = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
 
     rules = rng.standard_normal((n_terms, 2)) * (rng.random((n_terms, 2)) < 0.1)

@@ -1,0 +1,71 @@
+"""Runs every benchmark once at a small size, so that none rots. No time is looked at."""
+
+import json
+
+import pytest
+
+from . import cluster_model, compare, scaling, weight_solvers
+from .cases import CASES, case, tracked
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_side_by_side_results_agree(name, tmp_path):
+    path = tmp_path / "records.json"
+    # KeOps would compile for minutes.
+    assert compare.main([name, "--small", "--without", "keops", "--json", str(path)]) == 0
+    records = [r for r in json.loads(path.read_text())["records"] if r["case"] == name]
+    assert records
+    assert all(r["ratio"] > 0 for r in records if r.get("verdict") not in (None, "absent"))
+
+
+def test_a_wrong_result_fails_and_a_missing_peer_is_named(monkeypatch, capsys):
+    def peers(self):
+        wrong = case.Peer("wrong", lambda _: lambda: self.run() + 0.01)
+        return [wrong, case.Peer("missing", None, needs="a_module_that_is_not_installed")]
+
+    monkeypatch.setattr(type(CASES["weights/4000"]), "peers", peers)
+    assert compare.main(["weights/4000", "--small"]) == 1
+    wrong, missing = capsys.readouterr().out.splitlines()[-2:]
+    assert "RESULTS DIFFER" in wrong
+    assert "absent" in missing
+
+
+@pytest.mark.parametrize("name", tracked.Ours.params[0])
+def test_asv_suite(name, monkeypatch):
+    monkeypatch.setenv("SHIFTMATCH_BENCH_SMALL", "1")
+    suite = tracked.Ours()
+    suite.setup(name)
+    results, run = [], suite.case.run
+    suite.case.run = lambda: results.append(run())
+    try:
+        suite.time_run(name)
+        suite.peakmem_run(name)
+    finally:
+        suite.teardown(name)
+    assert suite.case.difference(*results) <= suite.case.tolerance
+
+
+def test_scaling(tmp_path):
+    records, image = tmp_path / "scaling.json", tmp_path / "scaling.png"
+    # New processes take seconds to start, so only one series has them here.
+    others = [
+        scaling.measure(series, 600, isolated=lambda function, *arguments: function(*arguments))
+        for series in scaling.SERIES
+        if series != "exact"
+    ]
+    records.write_text(json.dumps(others))
+    scaling.main(["--series=exact", "--rows=300", f"--json={records}", f"--image={image}"])
+    measured = json.loads(records.read_text())
+    assert {record["series"] for record in measured} == set(scaling.SERIES)
+    assert all(record["accuracy"] > 0.6 and record["peak_bytes"] > 1e7 for record in measured)
+    assert image.read_bytes().startswith(b"\x89PNG")
+
+
+def test_weight_solvers(capsys):
+    weight_solvers.main(["--rows", "30", "--features", "4", "--ridges", "0.01"])
+    assert float(capsys.readouterr().out.splitlines()[2].split("|")[3]) > 0
+
+
+def test_cluster_model(capsys):
+    cluster_model.main(["--small", "--rows", "40000"])
+    assert capsys.readouterr().out.count("| 40,000 |") == 4
