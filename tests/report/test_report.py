@@ -58,12 +58,11 @@ def test_the_weights_are_the_models_own(tmp_path):
 
 
 def test_of_weightless_rows_the_least_typical_are_listed(tmp_path):
-    text = section(fit(tmp_path, "--method", "kmm", "--set", "ridge=1e-4"), "The rows weighted")
-    weights = sm.load(tmp_path / "m").estimator_.weights_
-    assert f"In all, {np.sum(weights < 0.0005)} rows" in text
-    listed = np.isin(np.arange(80), list(map(int, re.findall(r"<td>r(\d+)<", text))))
-    from_centre = np.linalg.norm(pd.read_csv(tmp_path / "s.csv").iloc[:, :3], axis=1)
-    assert from_centre[listed].min() > np.median(from_centre[~listed & (weights == 0)])
+    second_source = str(tmp_path / "s.csv")
+    page = fit(tmp_path, second_source, "--method", "multi-source", "--set", "domain_weights=0,1")
+    text = section(page, "The rows weighted down")
+    assert "In all, 80 rows" in text
+    assert sorted(map(int, re.findall(r"<td>r(\d+)<", text))) == list(range(70, 80))
 
 
 @pytest.mark.parametrize("method", ["svm", "lssa", "multi-source"])

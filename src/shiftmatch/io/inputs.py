@@ -119,6 +119,8 @@ def read_classes(
             spelling.setdefault(cells.value_key(text), " ".join(text.split()))
     known = {key for source in keys[:-1] for key in source} - {""}
     new = np.array([key not in known and key != "" for key in keys[-1]])
+    order = sorted(known | set(keys[-1][new]), key=_natural_order)
+    _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
     if new.any() and not allow_new:
         row = int(new.argmax())
         text = quoted(tables[-1].texts(label)[row])
@@ -127,8 +129,6 @@ def read_classes(
             f"no label, pass --missing {text}; if it is a new class, --new-classes; "
             "if it spells a source's label differently, --relabel."
         )
-    order = sorted(known | set(keys[-1][new]), key=_natural_order)
-    _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
     codes = {key: float(index) for index, key in enumerate(order)} | {"": np.nan}
     return [spelling[key] for key in order], [np.array([codes[key] for key in k]) for k in keys]
 
