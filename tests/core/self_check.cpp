@@ -64,6 +64,20 @@ double plain_kernel(Kernel kernel, const Matrix<T>& x, Index i, const Matrix<T>&
   return kernel.kind == Kernel::kLinear ? dot : -distance;
 }
 
+// One by one, since errors of exp would cancel in a sum.
+template <class T>
+void check_values(const Matrix<T>& x, const Matrix<T>& y, Kernel kernel, Workers& workers) {
+  std::vector<T> values(x.rows * y.rows);
+  kernel_matrix(x.dense(), y.dense(), kernel, values.data(), y.rows, workers);
+  double error = 0;
+  for (Index i = 0; i < x.rows; ++i) {
+    for (Index j = 0; j < y.rows; ++j) {
+      error = worse(error, std::abs(values[i * y.rows + j] / plain_kernel(kernel, x, i, y, j) - 1));
+    }
+  }
+  expect_small("a kernel value", error, kTolerance<T>);
+}
+
 // With a rank, the sum has the factors that gradients use. If `x` is `y` it is the symmetric one.
 template <class T>
 void check_sum(const Matrix<T>& x, const Matrix<T>& y, Kernel kernel, Index columns, Index rank,
@@ -152,12 +166,12 @@ void check_svm(const Matrix<T>& x, Index machines, double cache_bytes, Workers& 
   }
 }
 
-// No size is a multiple of a tile's. The larger ones reach the mirrored sum and the SMO's
-// recursion.
+// No size is a multiple of a tile's. The largest reaches the mirrored sum and SMO's recursion.
 template <class T>
 void check_all(Workers& workers) {
   const Matrix<T> x(101, 19, 0), y(203, 19, 1), many(1031, 5, 2);
   const Kernel wide{Kernel::kGaussian, 0.2}, narrow{Kernel::kGaussian, 2000};
+  check_values(x, y, wide, workers);
   for (const Index columns : {1, 8, 11}) check_sum(x, y, wide, columns, 0, workers);
   check_sum(x, y, wide, 5, 3, workers);
   check_sum(x, y, {Kernel::kLinear}, 2, 0, workers);
