@@ -88,13 +88,13 @@ def _print(record):
 
 
 def _matches(name, patterns):
-    return any(fnmatch(name.lower(), f"*{pattern.lower()}*") for pattern in patterns)
+    return any(fnmatch(name.lower(), f"{pattern.lower()}*") for pattern in patterns)
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="parts of case names; * works")
-    parser.add_argument("--peers", nargs="*", default=["*"], help="parts of their names, or none")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="how case names begin; * works")
+    parser.add_argument("--peers", nargs="*", default=["*"], help="how their names begin, or none")
     parser.add_argument("--without", nargs="*", default=[], help="peers to leave out")
     parser.add_argument("--threads", type=int, default=joblib.cpu_count())
     parser.add_argument("--small", action="store_true", help="tiny sizes: the times mean nothing")

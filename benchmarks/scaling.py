@@ -49,7 +49,7 @@ def make_text_task(n_rows, n_terms=100_000):
     class_tastes, domain_tastes = rng.standard_normal((2, 2, n_terms))
     y = rng.permutation(2 * n_rows) % 2
     groups = y + 2 * (np.arange(2 * n_rows) >= n_rows)
-    tastes = [0.2 * by_class + 0.5 * own for own in domain_tastes for by_class in class_tastes]
+    tastes = [0.3 * by_class + 0.5 * own for own in domain_tastes for by_class in class_tastes]
     counts = draw_counts(rng, groups, frequency * np.exp(tastes))
     X = TfidfTransformer(sublinear_tf=True).fit_transform(counts).astype(np.float32)
     return Task("text", X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])

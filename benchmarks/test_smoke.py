@@ -13,8 +13,8 @@ def test_side_by_side_results_agree(name, tmp_path):
     path = tmp_path / "records.json"
     # KeOps would compile for minutes.
     assert compare.main([name, "--small", "--without", "keops", "--json", str(path)]) == 0
-    records = [r for r in json.loads(path.read_text())["records"] if r["case"] == name]
-    assert records
+    records = json.loads(path.read_text())["records"]
+    assert records[0]["case"] == name
     assert all(r["ratio"] > 0 for r in records if r.get("verdict") not in (None, "absent"))
 
 

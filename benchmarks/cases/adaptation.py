@@ -14,7 +14,7 @@ from shiftmatch.datasets import load_tasks, make_shifted
 from .case import Absent, Case, Peer
 from .kernel_svm import SETTINGS
 
-# The subspace size that is usual for these features; skada's default keeps them all, and is slower.
+# skada's default keeps every feature, and fails on a domain with fewer rows than that.
 _ALIGNED_COMPONENTS = 30
 
 

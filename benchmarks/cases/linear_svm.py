@@ -1,7 +1,7 @@
 """WeightedLinearSVC against scikit-learn's LinearSVC(loss="hinge"), to the same duality gap.
 
 LinearSVC has no duality gap to stop on, and does not return its multipliers. Before any timing,
-`peer_tolerance` finds the loosest ``tol`` at which its objective is within GAP of the optimum.
+`peer_tolerances` finds the loosest ``tol`` at which its objective is within GAP of the optimum.
 That favours the peer: it is told when to stop, and proves nothing.
 """
 
@@ -77,40 +77,42 @@ def peer_model(tol):
     return LinearSVC(loss="hinge", tol=tol, max_iter=100_000, random_state=0)
 
 
-def peer_tolerance(X, y, weights):
-    """Return the largest of 1, 1/2, … at which LinearSVC is within GAP of the optimum."""
-    optimum = WeightedLinearSVC(tol=GAP / 100).fit(X, y, weights).objective_[0]
-    for tol in 0.5 ** np.arange(30):
-        plane = fit_plane(peer_model(tol), X, y, weights)
-        if objective(plane, X, y, weights) <= optimum * (1 + GAP):
-            return float(tol)
-    raise RuntimeError("LinearSVC did not reach the optimum.")
+def peer_tolerances(X, y, all_weights):
+    """Yield for each set of weights the loosest power of 2 that brings LinearSVC within GAP.
+
+    Each search starts one step looser than the last one ended, and so takes about two fits.
+    """
+    reference, tol = WeightedLinearSVC(tol=GAP / 20, warm_start=True), 1.0
+    for weights in all_weights:
+        below_optimum = reference.fit(X, y, weights).objective_[0] * (1 - reference.tol)
+        goal = below_optimum * (1 + GAP)
+        while objective(fit_plane(peer_model(tol), X, y, weights), X, y, weights) > goal:
+            tol /= 2
+            if tol < 1e-9:
+                raise RuntimeError("LinearSVC did not reach the optimum.")
+        yield tol
+        tol *= 2
 
 
 class TextFits(Case):
-    """One fit, or a path of 21 α that we start warm and the peer cannot.
+    """One fit, or a path of 21 α that we start warm and the peer cannot."""
 
-    The peer's tolerance is found for the middle α alone, since finding all takes minutes. At other
-    α it may end a little further from the optimum than we do, hence the wider check.
-    """
-
-    measure = "relative error of the objective"
+    measure, tolerance = "relative error of the objective", GAP
 
     def __init__(self, path):
         self.path, self.name = path, "linear-svc/path" if path else "linear-svc/fit"
-        self.tolerance = 3 * GAP if path else GAP
 
     def setup(self, small):
         self.X, self.y = make_text(600, 2000) if small else make_text()
         self.weights = path_weights(len(self.y)) if self.path else [np.ones(len(self.y))]
 
     def run(self):
-        return self._planes(WeightedLinearSVC(tol=GAP, warm_start=True))
+        return self._planes([WeightedLinearSVC(tol=GAP, warm_start=True)] * len(self.weights))
 
     def peers(self):
         def prepare(_):
-            tol = peer_tolerance(self.X, self.y, self.weights[len(self.weights) // 2])
-            return partial(self._planes, peer_model(tol))
+            tolerances = peer_tolerances(self.X, self.y, self.weights)
+            return partial(self._planes, [peer_model(tol) for tol in tolerances])
 
         return [Peer("LinearSVC", prepare, 3 if self.path else 1.5)]
 
@@ -120,8 +122,9 @@ class TextFits(Case):
             for a, b, w in zip(ours, theirs, self.weights, strict=True)
         )
 
-    def _planes(self, model):
-        return [fit_plane(model, self.X, self.y, weights) for weights in self.weights]
+    def _planes(self, models):
+        pairs = zip(models, self.weights, strict=True)
+        return [fit_plane(model, self.X, self.y, weights) for model, weights in pairs]
 
 
 CASES = [TextFits(path=False), TextFits(path=True)]

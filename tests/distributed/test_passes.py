@@ -1,5 +1,8 @@
 """Passes on worker processes give what one machine gives."""
 
+import multiprocessing
+import os
+import signal
 import time
 
 import joblib
@@ -127,6 +130,14 @@ def test_small_and_thin_passes_stay_here(client):
     assert traffic.passes == 0
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_computes_for_itself(client):
+    with on_cluster(client, block_rows=128), multiprocessing.get_context("fork").Pool(1) as pool:
+        value = pool.apply_async(shiftmatch.mmd2, (X, T)).get(timeout=60)
+    assert value == pytest.approx(shiftmatch.mmd2(X, T))
+
+
 def test_search_through_joblib(client):
     rows, labels, domain = TASK.stacked()
     search = GridSearchCV(
@@ -166,9 +177,6 @@ def test_a_cluster_without_workers_is_an_error():
 
 def test_a_worker_killed_midway_changes_no_bit(client):
     def die_after_two_blocks(dask_worker):
-        import os
-        import signal
-
         from shiftmatch.distributed import _tasks
 
         compute, calls = _tasks.local_kernel_sum, iter(range(10**6))
