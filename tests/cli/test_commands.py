@@ -87,7 +87,7 @@ def test_held_out_labels_change_nothing():
     right = pd.read_csv("p.csv").prediction == OLD.outcome[100:].values
     assert found["held_out"] == {"rows": 100, "accuracy": right.mean()}
     OLD[100:].drop(columns="outcome").to_csv("new.csv", index=False)
-    run(f"{FIT} --method alpha --predictions q.csv")
+    assert "none to use" in run(f"{FIT} --method alpha --predictions q.csv").stderr
     assert Path("p.csv").read_text() == Path("q.csv").read_text()
 
 

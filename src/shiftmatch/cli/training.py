@@ -17,7 +17,10 @@ from shiftmatch.io.features.encoder import domain_ids
 from shiftmatch.io.inputs import Inputs, read_classes, read_quantities
 from shiftmatch.io.options import Notes, ReadOptions, quoted
 from shiftmatch.io.table_model import TableModel
+from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.report.run import Labels, Run
+
+_NEED_TARGET_LABELS = (AlphaWeightedClassifier, AlphaWeightedRegressor)
 
 
 def read_labels(
@@ -46,6 +49,8 @@ def read_labels(
         sentence = "no source has the label of {rows}, which counts as wrong (see --relabel)."
         notes.tally(f"{inputs.tables[-1].origin}: {sentence}", inputs.tables[-1].lines[new])
     used[-1] &= learns_target
+    if isinstance(estimator, _NEED_TARGET_LABELS) and not used[-1].any():
+        notes.add("This method adapts only through target labels, and it has none to use.")
     return Labels(classes, values, used)
 
 

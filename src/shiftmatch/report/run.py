@@ -35,16 +35,14 @@ class Run:
 
     def facts(self, predicted: Array) -> dict[str, Any]:
         """Return what ``fit --json`` prints, given the target's predictions."""
-        (*sources, target), encoder = self.inputs.tables, self.inputs.encoder
-        estimator = self.model.estimator_
+        encoder, estimator = self.inputs.encoder, self.model.estimator_
         counts = [
             {"file": table.origin, "rows": len(table), "labels_used": int(mask.sum())}
-            for table, mask in zip([*sources, target], self.labels.used, strict=True)
+            for table, mask in zip(self.inputs.tables, self.labels.used, strict=True)
         ]
         kinds = dict.fromkeys(column["kind"] for column in encoder.columns_)
-        source_labels = np.concatenate(self.labels.values[:-1])[
-            np.concatenate(self.labels.used[:-1])
-        ]
+        values, used = self.labels.values, self.labels.used
+        source_labels = np.concatenate(values[:-1])[np.concatenate(used[:-1])]
         facts: dict[str, Any] = {
             "seconds": self.seconds,
             "sources": counts[:-1],
@@ -64,12 +62,12 @@ class Run:
         }
         if (weights := self.source_weights()) is not None:
             facts["effective_sample_size"] = float(weights.sum() ** 2 / (weights @ weights))
-        if self.labels.used[-1].any() and getattr(estimator, "alpha_", None) is not None:
+        if used[-1].any() and getattr(estimator, "alpha_", None) is not None:
             facts["alpha"] = float(estimator.alpha_)
         for source, weight in zip(counts, getattr(estimator, "domain_weights_", ()), strict=False):
             source["weight"] = float(weight)
-        if (held_out := ~np.isnan(self.labels.values[-1]) & ~self.labels.used[-1]).any():
-            facts["held_out"] = self._score(predicted[held_out], self.labels.values[-1][held_out])
+        if (held_out := ~np.isnan(values[-1]) & ~used[-1]).any():
+            facts["held_out"] = self._score(predicted[held_out], values[-1][held_out])
         return facts
 
     def _score(self, predicted: Array, truth: Array) -> dict[str, float]:
