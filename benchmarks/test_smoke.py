@@ -1,6 +1,7 @@
 """Runs every benchmark once at a small size, so that none rots. No time is looked at."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,8 @@ def test_asv_suite(name, monkeypatch):
     assert suite.case.difference(*results) <= suite.case.tolerance
 
 
-def test_scaling(tmp_path):
+def test_scaling(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent.parent)  # for the new processes
     records, image = tmp_path / "scaling.json", tmp_path / "scaling.png"
     # New processes take seconds to start, so only one series has them here.
     others = [
