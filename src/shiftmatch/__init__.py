@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command's help does not wait for scikit-learn.
 _HOMES = {
+    "AdaptationWarning": "dmm.doubts",
     "AlphaWeightedClassifier": "mixing.alpha",
     "AlphaWeightedRegressor": "mixing.alpha",
     "DMM": "dmm.estimator",

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from shiftmatch._engine import kernel_sum
+from shiftmatch._landmarks import check_landmarks, kernel_product
 from shiftmatch._typing import Array, RowsLike
 from shiftmatch._validation import check_number, check_pair, check_rows, check_weights
 from shiftmatch.kernels import resolve_gamma
@@ -19,6 +20,8 @@ def mmd2(
     gamma: float | None = None,
     weights: ArrayLike | None = None,
     unbiased: bool = False,
+    *,
+    n_landmarks: int | None = None,
 ) -> float:
     """Return the squared maximum mean discrepancy, in memory linear in the rows.
 
@@ -32,6 +35,9 @@ def mmd2(
         Weights of X's rows. Only their ratios matter: they are taken to have mean 1.
     unbiased : bool, default False
         Leave out each row's pair with itself. This estimate may be negative; the other is not.
+    n_landmarks : int, optional
+        Approximate the kernel through so many rows, in time linear in the rows. The result is then
+        a lower bound. Not with ``unbiased``.
     """
     X, Y = check_pair(X, Y)
     p, q = _shares(weights, X.shape[0]), _shares(None, Y.shape[0])
@@ -39,11 +45,13 @@ def mmd2(
         raise ValueError(
             "unbiased=True needs at least two rows (of positive weight) in X and in Y."
         )
-    gamma = resolve_gamma(gamma, X, Y)
-    total = -2 * (p @ kernel_sum(X, Y, q, gamma))
+    if (n_landmarks := check_landmarks(n_landmarks)) and unbiased:
+        raise ValueError("unbiased=True needs the exact kernel; leave n_landmarks out.")
+    product = kernel_product(resolve_gamma(gamma, X, Y), n_landmarks, X, Y)
+    total = -2 * (p @ product(X, Y, q))
     for points, shares in ((X, p), (Y, q)):
         self_pairs = shares @ shares if unbiased else 0.0
-        within = shares @ kernel_sum(points, points, shares, gamma)
+        within = shares @ product(points, points, shares)
         total += (within - self_pairs) / (1 - self_pairs)
     return float(total if unbiased else max(total, 0.0))
 

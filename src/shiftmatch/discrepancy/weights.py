@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from shiftmatch._engine import kernel_matrix, kernel_sum
+from shiftmatch._engine import kernel_matrix
+from shiftmatch._landmarks import check_landmarks, kernel_product
 from shiftmatch._typing import Array, RowsLike
 from shiftmatch._validation import check_choice, check_number, check_pair
 from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, solve_with_osqp
@@ -21,6 +22,8 @@ def match_weights(
     max_weight: float = 10,
     ridge: float = 0.01,
     solver: str = "auto",
+    *,
+    n_landmarks: int | None = None,
 ) -> Array:
     """Return the weights α of X's rows that minimise MMD²(X, Y) + ridge · mean((α − 1)²).
 
@@ -37,6 +40,8 @@ def match_weights(
     solver : {"auto", "matrix-free", "osqp"}, default "auto"
         "osqp" factorises the dense kernel matrix, and takes at most 5,000 rows. "auto" chooses it
         only for up to 1,000 rows with a ridge under 1e-5.
+    n_landmarks : int, optional
+        Approximate the kernel through so many rows, in time linear in the rows. Not with "osqp".
 
     Returns
     -------
@@ -52,12 +57,16 @@ def match_weights(
             f"solver='osqp' takes at most {_OSQP_MOST_ROWS:,} rows, but X has {n:,}; "
             "use solver='matrix-free'."
         )
+    if (n_landmarks := check_landmarks(n_landmarks)) and solver == "osqp":
+        raise ValueError("solver='osqp' uses the exact kernel; leave n_landmarks out.")
     gamma = resolve_gamma(gamma, X, Y)
-    pull = kernel_sum(X, Y, np.full(Y.shape[0], 1 / Y.shape[0]), gamma)
+    product = kernel_product(gamma, n_landmarks, X, Y)
+    pull = product(X, Y, np.full(Y.shape[0], 1 / Y.shape[0]))
     problem = WeightProblem(np.full(n, 1 / n), pull, max_weight, ridge)
-    if solver == "osqp" or (solver == "auto" and n <= _OSQP_AUTO_ROWS and ridge < _OSQP_AUTO_RIDGE):
+    suits_osqp = n <= _OSQP_AUTO_ROWS and ridge < _OSQP_AUTO_RIDGE and not n_landmarks
+    if solver == "osqp" or (solver == "auto" and suits_osqp):
         return solve_with_osqp(problem, kernel_matrix(X, X, gamma))
-    return solve_matrix_free(problem, lambda u: kernel_sum(X, X, u, gamma))
+    return solve_matrix_free(problem, lambda u: product(X, X, u))
 
 
 def check_max_weight(max_weight: float) -> float:

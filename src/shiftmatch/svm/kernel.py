@@ -1,17 +1,18 @@
 """A kernel SVM with a bound for each row."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch._engine import kernel_sum
+from shiftmatch._landmarks import check_landmarks
 from shiftmatch._rows import column_moments, take_rows
-from shiftmatch._typing import Array, Rows, RowsLike
+from shiftmatch._typing import Array, Rows, RowsLike, Seed
 from shiftmatch._validation import (
     check_choice,
     check_count,
@@ -23,6 +24,7 @@ from shiftmatch._validation import (
     encode_classes,
 )
 from shiftmatch.svm.kernel_dual import class_signs, solve_machines
+from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
 
 
 class WeightedSVC(ClassifierMixin, BaseEstimator):
@@ -37,7 +39,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
     kernel : {"rbf", "linear"}, default "rbf"
         For many rows, `WeightedLinearSVC` is faster than the linear kernel.
     gamma : "scale", "auto" or float, default "scale"
-        The Gaussian kernel's γ: 1 / (features × the weighted variance of X), 1 / features, or given.
+        The Gaussian kernel's γ: 1 / (features × X's weighted variance), 1 / features, or given.
     tol : float, default 1e-3
         The largest violation of optimality that is left, as in LIBSVM.
     cache_size : float, default 256
@@ -46,6 +48,11 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         The most SMO steps for each class; by default 1,000 a row, and at least ten million.
     warm_start : bool, default False
         Start from the last fit's solution, if that had as many rows and classes.
+    n_landmarks : int, optional
+        With more rows than this, use so many random rows as the only support vectors. Time is then
+        linear in the rows. The hinge's corner is rounded, and ``max_iter`` counts L-BFGS steps.
+    random_state : int or RandomState, optional
+        Chooses the landmarks.
 
     Attributes
     ----------
@@ -56,9 +63,12 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         Signed dual variables. Two classes have one machine, and more have one each.
     intercept_, objective_, duality_gap_, kkt_violation_, n_iter_ : ndarray of shape (n_machines,)
         The intercept, the dual objective, two certificates of convergence, and the steps taken.
+        With landmarks the objective is the primal one, and ``kkt_violation_`` is None.
     gamma_ : float or None
         The γ in use; None for the linear kernel.
     """
+
+    kkt_violation_: Array | None
 
     def __init__(
         self,
@@ -70,6 +80,8 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         cache_size: float = 256,
         max_iter: int | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -78,12 +90,15 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the machines. A row of zero weight has no effect, but keeps its index."""
         C = check_number(self.C, "C", above=True)
         tol = check_number(self.tol, "tol", above=True)
-        cache_mb = check_number(self.cache_size, "cache_size")
+        cache = check_number(self.cache_size, "cache_size")
+        n_landmarks = check_landmarks(self.n_landmarks)
         max_steps = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
         check_choice(self.kernel, "kernel", ("rbf", "linear"))
         X = check_fit_rows(self, X)
@@ -93,34 +108,41 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
 
         used = weights > 0
         rows, signs = take_rows(X, used), class_signs(codes[used], len(classes))
-        gamma = self._choose_gamma(rows, weights[used])
-        origin = np.zeros(X.shape[1])
-        if gamma is None and not sparse.issparse(X):
-            # As Σβ = 0, centring changes only the intercept, and it keeps the dot products' digits.
-            origin = rows.mean(axis=0)
-            rows = rows - origin
-        machines = solve_machines(
-            rows,
-            signs,
-            C * weights[used],
-            gamma,
-            tol=tol,
-            max_steps=max_steps,
-            cache_mb=cache_mb,
-            start=self._last_solution(len(signs), used),
-        )
-
-        supporting = machines.beta.any(axis=0)
+        gamma, caps = self._choose_gamma(rows, weights[used]), C * weights[used]
+        if n_landmarks is not None and n_landmarks < rows.shape[0]:
+            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+            fit = solve_on_landmarks(
+                rows, signs, caps, gamma, n_landmarks, tol=tol, max_iterations=max_steps, rng=rng
+            )
+            supporting, self.dual_coef_, self.intercept_ = fit.landmarks, fit.beta, fit.intercept
+            self.objective_, self.duality_gap_ = fit.objective, fit.duality_gap
+            self.kkt_violation_, self.n_iter_ = None, np.full(len(signs), fit.iterations)
+        else:
+            start = self._last_solution(len(signs), used)
+            supporting = self._fit_exactly(
+                rows, signs, caps, gamma, tol=tol, max_steps=max_steps, cache_mb=cache, start=start
+            )
         self.classes_, self.gamma_, self.shape_fit_ = classes, gamma, X.shape
         self.support_ = np.flatnonzero(used)[supporting]
         self.support_vectors_ = X[self.support_]
-        self.dual_coef_ = machines.beta[:, supporting]
-        self.intercept_ = machines.intercept
-        if gamma is None:
-            self.intercept_ = machines.intercept - self.coef_ @ origin
+        return self
+
+    def _fit_exactly(
+        self, X: Rows, signs: Array, caps: Array, gamma: float | None, **options: Any
+    ) -> Array:
+        """Solve the duals, and return which rows are support vectors."""
+        # As Σβ = 0, centring changes only the intercept, and it keeps the dot products' digits.
+        origin = X.mean(axis=0) if gamma is None and not sparse.issparse(X) else None
+        machines = solve_machines(
+            X if origin is None else X - origin, signs, caps, gamma, **options
+        )
+        supporting = machines.beta.any(axis=0)
+        self.dual_coef_, self.intercept_ = machines.beta[:, supporting], machines.intercept
+        if origin is not None:
+            self.intercept_ = machines.intercept - machines.beta @ X @ origin
         self.objective_, self.duality_gap_ = machines.objective, machines.duality_gap
         self.kkt_violation_, self.n_iter_ = machines.violation, machines.steps
-        return self
+        return supporting
 
     @property
     def coef_(self) -> Array:

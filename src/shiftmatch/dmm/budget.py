@@ -1,0 +1,124 @@
+"""What a fit will cost, known before the costly part starts."""
+
+import os
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch._engine import kernel_sum
+from shiftmatch._typing import Rows
+from shiftmatch.dmm.anchor import Svm
+from shiftmatch.dmm.sample import Labelled
+from shiftmatch.dmm.settings import Settings
+from shiftmatch.svm.kernel import WeightedSVC
+
+_MB = 2**20
+_CACHE_MB = 256
+_LONG_SECONDS = 60
+_SHORT_ROWS = 30_000  # no exact fit of fewer rows is worth timing
+# An SVM costs about so many passes of all rows against its support vectors, and the weights and
+# MMD so many over all pairs of rows.
+_SVM_PASSES, _MATCHING_PASSES = 4, 2
+
+
+def cache_within_budget(
+    labelled: Labelled, target: Labelled | None, settings: Settings, sample_rows: int
+) -> float:
+    """Return the megabytes left for the SVM's cache, or refuse a fit that cannot be held."""
+    needed = working_memory_mb(labelled, target, settings, sample_rows)
+    budget = settings.memory_mb or _machine_memory_mb()
+    if needed <= budget:
+        return min(_CACHE_MB, budget - needed)
+    options = [f"memory_mb={np.ceil(needed):.0f} if the machine has it"] * bool(settings.memory_mb)
+    if labelled.X.dtype != np.float32:
+        options.append("float32 input")
+    if settings.batch_size is None:
+        options.append("a batch_size")
+    if settings.n_landmarks is None:
+        options.append("n_landmarks=512")
+    limit = "memory_mb allows" if settings.memory_mb else "this machine has"
+    raise MemoryError(
+        f"This fit needs about {needed:,.0f} MB beside its input, but {limit} {budget:,.0f} MB. "
+        f"Use {', '.join(options) + ', or ' * bool(options)}fewer rows, columns or classes."
+    )
+
+
+def working_memory_mb(
+    labelled: Labelled, target: Labelled | None, settings: Settings, sample_rows: int
+) -> float:
+    """Estimate the peak of what a fit allocates, without the cache."""
+    X, n_classes = labelled.X, int(labelled.codes.max()) + 1
+    n, m, item = len(labelled), len(target or ()), X.dtype.itemsize
+    sampled = n + m if settings.batch_size is None else min(n, sample_rows) + min(m, sample_rows)
+    r = min(X.shape[1], settings.n_components or 64)
+    basis = min(X.shape[1], 2 * max(r, 64))
+    landmarks = min(settings.n_landmarks or 0, n + m)
+    support_vectors = landmarks or n
+    total = (
+        (3 * sampled + support_vectors) * _row_bytes(X)
+        + (X.shape[1] * 5 + sampled * 4) * basis * 8
+        + X.shape[1] * n_classes * 24
+        + (n + m) * (r * item * (4 if m else 0) + n_classes * 64 + 160)
+        + landmarks**2 * 100
+    )
+    return 32 + total / _MB
+
+
+def warn_if_long(
+    labelled: Labelled,
+    target: Labelled | None,
+    sample: Labelled,
+    rehearsed: Svm,
+    settings: Settings,
+) -> None:
+    """Time a small kernel pass, and scale it up to those of an exact fit."""
+    n, total = len(labelled), len(labelled) + len(target or ())
+    if total < _SHORT_ROWS:
+        return
+    machines = len(rehearsed.intercept_)
+    support = (
+        np.mean(rehearsed.dual_coef_ != 0) * rehearsed.dual_coef_.shape[1] / (len(sample) * 2 / 3)
+    )
+    svm_passes = _SVM_PASSES * machines * min(support, 1)
+    seconds = 0.0
+    if isinstance(rehearsed, WeightedSVC):
+        seconds += svm_passes * n**2 * _seconds_per_pair(sample.X)
+    if target is not None:
+        projected = np.zeros((len(sample), min(sample.X.shape[1], 32)), sample.X.dtype)
+        rounds = 1 if settings.batch_size else 4 * settings.n_rounds
+        seconds += (
+            rounds * (svm_passes + _MATCHING_PASSES) * total**2 * _seconds_per_pair(projected)
+        )
+    if seconds > _LONG_SECONDS:
+        warnings.warn(
+            f"This exact fit of {total:,} rows will take roughly {seconds / 60:,.0f} min. "
+            "n_landmarks=512 would make its time linear in the rows.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+
+def _seconds_per_pair(X: Rows) -> float:
+    start = time.perf_counter()
+    kernel_sum(X, X[:], np.ones(X.shape[0]), 1e-9)
+    return (time.perf_counter() - start) / X.shape[0] ** 2
+
+
+def _row_bytes(X: Rows) -> float:
+    if sparse.issparse(X):
+        return X.nnz / X.shape[0] * (X.dtype.itemsize + 4)
+    return X.shape[1] * X.dtype.itemsize
+
+
+def _machine_memory_mb() -> float:
+    """Return the physical memory or the container's limit, where the system tells them."""
+    limits = [np.inf]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.exists() and (text := container.read_text().strip()).isdigit():
+        limits.append(int(text))
+    return min(limits) / _MB

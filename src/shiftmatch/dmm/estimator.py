@@ -1,0 +1,288 @@
+"""The Distribution Matching Machine as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+
+from shiftmatch._domains import DomainClassifier, Domains, split_domains
+from shiftmatch._typing import Array, Rows, RowsLike, Seed
+from shiftmatch._validation import check_new_rows, encode_classes
+from shiftmatch.dmm.anchor import class_scores
+from shiftmatch.dmm.basis import Basis
+from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
+from shiftmatch.dmm.projection import embed
+from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
+from shiftmatch.dmm.settings import Settings
+from shiftmatch.dmm.training import Training
+from shiftmatch.svm.kernel_dual import NEVER
+
+
+class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
+    """Learn an SVM, a projection and source weights together (Cao, Long and Wang, 2018).
+
+    Parameters
+    ----------
+    match : {"joint", "marginal"}, default "joint"
+        "marginal" is the paper's model. "joint" also matches class by class, using its own labels
+        for the target.
+    reweight : bool, default True
+        False keeps all weights at 1: the paper's DMM_A.
+    two_step : bool, default False
+        True learns the projection and the weights from MMD alone: the paper's DMM₂.
+    n_landmarks : int, optional
+        Approximate the kernel through so many rows, which makes the time linear in the rows.
+    random_state : int or RandomState, optional
+    n_components : int, optional
+        The projection's size r, reduced to the number of features. By default three for each class,
+        from 8 to 64; a table of up to 64 columns also keeps 90% of its variance.
+    C : float, default 1
+        The weight of the SVM's loss.
+    mmd_weight : float or "auto"
+        The paper's λ / Cn: 30 for joint matching, and 100 for marginal.
+    n_rounds : int, default 8
+    max_weight : float, default 10
+        The most by which matching may multiply a row's weight.
+    ridge : float or "auto"
+        Pulls the weights towards 1; by default the harder, the less the domains overlap.
+    gamma : float or "auto"
+        The kernel's γ on the projected rows; by default renewed from their variance each round.
+    unit_rows : bool or "auto"
+        Scale projected rows to length 1; by default with more than 64 features.
+    temper_loss : bool, default True
+        In the weight step, centre the loss within classes, and scale it by how well they cluster.
+    batch_size : int or None, default 400
+        Rows of each domain in a step of the projection. None uses exact gradients, a line search
+        and all rows in every round.
+    estimate_shares : bool, default True
+        With joint matching, estimate the target's class shares instead of taking the source's.
+    trust : float or "auto"
+        The matched SVM's part in the decision, from 0 to 1. The rest goes to an SVM that does not
+        adapt. "auto" follows the data for joint matching, and is 1 for marginal.
+    alpha : float or "bound"
+        The share of labelled target rows in the loss, as in `AlphaWeightedClassifier`.
+    domain_weights : "pooled", "uniform", "bound", array-like or mapping
+        Each labelled domain's share, as in `MultiSourceClassifier`. Not together with ``alpha``.
+    labeled_target_domain : int, optional
+        The ``sample_domain`` of labelled target rows.
+    memory_mb : float or "auto"
+        The most that a fit may allocate; by default the machine's memory. A fit that needs more
+        raises MemoryError before it starts.
+    verbose : bool, default False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_labelled,)
+        The final weight of each labelled row of X, then of ``X_target_labeled``.
+    components_ : ndarray of shape (n_components, n_features)
+        The projection's orthonormal rows, applied after subtracting ``mean_``.
+    history_ : list of dict
+        For each round's SVM and the final one: ``round``, ``objective`` and its parts ``svm``,
+        ``mmd2`` and ``ridge``, ``effective_sample_size``, and the target's ``label_change``.
+    warnings_ : dict
+        A sentence for each of "collapsed_weights", "vanished_class", "little_overlap" and
+        "unsettled_labels" that applies. Each is also issued as an `AdaptationWarning`.
+    trust_ : float
+        The matched SVM's part in the decision; 0 without a target.
+    overlap_ : float or None
+        How well the domains mix, from 0 to 1.
+    target_shares_ : ndarray of shape (n_classes,) or None
+        The class shares assumed for the target.
+    """
+
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+
+    def __init__(
+        self,
+        match: str = "joint",
+        reweight: bool = True,
+        two_step: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Seed = None,
+        *,
+        n_components: int | None = None,
+        C: float = 1.0,
+        mmd_weight: float | str = "auto",
+        n_rounds: int = 8,
+        max_weight: float = 10,
+        ridge: float | str = "auto",
+        gamma: float | str = "auto",
+        unit_rows: bool | str = "auto",
+        temper_loss: bool = True,
+        batch_size: int | None = 400,
+        estimate_shares: bool = True,
+        trust: float | str = "auto",
+        alpha: float | str = "bound",
+        domain_weights: Any = "pooled",
+        labeled_target_domain: int | None = None,
+        memory_mb: float | str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.match = match
+        self.reweight = reweight
+        self.two_step = two_step
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+        self.n_components = n_components
+        self.C = C
+        self.mmd_weight = mmd_weight
+        self.n_rounds = n_rounds
+        self.max_weight = max_weight
+        self.ridge = ridge
+        self.gamma = gamma
+        self.unit_rows = unit_rows
+        self.temper_loss = temper_loss
+        self.batch_size = batch_size
+        self.estimate_shares = estimate_shares
+        self.trust = trust
+        self.alpha = alpha
+        self.domain_weights = domain_weights
+        self.labeled_target_domain = labeled_target_domain
+        self.memory_mb = memory_mb
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+        X_target_labeled: RowsLike | None = None,
+        y_target: ArrayLike | None = None,
+    ) -> Self:
+        """Fit on labelled rows, adapting to the target. Without one, this is a calibrated SVM.
+
+        Target rows come as ``X_target``, or within X under a negative ``sample_domain``. Those that
+        have labels come as ``X_target_labeled`` with ``y_target``.
+        """
+        settings = Settings.of(self)
+        domains = split_domains(
+            self,
+            X,
+            y,
+            sample_weight,
+            sample_domain=sample_domain,
+            X_target=X_target,
+            X_target_labeled=X_target_labeled,
+            y_target=y_target,
+        )
+        settings.check_width(domains.X.shape[1])
+        encode_classes(domains.y, domains.sample_weight)  # bad labels fail before ζ is measured
+        weights = weigh_domains(self, domains)
+        classes, codes = encode_classes(domains.y, weights)
+        # Only classes with weight are learnt, under numbers of their own.
+        learnt = np.unique(codes[weights > 0])
+        rows = Labelled(
+            domains.X, np.where(weights > 0, np.searchsorted(learnt, codes), UNKNOWN), weights
+        )
+        in_source = _source_rows(rows, domains.in_target, len(learnt))
+        source = rows.where(in_source)
+        target = _target_of(domains, rows) if (~domains.in_target & in_source).any() else None
+
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        training = Training(rows.where(weights > 0), source, target, settings, rng)
+        with _progress_bar(settings.n_rounds, self.verbose) as advance:
+            fit = training.run(advance)
+
+        self.classes_, self.learnt_classes_ = classes, learnt
+        self.anchor_, self.svm_, self.trust_ = fit.anchor, fit.svm, fit.trust
+        self.blend_, self.offset_ = fit.blend, fit.offset
+        self.mean_, self.components_ = fit.projection.mean, fit.projection.directions.T.copy()
+        self.unit_rows_, self.history_ = fit.unit_rows, fit.history
+        self.weights_ = weights.copy()
+        self.weights_[in_source] = fit.source_weights
+        self.overlap_ = fit.survey and fit.survey.overlap
+        self.target_shares_ = fit.survey and np.bincount(learnt, fit.survey.shares, len(classes))
+        self.warnings_ = find_doubts(fit, source, classes[learnt])
+        for sentence in self.warnings_.values():
+            warnings.warn(sentence, AdaptationWarning, stacklevel=2)
+        return self
+
+    def transform(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return the rows as the matched SVM sees them. All domains share one projection."""
+        return self._project(check_new_rows(self, X))
+
+    def decision_function(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return log-probabilities up to a constant; for two classes, the second one's log-odds."""
+        logits = self._logits(X)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+
+    def predict_proba(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return class probabilities, calibrated on held-out labelled rows."""
+        return special.softmax(self._logits(X), axis=1)
+
+    def predict(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return the most probable class of each row."""
+        codes = self._logits(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _project(self, X: Rows) -> Array:
+        return embed(Basis(self.mean_, self.components_.T).coordinates(X), self.unit_rows_)
+
+    def _logits(self, X: RowsLike) -> Array:
+        X = check_new_rows(self, X)
+        scores = np.tile(self.offset_, (X.shape[0], 1))
+        if self.blend_[0]:
+            scores += self.blend_[0] * class_scores(self.anchor_.decision_function(X))
+        if self.blend_[1] and self.svm_ is not None:
+            scores += self.blend_[1] * class_scores(self.svm_.decision_function(self._project(X)))
+        logits = np.full((X.shape[0], len(self.classes_)), NEVER)
+        logits[:, self.learnt_classes_] = scores
+        return logits
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _source_rows(rows: Labelled, in_target: Array, n_classes: int) -> Array:
+    """Mark the rows to be reweighted. Labelled target rows stand in for a class the source lacks."""
+    weighted = rows.weights > 0
+    lacking = np.bincount(rows.codes[weighted & ~in_target], minlength=n_classes) == 0
+    return weighted & (~in_target | lacking[rows.codes])
+
+
+def _target_of(domains: Domains, rows: Labelled) -> Labelled | None:
+    """Return all target rows: the unlabelled ones, then the labelled."""
+    if (X := domains.target_rows()) is None:
+        return None
+    n_unlabeled = X.shape[0] - domains.in_target.sum()
+    codes = np.r_[np.full(n_unlabeled, UNKNOWN), rows.codes[domains.in_target]]
+    return Labelled(X, codes, np.r_[np.zeros(n_unlabeled), rows.weights[domains.in_target]])
+
+
+@contextmanager
+def _progress_bar(n_rounds: int, shown: bool) -> Iterator[Callable[[], None]]:
+    """Yield a function that marks one round as done."""
+    if not shown:
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        task = progress.add_task("DMM rounds", total=n_rounds)
+        yield lambda: progress.advance(task)

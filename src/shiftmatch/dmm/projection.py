@@ -1,0 +1,66 @@
+"""The projection step's objective, its gradient, and moves that keep AᵀA = I.
+
+Every term is a quadratic form sᵀKs in the kernel of the projected rows:
+
+    the SVM's optimal value   s = a machine's signed duals, with the factor −1/(2Cn) (Danskin)
+    MMD²                      s = the source's shares, then minus the target's
+    MMD² of one class         the same within that class, by the target's soft labels
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftmatch._typing import Array
+from shiftmatch.discrepancy.mmd import kernel_form
+from shiftmatch.dmm.survey import row_lengths, unit_length
+
+
+@dataclass(frozen=True)
+class Forms:
+    """The objective Σ_c coefficients_c · S_cᵀ K S_c."""
+
+    S: Array
+    coefficients: Array
+
+    def __add__(self, other: "Forms") -> "Forms":
+        return Forms(np.hstack([self.S, other.S]), np.r_[self.coefficients, other.coefficients])
+
+
+def discrepancy_forms(source: Array, target: Array, coefficients: Array) -> Forms:
+    """Return one MMD² for each column of masses, leaving out those that either side lacks."""
+    source_mass, target_mass = source.sum(axis=0), target.sum(axis=0)
+    kept = (source_mass > 0) & (target_mass > 1e-20)
+    shares = [source[:, kept] / source_mass[kept], -target[:, kept] / target_mass[kept]]
+    return Forms(np.vstack(shares), coefficients[kept])
+
+
+def embed(projected: Array, unit_rows: bool) -> Array:
+    """Return the rows as the kernel sees them."""
+    return unit_length(projected) if unit_rows else projected
+
+
+def value_and_gradient(
+    points: Array, A: Array, forms: Forms, gamma: float, unit_rows: bool
+) -> tuple[float, Array]:
+    """Return the objective at ``embed(points @ A)``, and its gradient with respect to A."""
+    Z = points @ A
+    if unit_rows:
+        lengths = row_lengths(Z)
+        Z /= lengths
+    value, slope = kernel_form(Z, forms.S, forms.coefficients, gamma)
+    if unit_rows:
+        slope = (slope - Z * np.einsum("ij,ij->i", slope, Z)[:, None]) / lengths
+    return value, points.T @ slope.astype(points.dtype)
+
+
+def descent_direction(A: Array, gradient: Array) -> Array:
+    """Return the unit direction that lowers the objective fastest; rotating within A does not."""
+    tangent = (gradient - A @ (A.T @ gradient)).astype(np.float64)
+    return -tangent / (np.linalg.norm(tangent) or 1)
+
+
+def moved(A: Array, step: Array) -> Array:
+    """Return the Q of A + step = QR. As the step is orthogonal to A, Cholesky is stable."""
+    point = A + step
+    return (point @ np.linalg.inv(np.linalg.cholesky(point.T @ point)).T).astype(A.dtype)

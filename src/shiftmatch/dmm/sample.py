@@ -1,0 +1,97 @@
+"""The rows of a fit, and the bounded sample of them that most steps work on."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch._domains import Domains
+from shiftmatch._rows import row_blocks, take_rows
+from shiftmatch._typing import Array, Rows
+from shiftmatch.mixing.shares import (
+    alpha_row_weights,
+    resolve_alpha,
+    resolve_domain_weights,
+    row_weights,
+)
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Rows with class numbers and weights. An unlabelled row has UNKNOWN and no weight."""
+
+    X: Rows
+    codes: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def where(self, mask: Array) -> Self:
+        return type(self)(take_rows(self.X, mask), self.codes[mask], self.weights[mask])
+
+    def at(self, rows: Array) -> Self:
+        return type(self)(self.X[rows], self.codes[rows], self.weights[rows])
+
+    def class_shares(self, n_classes: int) -> Array:
+        return np.bincount(self.codes, self.weights, n_classes) / self.weights.sum()
+
+
+def weigh_domains(dmm: Any, domains: Domains) -> Array:
+    """Return the labelled rows' weights under the estimator's ``alpha`` or ``domain_weights``."""
+    default_alpha = isinstance(dmm.alpha, str) and dmm.alpha == "bound"
+    if not (isinstance(dmm.domain_weights, str) and dmm.domain_weights == "pooled"):
+        if not default_alpha:
+            raise ValueError(
+                "Set alpha or domain_weights, not both: labelled target rows are one of the "
+                "domains that domain_weights weighs."
+            )
+        shares, _ = resolve_domain_weights(
+            domains, dmm.domain_weights, random_state=dmm.random_state
+        )
+        groups = np.unique(domains.domain, return_inverse=True)[1]
+        return row_weights(groups, shares, domains.sample_weight)
+    if default_alpha and not domains.in_target.any():
+        return domains.sample_weight
+    alpha, _ = resolve_alpha(domains, dmm.alpha, random_state=dmm.random_state)
+    return alpha_row_weights(domains, alpha)
+
+
+def content_keys(X: Rows) -> Array:
+    """Return a number for each row that depends on its values alone, not on its place."""
+    direction = np.random.default_rng(0).standard_normal(X.shape[1])
+    if sparse.issparse(X):
+        return X @ direction
+    # Not BLAS, which may round two equal rows differently.
+    return np.concatenate(
+        [np.einsum("ij,j->i", X[rows], direction) for rows in row_blocks(*X.shape)]
+    )
+
+
+def draw_sample(rows: Labelled, most: int | None) -> Array:
+    """Return the indices of about ``most`` rows, spread evenly over each class and its content.
+
+    They come in order of content, so a fit does not depend on the order of the caller's rows.
+    """
+    order = np.lexsort((content_keys(rows.X), rows.codes))
+    if most is None or len(order) <= most:
+        return order
+    fewest = min(50, max(2, most // len(np.unique(rows.codes))))  # keeps a rare class in sight
+    chosen = []
+    for members in np.split(order, np.flatnonzero(np.diff(rows.codes[order])) + 1):
+        count = min(len(members), max(fewest, round(most * len(members) / len(order))))
+        chosen.append(members[(2 * np.arange(count) + 1) * len(members) // (2 * count)])
+    return np.concatenate(chosen)
+
+
+def sample_of(rows: Labelled, chosen: Array) -> Labelled:
+    """Return the chosen rows, with weights that undo the favour shown to rare classes."""
+    sample = rows.at(chosen)
+    if len(sample) == len(rows):
+        return sample
+    places = sample.codes - UNKNOWN
+    rates = np.bincount(places)[places] / np.bincount(rows.codes - UNKNOWN)[places]
+    return Labelled(sample.X, sample.codes, sample.weights * len(sample) / len(rows) / rates)

@@ -1,0 +1,94 @@
+"""DMM's parameters, checked, and with every default that depends only on other parameters."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from shiftmatch._landmarks import check_landmarks
+from shiftmatch._validation import check_choice, check_count, check_number
+from shiftmatch.discrepancy.weights import check_max_weight
+
+_MMD_WEIGHT = {"joint": 30.0, "marginal": 100.0}
+_MOST_COMPONENTS = 1024
+_MOST_ROUNDS = 10_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`DMM` describes each. None stands for "auto", to be decided from the data."""
+
+    joint: bool
+    reweight: bool
+    two_step: bool
+    n_landmarks: int | None
+    n_components: int | None
+    C: float
+    mmd_weight: float
+    n_rounds: int
+    max_weight: float
+    ridge: float | None
+    gamma: float | None
+    unit_rows: bool | None
+    temper_loss: bool
+    batch_size: int | None
+    estimate_shares: bool
+    trust: float | None
+    memory_mb: float | None
+
+    @classmethod
+    def of(cls, dmm: Any) -> Self:
+        check_choice(dmm.match, "match", tuple(_MMD_WEIGHT))
+        joint = dmm.match == "joint"
+        mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
+        trust = _number_or_auto(dmm.trust, "trust", high=1)
+        return cls(
+            joint=joint,
+            reweight=_flag(dmm.reweight, "reweight"),
+            two_step=_flag(dmm.two_step, "two_step"),
+            n_landmarks=check_landmarks(dmm.n_landmarks),
+            n_components=_count_or_none(dmm.n_components, "n_components"),
+            C=check_number(dmm.C, "C", 1e-12, 1e12),
+            mmd_weight=mmd_weight or _MMD_WEIGHT[dmm.match],
+            n_rounds=int(
+                check_number(check_count(dmm.n_rounds, "n_rounds"), "n_rounds", 1, _MOST_ROUNDS)
+            ),
+            max_weight=check_max_weight(dmm.max_weight),
+            ridge=_number_or_auto(dmm.ridge, "ridge"),
+            gamma=_number_or_auto(dmm.gamma, "gamma", above=True),
+            unit_rows=_flag_or_auto(dmm.unit_rows, "unit_rows"),
+            temper_loss=_flag(dmm.temper_loss, "temper_loss"),
+            batch_size=_count_or_none(dmm.batch_size, "batch_size"),
+            estimate_shares=_flag(dmm.estimate_shares, "estimate_shares") and joint,
+            trust=1.0 if trust is None and not joint else trust,
+            memory_mb=_number_or_auto(dmm.memory_mb, "memory_mb", above=True),
+        )
+
+    def check_width(self, n_features: int) -> None:
+        """More components than features are reduced, but very many are refused."""
+        if min(self.n_components or 0, n_features) > _MOST_COMPONENTS:
+            raise ValueError(
+                f"n_components must be at most {_MOST_COMPONENTS:,}; got {self.n_components:,}."
+            )
+
+
+def _is_auto(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def _flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def _flag_or_auto(value: Any, name: str) -> bool | None:
+    return None if _is_auto(value) else _flag(value, f"{name}, if not 'auto',")
+
+
+def _number_or_auto(value: Any, name: str, **limits: Any) -> float | None:
+    return None if _is_auto(value) else check_number(value, f"{name}, if not 'auto',", **limits)
+
+
+def _count_or_none(value: Any, name: str) -> int | None:
+    return None if value is None else check_count(value, name)
