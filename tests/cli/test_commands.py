@@ -14,7 +14,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import shiftmatch as sm
-from shiftmatch.cli import app, main
+from shiftmatch.cli import app
 from shiftmatch.cli.methods import Method, build_estimator
 from shiftmatch.io.formats import grid
 
@@ -296,10 +296,8 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pandas", "sklearn", "pyarrow", "rich"}
 
 
-def test_version(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["shiftmatch", "--version"])
-    main()
-    assert capsys.readouterr().out == f"shiftmatch {sm.__version__}\n"
+def test_version():
+    assert run("--version").stdout == f"shiftmatch {sm.__version__}\n"
 
 
 def test_a_closed_pipe_ends_predict_quietly():

@@ -3,7 +3,7 @@
 Each command imports NumPy and scikit-learn inside its function, so that help comes at once.
 """
 
-import sys
+from typing import Annotated
 
 import typer
 
@@ -21,8 +21,21 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"shiftmatch {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
     """Train on labelled rows from one place, and predict in another.
 
     \b
@@ -48,8 +61,4 @@ for _command in (
 
 
 def main() -> None:
-    # As an option of the app, this would load Typer's validators before every command's help.
-    if sys.argv[1:] == ["--version"]:
-        print(f"shiftmatch {__version__}")
-    else:
-        app(prog_name="shiftmatch")
+    app(prog_name="shiftmatch")
