@@ -84,6 +84,10 @@ def _rare_class(seed: int) -> Task:
     return replace(task, X_target=measured)
 
 
+def _shifted(n_features: int, n_classes: int, seed: int) -> Task:
+    return make_shifted(n_features=n_features, n_classes=n_classes, random_state=seed)
+
+
 def _selected(X: Array, y: Array, seed: int) -> Task:
     """Covariate shift proper: a row's chance to be in the target rises along a random direction."""
     rng = np.random.default_rng(seed)
@@ -116,13 +120,16 @@ def _draws(make: Callable[[int], Task], count: int, seed: int) -> list[Task]:
 
 
 def suite(real: bool = True) -> dict[str, Callable[[int], list[Task]]]:
-    """Map each case's name to a function from a seed to its tasks. ``real`` needs the public data."""
+    """Map each case's name to a function from a seed to tasks. ``real`` needs the public data."""
     generated: dict[str, Callable[[int], Task]] = {}
     for name, table in TABLES.items():
         generated[f"no shift: {name}"] = lambda seed, t=table: _halves("halves", *t(seed), seed)
         generated[f"selected: {name}"] = lambda seed, t=table: _selected(*t(seed), seed)
     generated["generated: rare class"] = _rare_class
-    generated["generated: make_shifted"] = lambda seed: make_shifted(random_state=seed)
+    for width, n_classes in ((20, 2), (64, 4), (200, 3)):
+        generated[f"generated: make_shifted, {width} features"] = partial(
+            _shifted, width, n_classes
+        )
     generated["generated: scanned digits"] = load_scanned_digits
     cases = {name: partial(_draws, make, 3) for name, make in generated.items()}
     if not real:

@@ -20,6 +20,7 @@ from shiftmatch._validation import (
     check_rows,
     check_same_columns,
     check_weights,
+    computed,
 )
 
 _SUSPECT_SCALE_RATIO = 10.0
@@ -150,6 +151,7 @@ def scored_rows(
     """Keep the source rows of a mixed batch, whose target labels are only placeholders."""
     if sample_domain is None:
         return X, y, sample_weight
+    X = computed(X)
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     source = np.flatnonzero(check_sample_domain(sample_domain, n_rows) >= 0)
     if len(source) in (0, n_rows):

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from shiftmatch._engine import kernel_matrix, kernel_sum
-from shiftmatch._rows import spaced_rows, stack_rows
+from shiftmatch._rows import row_blocks, spaced_rows, stack_rows
 from shiftmatch._typing import Array, Rows
 from shiftmatch._validation import check_count
 
-MOST_LANDMARKS = 5000
+MOST_LANDMARKS = 4000
+ROWS_PER_LANDMARK = 8  # in the sample that places them
+_LLOYD_STEPS = 3
 # (X, Y, values) ↦ K(X, Y) @ values
 KernelProduct: TypeAlias = Callable[[Rows, Rows, Array], Array]
 
@@ -58,10 +60,33 @@ class Nystrom:
         return kernel_sum(X, self.landmarks, self.whitener @ weights, self.gamma)
 
 
+def cluster_centres(seeds: Rows, sample: Rows) -> Rows:
+    """Move the seeds by a few steps of k-means; sparse ones stay, or they would fill up.
+
+    A centre averages out its rows' noise, and so represents far more of the kernel than a row.
+    """
+    if sparse.issparse(seeds):
+        return seeds
+    origin = sample.mean(axis=0)
+    centres, points = seeds - origin, sample - origin
+    for _ in range(_LLOYD_STEPS):
+        halved_norms = np.sum(centres**2, axis=1) / 2
+        blocks = row_blocks(len(points), len(centres))
+        nearest = np.concatenate([(points[b] @ centres.T - halved_norms).argmax(1) for b in blocks])
+        sizes, sums = np.bincount(nearest, minlength=len(centres)), np.zeros(centres.shape)
+        np.add.at(sums, nearest, points)
+        centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+    return centres + origin
+
+
 def kernel_product(gamma: float, n_landmarks: int | None, *samples: Rows) -> KernelProduct:
-    """Return the exact product, or one through landmarks taken evenly from the samples."""
+    """Return the exact product, or one through landmarks placed among the samples."""
     if n_landmarks is None or n_landmarks >= sum(X.shape[0] for X in samples):
         return lambda X, Y, values: kernel_sum(X, Y, values, gamma)
     each = -(-n_landmarks // len(samples))
-    nystrom = Nystrom.on(stack_rows(*(spaced_rows(X, each) for X in samples)), gamma)
+    seeds, sample = (
+        stack_rows(*(spaced_rows(X, count) for X in samples))
+        for count in (each, ROWS_PER_LANDMARK * each)
+    )
+    nystrom = Nystrom.on(cluster_centres(seeds, sample), gamma)
     return lambda X, Y, values: nystrom.evaluate(X, nystrom.embed(Y, values))

@@ -42,6 +42,13 @@ def stack_rows(*matrices: Rows) -> Rows:
     return np.concatenate(matrices)
 
 
+def product_in_blocks(X: Rows, matrix: Array) -> Array:
+    """Return X @ matrix. NumPy would first copy all of a float32 X to the matrix's precision."""
+    if sparse.issparse(X) or X.dtype == matrix.dtype:
+        return np.asarray(X @ matrix)
+    return np.concatenate([X[rows] @ matrix for rows in row_blocks(*X.shape)])
+
+
 def column_moments(X: Rows, weights: Array | None = None) -> tuple[Array, Array]:
     """Return the (weighted) mean and variance of each column, in float64."""
     n_rows, n_columns = X.shape

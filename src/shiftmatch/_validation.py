@@ -49,6 +49,12 @@ def _check_sparse_structure(X: Any, name: str) -> None:
         raise ValueError(f"{name} is a corrupt sparse matrix: its indices do not fit its shape.")
 
 
+def check_magnitude(X: Rows, name: str) -> None:
+    """Refuse values whose squares, summed over a large table, would overflow X's precision."""
+    if max(X.max(), -X.min()) > np.sqrt(np.finfo(X.dtype).max) * 1e-5:
+        raise ValueError(f"{name} is so large that its variance overflows {X.dtype}; rescale it.")
+
+
 def check_same_columns(X: RowsLike, other: RowsLike, names: tuple[str, str]) -> None:
     """Refuse two tables whose column names, where both have them, or column counts differ."""
     first, second = (getattr(table, "columns", None) for table in (X, other))
@@ -56,7 +62,7 @@ def check_same_columns(X: RowsLike, other: RowsLike, names: tuple[str, str]) -> 
         unshared = sorted(map(str, set(first) ^ set(second)))
         cause = f"only one has {unshared[:5]}" if unshared else "their order differs"
         raise ValueError(f"{names[0]} and {names[1]} must have the same column names: {cause}.")
-    shapes = [getattr(table, "shape", ()) for table in (X, other)]
+    shapes: list[Any] = [getattr(table, "shape", ()) for table in (X, other)]
     if all(len(shape) == 2 for shape in shapes) and shapes[0][1] != shapes[1][1]:
         raise ValueError(
             f"{names[1]} has {shapes[1][1]} features (columns), but {names[0]} has {shapes[0][1]}."

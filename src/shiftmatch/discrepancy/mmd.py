@@ -41,7 +41,7 @@ def mmd2(
     """
     X, Y = check_pair(X, Y)
     p, q = _shares(weights, X.shape[0]), _shares(None, Y.shape[0])
-    if unbiased and min(np.count_nonzero(p), len(q)) < 2:
+    if unbiased and min(int(np.count_nonzero(p)), len(q)) < 2:
         raise ValueError(
             "unbiased=True needs at least two rows (of positive weight) in X and in Y."
         )

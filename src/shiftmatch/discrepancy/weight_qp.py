@@ -48,6 +48,11 @@ class WeightProblem:
         return np.clip(point - shift, 0, cap)
 
 
+def suits_osqp(n_rows: int, ridge: float) -> bool:
+    """Whether a problem is small and ill-conditioned. docs/performance.md has the measurements."""
+    return n_rows <= 1000 and ridge < 1e-4
+
+
 def solve_matrix_free(
     problem: WeightProblem,
     product: Callable[[Array], Array],
@@ -72,7 +77,7 @@ def solve_matrix_free(
             return weights
         direction = problem.project(weights - step * gradient) - weights
         change = product(p * direction) + ridge * direction
-        slope, curvature = (p * direction) @ gradient, (p * direction) @ change
+        slope, curvature = float((p * direction) @ gradient), float((p * direction) @ change)
         if slope >= 0:
             break
         # The objective may rise for a while: forcing it down each time makes the method crawl.
@@ -82,7 +87,7 @@ def solve_matrix_free(
         gradient += length * change
         objective += length * slope + length**2 * curvature / 2
         recent.append(objective)
-        step = min((p * direction) @ direction / max(curvature, 1e-300), 1e8)
+        step = min(float((p * direction) @ direction) / max(curvature, 1e-300), 1e8)
     _warn_unfinished(f"the weights may be off by {distance:.2g}")
     return weights
 
@@ -96,7 +101,7 @@ def solve_with_osqp(problem: WeightProblem, K: Array) -> Array:
     hessian = scaled[:, None] * K * (scaled / n) + np.diag(problem.ridge * scaled)
     solver = osqp.OSQP()
     solver.setup(
-        P=sparse.triu(hessian, format="csc"),
+        P=sparse.csc_matrix(np.triu(hessian)),
         q=-scaled * (problem.pull + problem.ridge),
         A=sparse.vstack([sparse.csc_matrix(scaled), sparse.identity(n)], format="csc"),
         l=np.concatenate([[n], np.zeros(n)]),

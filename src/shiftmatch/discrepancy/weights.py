@@ -6,12 +6,14 @@ from shiftmatch._engine import kernel_matrix
 from shiftmatch._landmarks import check_landmarks, kernel_product
 from shiftmatch._typing import Array, RowsLike
 from shiftmatch._validation import check_choice, check_number, check_pair
-from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, solve_with_osqp
+from shiftmatch.discrepancy.weight_qp import (
+    WeightProblem,
+    solve_matrix_free,
+    solve_with_osqp,
+    suits_osqp,
+)
 from shiftmatch.kernels import resolve_gamma
 
-# docs/performance.md has the measurements behind these.
-_OSQP_AUTO_ROWS = 1000
-_OSQP_AUTO_RIDGE = 1e-5
 _OSQP_MOST_ROWS = 5000
 
 
@@ -39,7 +41,7 @@ def match_weights(
         Pulls the weights towards 1. Near 0 they pile up on few rows, and solving is slow.
     solver : {"auto", "matrix-free", "osqp"}, default "auto"
         "osqp" factorises the dense kernel matrix, and takes at most 5,000 rows. "auto" chooses it
-        only for up to 1,000 rows with a ridge under 1e-5.
+        only for up to 1,000 rows with a ridge under 1e-4.
     n_landmarks : int, optional
         Approximate the kernel through so many rows, in time linear in the rows. Not with "osqp".
 
@@ -63,8 +65,7 @@ def match_weights(
     product = kernel_product(gamma, n_landmarks, X, Y)
     pull = product(X, Y, np.full(Y.shape[0], 1 / Y.shape[0]))
     problem = WeightProblem(np.full(n, 1 / n), pull, max_weight, ridge)
-    suits_osqp = n <= _OSQP_AUTO_ROWS and ridge < _OSQP_AUTO_RIDGE and not n_landmarks
-    if solver == "osqp" or (solver == "auto" and suits_osqp):
+    if solver == "osqp" or (solver == "auto" and suits_osqp(n, ridge) and not n_landmarks):
         return solve_with_osqp(problem, kernel_matrix(X, X, gamma))
     return solve_matrix_free(problem, lambda u: product(X, X, u))
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse
 
 from shiftmatch._engine import kernel_matrix
 from shiftmatch._rows import column_moments, spaced_rows
 from shiftmatch._typing import Array, Rows
-from shiftmatch.dmm.sample import Labelled, content_keys
+from shiftmatch.dmm.calibration import calibrate
+from shiftmatch.dmm.sample import Labelled, first_of_its_kind
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.linear import WeightedLinearSVC
 
@@ -22,8 +23,6 @@ Svm: TypeAlias = WeightedSVC | WeightedLinearSVC
 # Past so many effective dimensions all distances are alike, and a kernel's curvature adds noise.
 _LINEAR_DIMENSIONS = 64
 _DIMENSION_ROWS = 300
-_SHARPNESS_RANGE = (0.01, 50.0)
-_SHARPNESS_PRIOR = 0.02  # keeps the sharpness finite when no held-out row is wrong
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,19 @@ class Rehearsal:
     """What an anchor fitted on two thirds of the rows does on the other third."""
 
     svm: Svm
-    sharpness: float  # turns scores into log-probabilities
+    sharpness: float  # turns scores into log-odds
+    noise: float  # the share of labels that seem to be drawn at random
     skill: float  # the accuracy, from 0 at chance to 1
     spread: float  # of the scores
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.svm, WeightedLinearSVC)
+
+    def fade_on(self, X: Rows) -> float:
+        """Return the part of the scores' spread that is lost on other rows."""
+        spread = _spread(class_scores(self.svm.decision_function(X)))
+        return max(1 - spread / self.spread, 0) if self.spread else 0.0
 
 
 def class_scores(scores: Array) -> Array:
@@ -44,7 +53,7 @@ def class_scores(scores: Array) -> Array:
     return scores - scores.mean(axis=1, keepdims=True)
 
 
-def spread_of(scores: Array) -> float:
+def _spread(scores: Array) -> float:
     """Return how much the scores vary from row to row."""
     return float(np.sqrt(scores.var(axis=0).sum()))
 
@@ -74,32 +83,29 @@ class Anchor:
         origin = self.mean.astype(rows.X.dtype) * far
         svm = WeightedLinearSVC(
             self.C / self.variance,
-            tol=1e-2,
+            tol=5e-2,
             intercept_scaling=np.sqrt(self.variance),
             random_state=self.seed,
         ).fit(rows.X - origin if far else rows.X, rows.codes, rows.weights)
         svm.intercept_ = svm.intercept_ - svm.coef_ @ origin
         return svm
 
-    def rehearse(self, rows: Labelled, n_classes: int) -> Rehearsal:
+    def rehearse(self, rows: Labelled) -> Rehearsal:
         """``rows`` must be in order of class and content."""
         held = _every_third(rows)
         svm = self.fit(rows.where(~held))
         tested = rows.where(held) if held.any() else rows
         scores = class_scores(svm.decision_function(tested.X))
-        shares = rows.class_shares(n_classes)
+        shares = rows.class_shares()
         accuracy = np.average(scores.argmax(axis=1) == tested.codes, weights=tested.weights)
         skill = 1 - (1 - accuracy) / max(1 - shares @ shares, 1e-12)
-        return Rehearsal(svm, _sharpness(scores, tested), skill, spread_of(scores))
+        return Rehearsal(svm, *calibrate(scores, tested), skill, _spread(scores))
 
 
 def choose_anchor(rows: Labelled, C: float, cache_mb: float, seed: int) -> Anchor:
     """Choose a linear or a Gaussian kernel, and its scale."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean, variances = column_moments(rows.X, rows.weights)
-        variance = float(variances.sum())
-    if not variance < np.sqrt(np.finfo(rows.X.dtype).max):
-        raise ValueError(f"X is so large that its variance overflows {rows.X.dtype}; rescale it.")
+    mean, variances = column_moments(rows.X, rows.weights)
+    variance = float(variances.sum())
     linear = len(mean) > _LINEAR_DIMENSIONS and _dimensions(rows.X) > _LINEAR_DIMENSIONS
     return Anchor(linear, mean, variance if variance > 1e-300 else 1.0, C, cache_mb, seed)
 
@@ -119,19 +125,5 @@ def _dimensions(X: Rows) -> float:
 def _every_third(rows: Labelled) -> Array:
     """Equal rows stay together, so that a weight of 2 is the same as a repeated row."""
     new_class = np.diff(rows.codes, prepend=-1) != 0
-    distinct = np.cumsum(new_class | (np.diff(content_keys(rows.X), prepend=np.nan) != 0))
+    distinct = np.cumsum(first_of_its_kind(rows))
     return (distinct - np.maximum.accumulate(distinct * new_class)) % 3 == 1
-
-
-def _sharpness(scores: Array, rows: Labelled) -> float:
-    """Temperature scaling: the factor on the scores that makes the labels most likely."""
-    truth = np.take_along_axis(scores, rows.codes[:, None], axis=1)[:, 0]
-
-    def slope(factor: float) -> float:
-        expected = np.sum(special.softmax(factor * scores, axis=1) * scores, axis=1)
-        return float(rows.weights @ (expected - truth)) + 2 * _SHARPNESS_PRIOR * factor
-
-    low, high = _SHARPNESS_RANGE
-    if slope(low) >= 0 or slope(high) <= 0:
-        return low if slope(low) >= 0 else high
-    return float(optimize.brentq(slope, low, high))

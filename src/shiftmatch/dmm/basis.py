@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from shiftmatch._rows import row_blocks
 from shiftmatch._typing import Array, Rows
 
-_DIRECTIONS = 64  # from each domain
-_POWER_STEPS = 3
+_DIRECTIONS = 40  # from each domain
+_POWER_STEPS = 4
 _TABLE_COLUMNS = 64
 _TABLE_VARIANCE_KEPT = 0.9
 
@@ -29,6 +29,12 @@ class Basis:
         for rows in row_blocks(*X.shape):
             out[rows] = (X[rows] - self.mean) @ self.directions
         return out
+
+    def leading(self, count: int) -> "Basis":
+        return Basis(self.mean, self.directions[:, :count])
+
+    def turned(self, A: Array) -> "Basis":
+        return Basis(self.mean, self.directions @ A)
 
 
 def is_table(n_features: int) -> bool:
@@ -55,13 +61,15 @@ def find_basis(source: Rows, target: Rows, at_least: int, rng: np.random.Generat
     return Basis(mean.astype(source.dtype), np.ascontiguousarray(directions, source.dtype))
 
 
-def default_components(target: Array, n_features: int, n_classes: int) -> int:
-    """Return three directions a class, from 8 to 64. A table keeps most of its variance too."""
-    count = min(_DIRECTIONS, max(8, 3 * n_classes))
-    if is_table(n_features):
-        held = np.cumsum(target.var(axis=0, dtype=np.float64))
-        count = max(count, 1 + int(np.searchsorted(held, _TABLE_VARIANCE_KEPT * held[-1])))
-    return count
+def default_components(n_classes: int) -> int:
+    """Return three directions for each class, from 8 to 64."""
+    return min(64, max(8, 3 * n_classes))
+
+
+def components_for_a_table(target: Array) -> int:
+    """Return how many of the leading coordinates hold most of the variance."""
+    held = np.cumsum(target.var(axis=0, dtype=np.float64))
+    return 1 + int(np.searchsorted(held, _TABLE_VARIANCE_KEPT * held[-1]))
 
 
 def _scatter(X: Rows, mean: Array) -> Array:

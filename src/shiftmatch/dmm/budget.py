@@ -10,10 +10,9 @@ from scipy import sparse
 
 from shiftmatch._engine import kernel_sum
 from shiftmatch._typing import Rows
-from shiftmatch.dmm.anchor import Svm
-from shiftmatch.dmm.sample import Labelled
+from shiftmatch.dmm.anchor import Rehearsal
+from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.svm.kernel import WeightedSVC
 
 _MB = 2**20
 _CACHE_MB = 256
@@ -24,11 +23,9 @@ _SHORT_ROWS = 30_000  # no exact fit of fewer rows is worth timing
 _SVM_PASSES, _MATCHING_PASSES = 4, 2
 
 
-def cache_within_budget(
-    labelled: Labelled, target: Labelled | None, settings: Settings, sample_rows: int
-) -> float:
+def cache_within_budget(labelled: Labelled, target: Labelled | None, settings: Settings) -> float:
     """Return the megabytes left for the SVM's cache, or refuse a fit that cannot be held."""
-    needed = working_memory_mb(labelled, target, settings, sample_rows)
+    needed = working_memory_mb(labelled, target, settings)
     budget = settings.memory_mb or _machine_memory_mb()
     if needed <= budget:
         return min(_CACHE_MB, budget - needed)
@@ -46,13 +43,11 @@ def cache_within_budget(
     )
 
 
-def working_memory_mb(
-    labelled: Labelled, target: Labelled | None, settings: Settings, sample_rows: int
-) -> float:
+def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Settings) -> float:
     """Estimate the peak of what a fit allocates, without the cache."""
     X, n_classes = labelled.X, int(labelled.codes.max()) + 1
     n, m, item = len(labelled), len(target or ()), X.dtype.itemsize
-    sampled = n + m if settings.batch_size is None else min(n, sample_rows) + min(m, sample_rows)
+    sampled = n + m if settings.batch_size is None else min(n, SAMPLE_ROWS) + min(m, SAMPLE_ROWS)
     r = min(X.shape[1], settings.n_components or 64)
     basis = min(X.shape[1], 2 * max(r, 64))
     landmarks = min(settings.n_landmarks or 0, n + m)
@@ -71,24 +66,21 @@ def warn_if_long(
     labelled: Labelled,
     target: Labelled | None,
     sample: Labelled,
-    rehearsed: Svm,
+    rehearsal: Rehearsal,
     settings: Settings,
 ) -> None:
     """Time a small kernel pass, and scale it up to those of an exact fit."""
     n, total = len(labelled), len(labelled) + len(target or ())
     if total < _SHORT_ROWS:
         return
-    machines = len(rehearsed.intercept_)
-    support = (
-        np.mean(rehearsed.dual_coef_ != 0) * rehearsed.dual_coef_.shape[1] / (len(sample) * 2 / 3)
-    )
-    svm_passes = _SVM_PASSES * machines * min(support, 1)
+    # The rehearsal's support vectors for each of its rows, summed over the machines.
+    svm_passes = _SVM_PASSES * np.count_nonzero(rehearsal.svm.dual_coef_) / (2 / 3 * len(sample))
     seconds = 0.0
-    if isinstance(rehearsed, WeightedSVC):
+    if not rehearsal.is_linear:
         seconds += svm_passes * n**2 * _seconds_per_pair(sample.X)
     if target is not None:
         projected = np.zeros((len(sample), min(sample.X.shape[1], 32)), sample.X.dtype)
-        rounds = 1 if settings.batch_size else 4 * settings.n_rounds
+        rounds = 1 if settings.batch_size else 4 * (settings.n_rounds or 8)
         seconds += (
             rounds * (svm_passes + _MATCHING_PASSES) * total**2 * _seconds_per_pair(projected)
         )

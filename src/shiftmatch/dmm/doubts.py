@@ -8,7 +8,7 @@ from shiftmatch.dmm.sample import Labelled
 from shiftmatch.dmm.training import Fit
 
 _COLLAPSED = 0.2  # of the effective sample size before reweighting
-_VANISHED = 0.1  # of a class's share of the source
+_VANISHED = 0.2  # of a class's share of the source
 _BARELY_OVERLAPPING = 0.05
 _UNSETTLED = 0.1
 _FEWEST_EXPECTED_ROWS = 5  # a class may miss a smaller target by chance
@@ -29,7 +29,7 @@ def find_doubts(fit: Fit, source: Labelled, classes: Array) -> dict[str, str]:
             f"The weights have collapsed: {len(source):,} source rows count as {effective:,.0f}. "
             "Few of them resemble the target."
         )
-    shares, n_target = source.class_shares(len(classes)), len(fit.target_codes)
+    shares, n_target = source.class_shares(), len(fit.target_codes)
     predicted = np.bincount(fit.target_codes, minlength=len(classes)) / n_target
     weighted = np.bincount(source.codes, fit.source_weights) / fit.source_weights.sum()
     vanished = np.minimum(predicted, weighted) < _VANISHED * shares

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 
 from shiftmatch._domains import DomainClassifier, Domains, split_domains
 from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import check_new_rows, encode_classes
+from shiftmatch._validation import check_magnitude, check_new_rows, encode_classes
 from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.basis import Basis
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
@@ -42,15 +42,16 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     n_components : int, optional
         The projection's size r, reduced to the number of features. By default three for each class,
         from 8 to 64; a table of up to 64 columns also keeps 90% of its variance.
-    C : float, default 1
-        The weight of the SVM's loss.
+    C : float or "auto"
+        The weight of the SVM's loss; by default √classes / 2.
     mmd_weight : float or "auto"
         The paper's λ / Cn: 30 for joint matching, and 100 for marginal.
-    n_rounds : int, default 8
+    n_rounds : int or "auto"
+        By default from 4 to 12: the less the domains overlap, the more.
     max_weight : float, default 10
         The most by which matching may multiply a row's weight.
     ridge : float or "auto"
-        Pulls the weights towards 1; by default the harder, the less the domains overlap.
+        Pulls the weights towards 1: 0.01 for marginal matching, and 0.01 / overlap for joint.
     gamma : float or "auto"
         The kernel's γ on the projected rows; by default renewed from their variance each round.
     unit_rows : bool or "auto"
@@ -108,9 +109,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         random_state: Seed = None,
         *,
         n_components: int | None = None,
-        C: float = 1.0,
+        C: float | str = "auto",
         mmd_weight: float | str = "auto",
-        n_rounds: int = 8,
+        n_rounds: int | str = "auto",
         max_weight: float = 10,
         ridge: float | str = "auto",
         gamma: float | str = "auto",
@@ -176,6 +177,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             y_target=y_target,
         )
         settings.check_width(domains.X.shape[1])
+        check_magnitude(domains.X, "X")
+        if domains.X_unlabeled is not None:
+            check_magnitude(domains.X_unlabeled, "X_target")
         encode_classes(domains.y, domains.sample_weight)  # bad labels fail before ζ is measured
         weights = weigh_domains(self, domains)
         classes, codes = encode_classes(domains.y, weights)
@@ -190,14 +194,14 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         training = Training(rows.where(weights > 0), source, target, settings, rng)
-        with _progress_bar(settings.n_rounds, self.verbose) as advance:
-            fit = training.run(advance)
+        with _progress_bar(self.verbose) as show_progress:
+            fit = training.run(show_progress)
 
         self.classes_, self.learnt_classes_ = classes, learnt
         self.anchor_, self.svm_, self.trust_ = fit.anchor, fit.svm, fit.trust
-        self.blend_, self.offset_ = fit.blend, fit.offset
+        self.blend_, self.offset_, self.noise_ = fit.blend, fit.offset, training.rehearsal.noise
         self.mean_, self.components_ = fit.projection.mean, fit.projection.directions.T.copy()
-        self.unit_rows_, self.history_ = fit.unit_rows, fit.history
+        self.unit_rows_, self.history_ = training.unit_rows, fit.history
         self.weights_ = weights.copy()
         self.weights_[in_source] = fit.source_weights
         self.overlap_ = fit.survey and fit.survey.overlap
@@ -216,7 +220,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
-        """Return log-probabilities up to a constant; for two classes, the second one's log-odds."""
+        """Return each class's logit, or for two classes the second one's lead over the first."""
         logits = self._logits(X)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
@@ -224,7 +228,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return class probabilities, calibrated on held-out labelled rows."""
-        return special.softmax(self._logits(X), axis=1)
+        proba = special.softmax(self._logits(X), axis=1) * (1 - self.noise_)
+        proba[:, self.learnt_classes_] += self.noise_ / len(self.learnt_classes_)
+        return proba
 
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -238,6 +244,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
     def _logits(self, X: RowsLike) -> Array:
         X = check_new_rows(self, X)
+        check_magnitude(X, "X")
         scores = np.tile(self.offset_, (X.shape[0], 1))
         if self.blend_[0]:
             scores += self.blend_[0] * class_scores(self.anchor_.decision_function(X))
@@ -258,7 +265,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
 
 def _source_rows(rows: Labelled, in_target: Array, n_classes: int) -> Array:
-    """Mark the rows to be reweighted. Labelled target rows stand in for a class the source lacks."""
+    """Mark the rows to reweight. Labelled target rows stand in for a class the source lacks."""
     weighted = rows.weights > 0
     lacking = np.bincount(rows.codes[weighted & ~in_target], minlength=n_classes) == 0
     return weighted & (~in_target | lacking[rows.codes])
@@ -274,15 +281,15 @@ def _target_of(domains: Domains, rows: Labelled) -> Labelled | None:
 
 
 @contextmanager
-def _progress_bar(n_rounds: int, shown: bool) -> Iterator[Callable[[], None]]:
-    """Yield a function that marks one round as done."""
+def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that is told the rounds done, and their total."""
     if not shown:
-        yield lambda: None
+        yield lambda done, total: None
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True)) as progress:
-        task = progress.add_task("DMM rounds", total=n_rounds)
-        yield lambda: progress.advance(task)
+        task = progress.add_task("DMM rounds", total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -12,10 +12,8 @@ from shiftmatch.dmm.survey import Survey
 
 _NEIGHBOURS = 4
 _TREES = 4
-_TEMPERATURE = 0.2  # a fifth of the SVM's margin
-_SMOOTHING = 0.95
-_SMOOTHING_STEPS = 20
-_BALANCING = 0.7
+_TEMPERATURE = 0.25  # a quarter of the SVM's margin
+_SMOOTHING_STEPS = 10
 _BALANCING_STEPS = 6
 _ANCHOR_PART = 0.7
 
@@ -51,18 +49,15 @@ class Labeller:
             scores = (1 - part) * scores + part * scale * self.anchor_scores
         odds = np.exp(np.maximum((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURE, -60))
         start = labels = self._balanced(odds.astype(self.graph.dtype))
-        if smoothing := _SMOOTHING * self.survey.clustering:
+        if smoothing := self.survey.smoothing:
             graph, start = smoothing * self.graph, (1 - smoothing) * start
             for _ in range(_SMOOTHING_STEPS):
                 labels = graph @ labels + start
         return self._balanced(labels**2)  # smoothing blurs, so sharpen again
 
     def _balanced(self, odds: Array) -> Array:
-        """Normalise the rows, after pulling the class totals part of the way to the target's shares.
-
-        The less the domains overlap, the more an SVM's own totals are an artefact of the shift.
-        """
-        strength = _BALANCING * (1 - self.survey.overlap) ** 3 * self.survey.shares_are_known
+        """Normalise the rows, after pulling the class totals towards the target's shares."""
+        strength = self.survey.balancing
         factors = np.ones(odds.shape[1])
         for _ in range(_BALANCING_STEPS):
             totals = (1 / (odds @ factors)) @ odds / len(odds)

@@ -13,7 +13,6 @@ import numpy as np
 
 from shiftmatch._typing import Array
 from shiftmatch.discrepancy.mmd import kernel_form
-from shiftmatch.dmm.survey import row_lengths, unit_length
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def discrepancy_forms(source: Array, target: Array, coefficients: Array) -> Form
 
 def embed(projected: Array, unit_rows: bool) -> Array:
     """Return the rows as the kernel sees them."""
-    return unit_length(projected) if unit_rows else projected
+    return projected / _lengths(projected) if unit_rows else projected
 
 
 def value_and_gradient(
@@ -46,7 +45,7 @@ def value_and_gradient(
     """Return the objective at ``embed(points @ A)``, and its gradient with respect to A."""
     Z = points @ A
     if unit_rows:
-        lengths = row_lengths(Z)
+        lengths = _lengths(Z)
         Z /= lengths
     value, slope = kernel_form(Z, forms.S, forms.coefficients, gamma)
     if unit_rows:
@@ -61,6 +60,13 @@ def descent_direction(A: Array, gradient: Array) -> Array:
 
 
 def moved(A: Array, step: Array) -> Array:
-    """Return the Q of A + step = QR. As the step is orthogonal to A, Cholesky is stable."""
+    """Return the Q of A + step = QR. For a short step, Cholesky is stable."""
     point = A + step
     return (point @ np.linalg.inv(np.linalg.cholesky(point.T @ point)).T).astype(A.dtype)
+
+
+def _lengths(points: Array) -> Array:
+    """Return a column of lengths that is safe to divide by."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+    lengths[lengths == 0] = 1
+    return lengths

@@ -7,13 +7,19 @@ others held. There is no stopping rule: a fit runs a fixed number of rounds.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from shiftmatch._engine import kernel_sum
+from shiftmatch._engine import kernel_matrix, kernel_sum
 from shiftmatch._landmarks import kernel_product
 from shiftmatch._typing import Array
-from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free
+from shiftmatch.discrepancy.weight_qp import (
+    WeightProblem,
+    solve_matrix_free,
+    solve_with_osqp,
+    suits_osqp,
+)
 from shiftmatch.dmm import projection
 from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.labels import Labeller, confidence
@@ -21,17 +27,18 @@ from shiftmatch.dmm.projection import Forms
 from shiftmatch.dmm.sample import UNKNOWN, Labelled
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.dmm.survey import Survey
+from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.kernel_dual import class_signs, solve_machines
 
 _UNIT_GAMMA = 1.5
-_RIDGE = 0.005
-_LOSS = 4.0
-_PSEUDO_WEIGHT = 0.4
+_MOMENTUM = 0.5
+_LOSS = 6.0
+_PSEUDO_WEIGHT = 0.5
 _PSEUDO_SHARE = 0.3
 _STEPS = 3
-_STEP_LENGTH = {True: 0.04, False: 0.02}  # for each column of A, with and without joint matching
-_MARGINAL_PART = 0.3
+_STEP_LENGTH = {True: 0.08, False: 0.04}  # for each column of A, with and without joint matching
 _HALVINGS = 8
+_LOWEST_INTERCEPT = -10  # keeps the scores usable when a class has lost all its weight
 # The SVM's and the weights' tolerances. Next to the noise of a mini-batch, rough ones serve.
 _ROUGH, _EXACT = (3e-2, 1e-1), (1e-6, 1e-6)
 
@@ -72,25 +79,29 @@ class Rounds:
         self.codes = np.r_[source.codes, np.maximum(target.codes, 0)]
         self.target_weights = target.weights
         # The source starts with the target's class shares.
-        self.base = (
-            source.weights * (survey.shares / source.class_shares(self.n_classes))[source.codes]
-        )
+        self.base = source.weights * (survey.shares / source.class_shares())[source.codes]
         self.alpha = np.ones(self.n)
-        self.ridge = (
-            _RIDGE / max(survey.overlap, 0.01) if settings.ridge is None else settings.ridge
-        )
+        self.ridge = survey.ridge if settings.ridge is None else settings.ridge
         self.svm_tol, self.weight_tol = _ROUGH if settings.batch_size else _EXACT
         self.beta = np.zeros((1 if self.n_classes == 2 else self.n_classes, len(self.points)))
         self.labels: Array | None = None
+        self.pull: Array | None = None  # each source row's mean kernel value to the target
+        self.velocity = np.zeros(A.shape)
+        # One against the rest leaves a machine few positive rows, so its loss must count more.
+        self.C = settings.C or np.sqrt(self.n_classes) / 2
         self._set_projection(A)
 
     @property
-    def row_weights(self) -> Array:
-        return np.r_[self.base * self.alpha, self.target_weights]
+    def source_weights(self) -> Array:
+        return self.base * self.alpha
+
+    @property
+    def target_scores(self) -> Array:
+        return class_scores(self.scores[self.n :])
 
     def fit_svm(self) -> None:
         """Solve the SVM from the last round's duals."""
-        caps = self.settings.C * self.row_weights
+        caps = self.C * np.r_[self.source_weights, self.target_weights]
         used = np.flatnonzero(caps)
         machines = solve_machines(
             self.Z[used],
@@ -104,11 +115,26 @@ class Rounds:
         self.beta = np.zeros_like(self.beta)
         self.beta[:, used] = machines.beta
         support = self.beta.any(axis=0)
-        intercept = np.maximum(machines.intercept, -10)  # a class may have lost all its weight
+        intercept = np.maximum(machines.intercept, _LOWEST_INTERCEPT)
         self.adopt(
             Expansion(self.Z[support], self.beta[:, support], intercept, self.gamma),
-            machines.objective.sum() / (self.settings.C * self.base.sum()),
+            machines.objective.sum() / (self.C * self.base.sum()),
         )
+
+    def fit_final_svm(self, seed: int) -> WeightedSVC:
+        """Solve the SVM once more, as the estimator that will predict."""
+        svm = WeightedSVC(
+            self.C,
+            gamma=self.gamma,
+            tol=self.svm_tol,
+            cache_size=self.cache_mb,
+            n_landmarks=self.settings.n_landmarks,
+            random_state=seed,
+        ).fit(self.Z, self.codes, np.r_[self.source_weights, self.target_weights])
+        svm.intercept_ = np.maximum(svm.intercept_, _LOWEST_INTERCEPT)
+        expansion = Expansion(svm.support_vectors_, svm.dual_coef_, svm.intercept_, self.gamma)
+        self.adopt(expansion, svm.objective_.sum() / (self.C * self.base.sum()))
+        return svm
 
     def adopt(self, svm: Expansion, svm_term: float) -> None:
         """Take an SVM as the current one, with its term of J."""
@@ -116,13 +142,12 @@ class Rounds:
         self.scores = svm.scores(self.Z)
 
     def measure(self) -> dict[str, float]:
-        """Return J and its parts. This also finds the pull that `reweight` needs."""
-        n, weights = self.n, self.base * self.alpha
+        """Return J and its parts."""
+        n, weights = self.n, self.source_weights
         shares = np.zeros((len(self.Z), 2), self.Z.dtype)
         shares[:n, 0], shares[n:, 1] = weights / self.base.sum(), 1 / (len(self.Z) - n)
-        self.product = kernel_product(self.gamma, self.n_landmarks, self.Z[:n], self.Z[n:])
         sums = self.product(self.Z, self.Z, shares)
-        self.pull = sums[:n, 1]
+        self.pull = sums[:n, 1]  # saves the weight step a pass
         mmd2 = max(float((shares[:, 0] - shares[:, 1]) @ (sums[:, 0] - sums[:, 1])), 0.0)
         ridge = self.ridge * float(np.average((self.alpha - 1) ** 2, weights=self.base))
         return {
@@ -138,7 +163,7 @@ class Rounds:
 
         A fresh random part joins each round, so that no row can confirm its own label for long.
         """
-        self.labels = labeller.soft_labels(class_scores(self.scores[self.n :]))
+        self.labels = labeller.soft_labels(self.target_scores)
         self.codes[self.n :] = self.labels.argmax(axis=1)
         joining = (rng.random(len(self.labels)) < _PSEUDO_SHARE) | (progress == 1)
         pseudo = _PSEUDO_WEIGHT * progress * self.base.mean() * confidence(self.labels) * joining
@@ -155,11 +180,16 @@ class Rounds:
             # A hard class keeps its weight, and a loss counts only where it marks an outlier.
             loss -= (np.bincount(codes, self.base * loss) / np.bincount(codes, self.base))[codes]
             loss *= _LOSS * self.survey.clustering / signs.shape[1]
+        if self.pull is None:
+            m = len(self.Z) - self.n
+            self.pull = self.product(Z, self.Z[self.n :], np.full(m, 1 / m))
         pull = self.pull - loss / (2 * settings.mmd_weight)
         problem = WeightProblem(self.base / self.base.sum(), pull, settings.max_weight, self.ridge)
-        self.alpha = solve_matrix_free(
-            problem, lambda u: self.product(Z, Z, u), self.alpha, self.weight_tol
-        )
+        if suits_osqp(self.n, self.ridge):
+            self.alpha = solve_with_osqp(problem, kernel_matrix(Z, Z, self.gamma))
+        else:
+            product = partial(self.product, Z, Z)
+            self.alpha = solve_matrix_free(problem, product, self.alpha, self.weight_tol)
 
     def project(self, rng: np.random.Generator) -> None:
         """Turn A: by short steps on mini-batches, or by one exact step with a line search."""
@@ -171,7 +201,8 @@ class Rounds:
             return self._search_line(_STEPS * length)
         for _ in range(_STEPS):
             source, target = (rng.permutation(count)[:size] for count in (n, len(self.Z) - n))
-            A = projection.moved(A, length * self._direction(A, source, target))
+            self.velocity += (1 - _MOMENTUM) * (self._direction(A, source, target) - self.velocity)
+            A = projection.moved(A, length * self.velocity)
         self._set_projection(A)
 
     def _search_line(self, length: float) -> None:
@@ -197,7 +228,7 @@ class Rounds:
         if not self.settings.two_step:
             sizes = np.array([len(source), len(target)])
             stands_for = np.repeat([self.n, len(self.Z) - self.n] / sizes, sizes)
-            factor = -1 / (2 * self.settings.C * self.base.sum())
+            factor = -1 / (2 * self.C * self.base.sum())
             forms += Forms((self.beta[:, rows] * stands_for).T, np.full(len(self.beta), factor))
         _, gradient = projection.value_and_gradient(
             self.points[rows], A, forms, self.gamma, self.unit_rows
@@ -205,8 +236,8 @@ class Rounds:
         return projection.descent_direction(A, gradient)
 
     def _matching_forms(self, source: Array, target: Array) -> Forms:
-        mu, weights = self.settings.mmd_weight, (self.base[source] * self.alpha[source])[:, None]
-        overall = np.array([mu if self.labels is None else _MARGINAL_PART * mu])
+        mu, weights = self.settings.mmd_weight, self.source_weights[source, None]
+        overall = np.array([mu])
         forms = projection.discrepancy_forms(weights, np.ones((len(target), 1)), overall)
         if self.labels is not None:
             members = weights * (self.codes[source, None] == np.arange(self.n_classes))
@@ -220,6 +251,8 @@ class Rounds:
         variance = float(self.Z.var(axis=0, dtype=np.float64).sum())
         scale = _UNIT_GAMMA if self.unit_rows else 1.0
         self.gamma = self.settings.gamma or (scale / variance if variance > 1e-300 else 1.0)
+        self.product = kernel_product(self.gamma, self.n_landmarks, *np.split(self.Z, [self.n]))
+        self.pull = None
 
 
 def effective_size(weights: Array) -> float:

@@ -17,6 +17,7 @@ from shiftmatch.mixing.shares import (
 )
 
 UNKNOWN = -1
+SAMPLE_ROWS = 3000  # of each domain: ample to place the few directions of a projection
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Labelled:
     def at(self, rows: Array) -> Self:
         return type(self)(self.X[rows], self.codes[rows], self.weights[rows])
 
-    def class_shares(self, n_classes: int) -> Array:
-        return np.bincount(self.codes, self.weights, n_classes) / self.weights.sum()
+    def class_shares(self) -> Array:
+        return np.bincount(self.codes, self.weights) / self.weights.sum()
 
 
 def weigh_domains(dmm: Any, domains: Domains) -> Array:
@@ -69,6 +70,12 @@ def content_keys(X: Rows) -> Array:
     return np.concatenate(
         [np.einsum("ij,j->i", X[rows], direction) for rows in row_blocks(*X.shape)]
     )
+
+
+def first_of_its_kind(rows: Labelled) -> Array:
+    """Mark the rows that differ from the one before, given rows in order of class and content."""
+    keys = np.c_[rows.codes, content_keys(rows.X)]
+    return np.r_[True, np.any(keys[1:] != keys[:-1], axis=1)]
 
 
 def draw_sample(rows: Labelled, most: int | None) -> Array:

@@ -10,6 +10,7 @@ from shiftmatch._validation import check_choice, check_count, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
 
 _MMD_WEIGHT = {"joint": 30.0, "marginal": 100.0}
+_MARGINAL_RIDGE = 0.01
 _MOST_COMPONENTS = 1024
 _MOST_ROUNDS = 10_000
 
@@ -23,9 +24,9 @@ class Settings:
     two_step: bool
     n_landmarks: int | None
     n_components: int | None
-    C: float
+    C: float | None
     mmd_weight: float
-    n_rounds: int
+    n_rounds: int | None
     max_weight: float
     ridge: float | None
     gamma: float | None
@@ -42,19 +43,18 @@ class Settings:
         joint = dmm.match == "joint"
         mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
         trust = _number_or_auto(dmm.trust, "trust", high=1)
+        ridge = _number_or_auto(dmm.ridge, "ridge")
         return cls(
             joint=joint,
             reweight=_flag(dmm.reweight, "reweight"),
             two_step=_flag(dmm.two_step, "two_step"),
             n_landmarks=check_landmarks(dmm.n_landmarks),
             n_components=_count_or_none(dmm.n_components, "n_components"),
-            C=check_number(dmm.C, "C", 1e-12, 1e12),
+            C=_number_or_auto(dmm.C, "C", low=1e-12, high=1e12),
             mmd_weight=mmd_weight or _MMD_WEIGHT[dmm.match],
-            n_rounds=int(
-                check_number(check_count(dmm.n_rounds, "n_rounds"), "n_rounds", 1, _MOST_ROUNDS)
-            ),
+            n_rounds=_rounds_or_auto(dmm.n_rounds),
             max_weight=check_max_weight(dmm.max_weight),
-            ridge=_number_or_auto(dmm.ridge, "ridge"),
+            ridge=_MARGINAL_RIDGE if ridge is None and not joint else ridge,
             gamma=_number_or_auto(dmm.gamma, "gamma", above=True),
             unit_rows=_flag_or_auto(dmm.unit_rows, "unit_rows"),
             temper_loss=_flag(dmm.temper_loss, "temper_loss"),
@@ -88,6 +88,13 @@ def _flag_or_auto(value: Any, name: str) -> bool | None:
 
 def _number_or_auto(value: Any, name: str, **limits: Any) -> float | None:
     return None if _is_auto(value) else check_number(value, f"{name}, if not 'auto',", **limits)
+
+
+def _rounds_or_auto(value: Any) -> int | None:
+    if _is_auto(value):
+        return None
+    name = "n_rounds, if not 'auto',"
+    return int(check_number(check_count(value, name), name, 1, _MOST_ROUNDS))
 
 
 def _count_or_none(value: Any, name: str) -> int | None:

@@ -1,75 +1,96 @@
-"""How the domains differ, measured once before the rounds. DMM's defaults follow from this."""
+"""How the domains differ, measured once before the rounds, and the defaults that follow."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
 
 from shiftmatch._engine import nearest_neighbours
 from shiftmatch._rows import spaced_rows
 from shiftmatch._typing import Array
 from shiftmatch.dmm.anchor import Rehearsal
+from shiftmatch.dmm.projection import embed
 from shiftmatch.dmm.sample import Labelled
+from shiftmatch.dmm.shares import shares_from_means, with_target_labels
 
 _NEIGHBOURS = 3
 _PURITY_ROWS = 1000
 _OVERLAP_ROWS = 500
-_PURITY_RAMP = (0.2, 0.7)
-_SPREAD_RAMP = (0.97, 0.90)
-_SKILL_RAMP = (0.65, 0.35)
-_LEAST_TRUST = 0.25
 _SPARE_DIRECTIONS = 8  # fewer cannot tell a change of class shares from any other drift
-_CONVINCING_F = 6.0
-_LEAST_SHARE_RATIO = 0.1
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Each number runs from 0 to 1."""
+    """The measurements, each from 0 to 1. The properties turn them into settings."""
 
     overlap: float  # how often a row's neighbours are of the other domain, against chance
-    clustering: float  # how far a source row's neighbours can be trusted to share its class
+    purity: float  # how often a source row's neighbours share its class, above chance
+    fade: float  # the part of the anchor's spread of scores that is lost on the target
+    label_shift: float  # the part of the rows by which the class shares have changed
+    rehearsal: Rehearsal
     shares: Array  # of the classes in the target
     shares_are_known: bool
 
+    @property
+    def clustering(self) -> float:
+        """How far the classes form clusters, which is what all use of unlabelled rows rests on."""
+        return _ramp(self.purity, 0.2, 0.65)
+
+    @property
+    def trust(self) -> float:
+        """The matched SVM's part in the decision; the anchor has the rest.
+
+        Adapting can gain where the anchor fades on the target, or is weak even at home.
+        """
+        # A change of class shares fades it too, but Bayes' rule has already mended that.
+        faded = _ramp(self.fade, 0.01, 0.06) * (1 - 0.75 * _ramp(self.label_shift, 0.05, 0.25))
+        if not self.rehearsal.is_linear:
+            # A local model is already right wherever the source reaches, unless it fades badly.
+            faded *= max(1 - self.overlap, _ramp(self.fade, 0.1, 0.25))
+        weak = _ramp(self.rehearsal.skill, 0.65, 0.35)
+        return max(faded, weak) * (0.25 + 0.75 * self.clustering)
+
+    @property
+    def smoothing(self) -> float:
+        """The part of a soft label that comes from the row's neighbours."""
+        return 0.95 * _ramp(self.purity, 0.1, 0.95)
+
+    @property
+    def balancing(self) -> float:
+        """How hard predicted class totals are pulled to the shares: a large shift distorts them."""
+        return 0.7 * (1 - self.overlap) * _ramp(self.fade, 0, 0.5) * self.shares_are_known
+
+    @property
+    def ridge(self) -> float:
+        """Weights cannot bring together domains that do not overlap, and would only add noise."""
+        return 0.01 / max(self.overlap, 0.01)
+
+    @property
+    def n_rounds(self) -> int:
+        """Domains that start far apart need longer."""
+        return 4 + round(8 * (1 - self.overlap) ** 3)
+
 
 def survey_domains(
-    source: Labelled, target: Array, n_classes: int, *, unit_rows: bool, estimate_shares: bool
+    source: Labelled,
+    target: Labelled,
+    rehearsal: Rehearsal,
+    fade: float,
+    *,
+    unit_rows: bool,
+    estimate_shares: bool,
 ) -> Survey:
     """Both domains are given as coordinates in the basis."""
-    overlap = _overlap(source.X, target)
-    points = spaced_rows(source.X, _PURITY_ROWS)
-    purity = _purity(
-        unit_length(points) if unit_rows else points, spaced_rows(source.codes, _PURITY_ROWS)
-    )
-    shares = source.class_shares(n_classes)
-    known = target.shape[1] - n_classes >= _SPARE_DIRECTIONS
+    overlap = _overlap(source.X, target.X)
+    points, codes = (spaced_rows(array, _PURITY_ROWS) for array in (source.X, source.codes))
+    shares = source.class_shares()
+    known = target.X.shape[1] - len(shares) >= _SPARE_DIRECTIONS
     if known and estimate_shares:
-        shares = _target_shares(source, target, shares, overlap)
-    return Survey(overlap, _ramp(purity, *_PURITY_RAMP), shares, known)
-
-
-def choose_trust(survey: Survey, rehearsal: Rehearsal, target_spread: float) -> float:
-    """Return the matched SVM's part in the decision; the anchor has the rest.
-
-    Adapting can gain where the anchor is less sure on the target than at home, or is weak even
-    there. It can be relied on as far as the classes form clusters.
-    """
-    faded = _ramp(target_spread / (rehearsal.spread or 1), *_SPREAD_RAMP)
-    weak = _ramp(rehearsal.skill, *_SKILL_RAMP)
-    return max(faded, weak) * (_LEAST_TRUST + (1 - _LEAST_TRUST) * survey.clustering)
-
-
-def unit_length(points: Array) -> Array:
-    """Scale each row to length 1, but leave a row of zeros."""
-    return points / row_lengths(points)
-
-
-def row_lengths(points: Array) -> Array:
-    """Return a column of lengths that is safe to divide by."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
-    lengths[lengths == 0] = 1
-    return lengths
+        shares = shares_from_means(source, target.X, overlap)
+    if estimate_shares:
+        shares = with_target_labels(shares, target.codes)
+    moved = float(np.abs(shares - source.class_shares()).sum() / 2)
+    purity = _purity(embed(points, unit_rows), codes)
+    return Survey(overlap, purity, fade, moved, rehearsal, shares, known)
 
 
 def _ramp(value: float, zero_at: float, one_at: float) -> float:
@@ -83,37 +104,9 @@ def _purity(points: Array, groups: Array) -> float:
     if chance == 1:
         return 0.0
     neighbours = nearest_neighbours(points, min(_NEIGHBOURS, len(points) - 1))
-    return _ramp(np.mean(groups[neighbours] == groups[:, None]), chance, 1)
+    return _ramp(np.mean(groups[neighbours] == groups[:, None]), float(chance), 1)
 
 
 def _overlap(source: Array, target: Array) -> float:
     samples = [spaced_rows(points, _OVERLAP_ROWS) for points in (source, target)]
     return 1 - _purity(np.vstack(samples), np.repeat([0, 1], list(map(len, samples))))
-
-
-def _target_shares(source: Labelled, target: Array, shares: Array, overlap: float) -> Array:
-    """Find the mixture of the source's class means that is nearest to the target's mean.
-
-    Any drift has some part along the class means. So the estimate counts only as far as it
-    explains more than its due (an F statistic), and as far as the domains overlap at all.
-    """
-    members = np.eye(len(shares))[source.codes] * source.weights[:, None]
-    means = members.T @ source.X / members.sum(axis=0)[:, None]
-    centre = target.mean(axis=0, dtype=np.float64)
-    noise = np.vstack([source.X - means[source.codes], target - centre])
-    covariance = noise.T @ noise / len(noise)
-    covariance += np.eye(len(centre)) * (covariance.diagonal().mean() / 2 or 1)
-    offsets = linalg.solve_triangular(
-        np.linalg.cholesky(covariance), (means - centre).T, lower=True
-    )
-
-    # Least squares over the simplex: the last equation only fixes the scale of the solution.
-    system = np.vstack([offsets / (np.abs(offsets).max() or 1), np.ones(len(shares))])
-    mixture = optimize.nnls(system, np.eye(len(system))[-1], maxiter=100 * len(shares))[0]
-    mixture /= mixture.sum()
-    before, after = (np.sum((offsets @ q) ** 2) for q in (shares, mixture))
-    used = len(shares) - 1
-    evidence = overlap * max(before - after, 0) / used / max(after / (len(centre) - used), 1e-12)
-    belief = evidence**2 / (evidence**2 + _CONVINCING_F**2)
-    estimate = np.maximum(shares + belief * (mixture - shares), _LEAST_SHARE_RATIO * shares)
-    return estimate / estimate.sum()

@@ -1,4 +1,7 @@
-"""One fit from end to end: anchor, basis, survey, rounds, and the final SVM."""
+"""One fit from end to end: anchor, basis, survey, rounds, and the final SVM.
+
+Large data is sampled for all rounds but the last. That one, and the final SVM, use every row.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,37 +10,42 @@ import numpy as np
 
 from shiftmatch._threads import single_threaded_blas
 from shiftmatch._typing import Array, Rows
-from shiftmatch.dmm.anchor import Rehearsal, Svm, choose_anchor, class_scores, spread_of
-from shiftmatch.dmm.basis import Basis, default_components, find_basis, is_table
+from shiftmatch.dmm.anchor import Svm, choose_anchor, class_scores
+from shiftmatch.dmm.basis import (
+    Basis,
+    components_for_a_table,
+    default_components,
+    find_basis,
+    is_table,
+)
 from shiftmatch.dmm.budget import cache_within_budget, warn_if_long
+from shiftmatch.dmm.calibration import blend_factors
+from shiftmatch.dmm.history import History
 from shiftmatch.dmm.labels import Labeller, neighbour_graph
 from shiftmatch.dmm.projection import embed
-from shiftmatch.dmm.rounds import Expansion, Rounds
-from shiftmatch.dmm.sample import Labelled, draw_sample, sample_of
+from shiftmatch.dmm.rounds import Rounds
+from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, draw_sample, first_of_its_kind, sample_of
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.survey import Survey, choose_trust, survey_domains
+from shiftmatch.dmm.survey import Survey, survey_domains
 from shiftmatch.svm.kernel import WeightedSVC
 
-SAMPLE_ROWS = 3000  # of each domain: ample to place the few directions of a projection
-_GRAPH_DIRECTIONS = 50
+_GRAPH_DIRECTIONS = 32
 _EXACT_GRAPH_ROWS = 10_000
-_FINAL_C = 2.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fit:
-    """Log-probabilities are ``blend[0]``·anchor + ``blend[1]``·svm + ``offset``."""
+    """Logits are ``blend[0]``·anchor + ``blend[1]``·svm + ``offset``."""
 
     anchor: Svm
     projection: Basis
-    unit_rows: bool
     blend: Array
     offset: Array
     source_weights: Array
     svm: WeightedSVC | None = None
     trust: float = 0.0
     survey: Survey | None = None
-    target_codes: Array | None = None
+    target_codes: Array | None = None  # predictions for a sample of the target
     history: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -53,198 +61,144 @@ class Training:
         rng: np.random.Generator,
     ) -> None:
         self.labelled, self.source, self.target = labelled, source, target
-        self.settings, self.rng, self.seed = settings, rng, int(rng.integers(2**31))
-        self.n_classes, n_features = int(labelled.codes.max()) + 1, labelled.X.shape[1]
-        self.unit_rows = (
-            not is_table(n_features) if settings.unit_rows is None else settings.unit_rows
-        )
-        self.cache_mb = cache_within_budget(labelled, target, settings, SAMPLE_ROWS)
+        self.rng, self.seed = rng, int(rng.integers(2**31))
+        self.is_table = is_table(labelled.X.shape[1])
+        self.unit_rows = not self.is_table if settings.unit_rows is None else settings.unit_rows
+        self.wanted = settings.n_components or default_components(int(labelled.codes.max()) + 1)
+        self.cache_mb = cache_within_budget(labelled, target, settings)
+        self.settings = settings
 
-    def run(self, on_round: Callable[[], None]) -> Fit:
+    def run(self, on_round: Callable[[int, int], None]) -> Fit:
+        """``on_round`` is told the rounds done, and their total."""
         with single_threaded_blas():
             sample = self._fit_anchor()
-            return (
-                self._unadapted(sample)
-                if self.target is None
-                else self._adapted(self.target, on_round)
-            )
+            if self.target is None:
+                return self._unadapted(sample)
+            return self._adapted(self.target, on_round)
 
     def _fit_anchor(self) -> Labelled:
-        sample = sample_of(self.labelled, draw_sample(self.labelled, SAMPLE_ROWS))
-        anchor = choose_anchor(sample, self.settings.C, self.cache_mb, self.seed)
-        self.rehearsal: Rehearsal = anchor.rehearse(sample, self.n_classes)
-        if self.settings.n_landmarks is None:
-            warn_if_long(self.labelled, self.target, sample, self.rehearsal.svm, self.settings)
-        rows = sample if len(sample) == len(self.labelled) else self.labelled
-        self.anchor = anchor.fit(rows, self.settings.n_landmarks)
+        """Return the sample that it was rehearsed on."""
+        settings, everything = self.settings, self.labelled
+        sample = sample_of(everything, draw_sample(everything, SAMPLE_ROWS))
+        anchor = choose_anchor(sample, settings.C or 1.0, self.cache_mb, self.seed)
+        self.rehearsal = anchor.rehearse(sample)
+        if settings.n_landmarks is None:
+            warn_if_long(everything, self.target, sample, self.rehearsal, settings)
+        rows = sample if len(sample) == len(everything) else everything
+        self.anchor = anchor.fit(rows, settings.n_landmarks)
         return sample
 
     def _unadapted(self, sample: Labelled) -> Fit:
-        basis = find_basis(sample.X, sample.X, self.settings.n_components or 0, self.rng)
-        count = self._n_components(basis.coordinates(sample.X))
-        projection = Basis(basis.mean, basis.directions[:, :count])
-        blend, offset = np.array([self.rehearsal.sharpness, 0]), np.zeros(self.n_classes)
-        return Fit(self.anchor, projection, self.unit_rows, blend, offset, self.source.weights)
+        X = sample.X[first_of_its_kind(sample)]  # so that a repeated row is a weight of 2
+        basis = find_basis(X, X, self.wanted, self.rng)
+        projection = basis.leading(self._n_components(basis.coordinates(X)))
+        blend, offset = np.array([self.rehearsal.sharpness, 0]), 0 * sample.class_shares()
+        return Fit(self.anchor, projection, blend, offset, self.source.weights)
 
-    def _adapted(self, all_target: Labelled, on_round: Callable[[], None]) -> Fit:
+    def _adapted(self, all_target: Labelled, on_round: Callable[[int, int], None]) -> Fit:
         settings, rng = self.settings, self.rng
         most = settings.batch_size and max(SAMPLE_ROWS, settings.batch_size)
         source_rows, target_rows = draw_sample(self.source, most), draw_sample(all_target, most)
         source, target = sample_of(self.source, source_rows), sample_of(all_target, target_rows)
         is_sampled = len(source) + len(target) < len(self.source) + len(all_target)
-        self.basis = find_basis(source.X, target.X, settings.n_components or 0, rng)
-        rounds = self._start(source, target)
-        labeller = self._labeller(target, rounds.points[rounds.n :]) if settings.joint else None
-        history = History()
+        basis = find_basis(source.X, target.X, self.wanted, rng)
+        rounds = self._start(source, target, basis)
+        labeller = self._labeller(target, basis)
+        history, n_rounds = History(), settings.n_rounds or self.survey.n_rounds
 
-        for number in range(1, settings.n_rounds + 1):
+        for number in range(1, n_rounds + 1):
             rounds.fit_svm()
             history.record(rounds)
-            if number == settings.n_rounds and is_sampled:
-                rounds, labeller = self._widen(rounds, all_target)
+            if number == n_rounds and is_sampled:
+                labeller = self._labeller(all_target, basis)
+                basis = basis.turned(rounds.A)
+                rounds = self._widen(rounds, all_target, basis)
             if labeller:
-                rounds.relabel(labeller, number / settings.n_rounds, rng)
+                rounds.relabel(labeller, number / n_rounds, rng)
             if settings.reweight:
                 rounds.reweight()
             rounds.project(rng)
-            on_round()
+            on_round(number, n_rounds)
 
-        svm = self._final_svm(rounds)
-        history.record(rounds, target_rows if is_sampled else None)
-        weights = rounds.row_weights[: rounds.n]
-        if not is_sampled:
-            weights, target_rows = weights[np.argsort(source_rows)], np.arange(len(target))
-            self.basis = Basis(self.basis.mean, self.basis.directions @ rounds.A)
-        fit = self._blend(svm, target, class_scores(rounds.scores[rounds.n + target_rows]))
-        return replace(fit, source_weights=weights, history=history.entries)
+        svm = rounds.fit_final_svm(self.seed)
+        # Until they are widened, the rounds hold the rows in the sample's order.
+        sampled = target_rows if is_sampled else np.arange(len(target))
+        weights = rounds.source_weights[slice(None) if is_sampled else np.argsort(source_rows)]
+        history.record(rounds, sampled)
+        anchored, matched = self._anchor_scores(target.X), rounds.target_scores[sampled]
+        trust = self.survey.trust if settings.trust is None else settings.trust
+        blend = blend_factors(anchored, matched, trust, self.rehearsal.sharpness)
+        return Fit(
+            anchor=self.anchor,
+            projection=basis.turned(rounds.A),
+            blend=blend,
+            offset=blend[0] * self.prior,
+            source_weights=weights,
+            svm=svm,
+            trust=trust,
+            survey=self.survey,
+            target_codes=np.argmax(blend[0] * anchored + blend[1] * matched, axis=1),
+            history=history.entries,
+        )
 
     def _n_components(self, target: Array) -> int:
-        default = default_components(target, self.labelled.X.shape[1], self.n_classes)
-        return min(self.settings.n_components or default, target.shape[1])
+        count = self.wanted
+        if self.settings.n_components is None and self.is_table:
+            count = max(count, components_for_a_table(target))
+        return min(count, target.shape[1])
 
-    def _start(self, source: Labelled, target: Labelled) -> Rounds:
+    def _start(self, source: Labelled, target: Labelled, basis: Basis) -> Rounds:
         """Survey the domains, and start from the target's leading directions."""
-        settings = self.settings
-        source, target = _in_basis(source, self.basis), _in_basis(target, self.basis)
+        fade = self.rehearsal.fade_on(target.X)
+        source, target = _in_basis(source, basis), _in_basis(target, basis)
         self.survey = survey_domains(
             source,
-            target.X,
-            self.n_classes,
+            target,
+            self.rehearsal,
+            fade,
             unit_rows=self.unit_rows,
-            estimate_shares=settings.estimate_shares,
+            estimate_shares=self.settings.estimate_shares,
         )
         # Bayes' rule for the change of class shares, in the units of the anchor's scores.
-        prior = np.log(self.survey.shares / source.class_shares(self.n_classes))
+        prior = np.log(self.survey.shares / self.labelled.class_shares())
         self.prior = (prior - prior.mean()) / self.rehearsal.sharpness
-        A = np.eye(target.X.shape[1], self._n_components(target.X), dtype=target.X.dtype)
-        self.graph_width = max(A.shape[1], _GRAPH_DIRECTIONS)
+        self.n_components = self._n_components(target.X)
+        return self._rounds(source, target, n_landmarks=None)
+
+    def _widen(self, rounds: Rounds, target: Labelled, projection: Basis) -> Rounds:
+        """Carry the sample's SVM over to all rows, under a projection that is now fixed."""
+        domains = (_in_basis(rows, projection) for rows in (self.source, target))
+        wide = self._rounds(*domains, n_landmarks=self.settings.n_landmarks)
+        wide.adopt(rounds.svm, rounds.svm_term)
+        return wide
+
+    def _rounds(self, source: Labelled, target: Labelled, *, n_landmarks: int | None) -> Rounds:
         return Rounds(
             source,
             target,
-            A,
-            settings,
-            self.survey,
-            unit_rows=self.unit_rows,
-            cache_mb=self.cache_mb,
-        )
-
-    def _labeller(self, target: Labelled, coordinates: Array) -> Labeller:
-        points = coordinates[:, : self.graph_width]
-        points = embed(
-            points - points.mean(axis=0, dtype=np.float64).astype(points.dtype), self.unit_rows
-        )
-        approximate = self.settings.n_landmarks is not None and len(points) > _EXACT_GRAPH_ROWS
-        graph = neighbour_graph(points, approximate=approximate, seed=self.seed)
-        anchored = self.settings.trust != 1 and self.survey.clustering < 1
-        return Labeller(
-            graph, target.codes, self.survey, self._anchor_scores(target.X) if anchored else None
-        )
-
-    def _anchor_scores(self, X: Rows) -> Array:
-        return class_scores(self.anchor.decision_function(X)) + self.prior
-
-    def _widen(self, rounds: Rounds, target: Labelled) -> tuple[Rounds, Labeller | None]:
-        """Fix the projection, and carry the sample's SVM over to all rows for the last round."""
-        labeller = None
-        if self.settings.joint:
-            leading = Basis(self.basis.mean, self.basis.directions[:, : self.graph_width])
-            labeller = self._labeller(target, leading.coordinates(target.X))
-        self.basis = Basis(self.basis.mean, self.basis.directions @ rounds.A)
-        wide = Rounds(
-            _in_basis(self.source, self.basis),
-            _in_basis(target, self.basis),
-            np.eye(rounds.A.shape[1], dtype=rounds.A.dtype),
+            np.eye(target.X.shape[1], self.n_components, dtype=target.X.dtype),
             self.settings,
             self.survey,
             unit_rows=self.unit_rows,
             cache_mb=self.cache_mb,
-            n_landmarks=self.settings.n_landmarks,
-        )
-        wide.adopt(rounds.svm, rounds.svm_term)
-        if self.settings.reweight:
-            wide.measure()
-        return wide, labeller
-
-    def _final_svm(self, rounds: Rounds) -> WeightedSVC:
-        settings = self.settings
-        C = settings.C * (_FINAL_C if settings.joint else 1)
-        svm = WeightedSVC(
-            C,
-            gamma=rounds.gamma,
-            tol=1e-2 if settings.batch_size else rounds.svm_tol,
-            cache_size=self.cache_mb,
-            n_landmarks=settings.n_landmarks,
-            random_state=self.seed,
-        ).fit(rounds.Z, rounds.codes, rounds.row_weights)
-        rounds.adopt(
-            Expansion(
-                svm.support_vectors_, svm.dual_coef_, np.maximum(svm.intercept_, -10), rounds.gamma
-            ),
-            svm.objective_.sum() / (C * rounds.base.sum()),
-        )
-        svm.intercept_ = rounds.svm.intercept
-        return svm
-
-    def _blend(self, svm: WeightedSVC, target: Labelled, matched: Array) -> Fit:
-        """Put the matched SVM's scores on the anchor's scale, which the rehearsal calibrated."""
-        rehearsal, anchored = self.rehearsal, self._anchor_scores(target.X)
-        trust = self.settings.trust
-        if trust is None:
-            spread = spread_of(class_scores(rehearsal.svm.decision_function(target.X)))
-            trust = choose_trust(self.survey, rehearsal, spread)
-        parts = np.array([1 - trust, trust * anchored.std() / (matched.std() or 1)])
-        codes = np.argmax(parts[0] * anchored + parts[1] * matched, axis=1)
-        blend = rehearsal.sharpness * parts
-        return Fit(
-            self.anchor,
-            self.basis,
-            self.unit_rows,
-            blend,
-            blend[0] * self.prior,
-            np.empty(0),
-            svm,
-            trust,
-            self.survey,
-            codes,
+            n_landmarks=n_landmarks,
         )
 
-
-class History:
-    """One entry for each SVM: that of every round, and the final one."""
-
-    def __init__(self) -> None:
-        self.entries: list[dict[str, float]] = []
-        self._codes: Array | None = None
-
-    def record(self, rounds: Rounds, target_rows: Array | None = None) -> None:
-        """``target_rows`` picks, out of a wider target, the rows of the earlier entries."""
-        scores = rounds.scores[rounds.n :]
-        codes = class_scores(scores if target_rows is None else scores[target_rows]).argmax(axis=1)
-        change = 0.0 if self._codes is None else float(np.mean(codes != self._codes))
-        self.entries.append(
-            {"round": len(self.entries), **rounds.measure(), "label_change": change}
+    def _labeller(self, target: Labelled, basis: Basis) -> Labeller | None:
+        if not self.settings.joint:
+            return None
+        points = basis.leading(max(self.n_components, _GRAPH_DIRECTIONS)).coordinates(target.X)
+        points -= points.mean(axis=0, dtype=np.float64)
+        approximate = self.settings.n_landmarks is not None and len(points) > _EXACT_GRAPH_ROWS
+        graph = neighbour_graph(
+            embed(points, self.unit_rows), approximate=approximate, seed=self.seed
         )
-        self._codes = codes
+        uses_anchor = self.settings.trust != 1 and self.survey.clustering < 1
+        anchor_scores = self._anchor_scores(target.X) if uses_anchor else None
+        return Labeller(graph, target.codes, self.survey, anchor_scores)
+
+    def _anchor_scores(self, X: Rows) -> Array:
+        return class_scores(self.anchor.decision_function(X)) + self.prior
 
 
 def _in_basis(rows: Labelled, basis: Basis) -> Labelled:

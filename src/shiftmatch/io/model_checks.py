@@ -44,7 +44,9 @@ def check_state(model: Any, state: Mapping[str, Any]) -> None:
     name = type(model).__name__
     if state or isinstance(model, TableModel | TableEncoder):
         _check_forms(name, state, SCHEMA[name][1])
-    if isinstance(model, TableEncoder):
+    if name == "DMM" and state:
+        _check_dmm(model)
+    elif isinstance(model, TableEncoder):
         _check_encoder(model)
     elif isinstance(model, TableModel):
         _check_table_model(model)
@@ -130,6 +132,16 @@ def _shape(value: Any, kind: str) -> tuple[int, ...] | None:
         case "text" if isinstance(value, str):
             return ()
     return None
+
+
+def _check_dmm(model: Any) -> None:
+    learnt = model.learnt_classes_.tolist()
+    if learnt != sorted(set(learnt) & set(range(len(model.classes_)))):
+        raise ValueError("DMM.learnt_classes_ must be rising indices into its classes.")
+    if len(model.blend_) != 2 or (model.blend_[1] and model.svm_ is None):
+        raise ValueError("DMM.blend_ must be one factor for each of its two SVMs.")
+    if not 0 <= model.noise_ <= 1:
+        raise ValueError("DMM.noise_ must be a probability.")
 
 
 def _check_encoder(encoder: TableEncoder) -> None:

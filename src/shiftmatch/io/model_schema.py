@@ -46,7 +46,24 @@ _LINEAR_REGRESSOR = {**_INPUT, **_DIAGNOSTICS, "coef_": "floats[d]", "intercept_
 
 # The name in the file: the module to import it from, and its state. Names never change.
 SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
-    "DMM": ("shiftmatch", {**_CLASSIFIER}),
+    "DMM": (
+        "shiftmatch",
+        {
+            **_CLASSIFIER,
+            "learnt_classes_": "ints[w]",
+            "anchor_": "model[d,w]",
+            "svm_": "model[r,w]?",
+            "blend_": "floats[b]",
+            "offset_": "floats[w]",
+            "mean_": "floats[d]",
+            "components_": "floats[r,d]",
+            "unit_rows_": "flag",
+            "weights_": "floats[n]",
+            "trust_": "floats[]",
+            "noise_": "floats[]",
+            **dict.fromkeys(("history_", "overlap_", "target_shares_", "warnings_"), "data"),
+        },
+    ),
     "WeightedSVC": (
         "shiftmatch",
         {

@@ -71,10 +71,13 @@ def plot_embedding(
 
     light = weights[shown] < _DOWN_WEIGHTED
     dots: dict[str, Any] = {"s": 14, "linewidths": 0}
-    ax.scatter(*points[~light].T, **dots | {"c": colours[~light]}, label="source")
+    ax.scatter(*points[~light].T, **dots, c=colours[~light], label="source")
     if light.any():
-        ax.scatter(*points[light].T, **dots | {"c": _GREY}, label="down-weighted", zorder=0.5)
-    crosses = dots | {"c": "black" if y_target is None else target_colours, "linewidths": 0.8}
+        ax.scatter(*points[light].T, **dots, c=_GREY, label="down-weighted", zorder=0.5)
+    crosses: dict[str, Any] = dots | {
+        "c": "black" if y_target is None else target_colours,
+        "linewidths": 0.8,
+    }
     ax.scatter(*target_points.T, **crosses, marker="x", label="target")
     legend = ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
     for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):

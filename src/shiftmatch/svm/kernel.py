@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch._engine import kernel_sum
 from shiftmatch._landmarks import check_landmarks
-from shiftmatch._rows import column_moments, take_rows
+from shiftmatch._rows import column_moments, product_in_blocks, take_rows
 from shiftmatch._typing import Array, Rows, RowsLike, Seed
 from shiftmatch._validation import (
     check_choice,
@@ -49,8 +49,9 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
     warm_start : bool, default False
         Start from the last fit's solution, if that had as many rows and classes.
     n_landmarks : int, optional
-        With more rows than this, use so many random rows as the only support vectors. Time is then
-        linear in the rows. The hinge's corner is rounded, and ``max_iter`` counts L-BFGS steps.
+        With more rows than this, use so many cluster centres as the only support vectors (for
+        sparse X, random rows); ``support_`` holds the rows that seeded them. Time is then linear in
+        the rows. The hinge's corner is rounded, and ``max_iter`` counts L-BFGS steps.
     random_state : int or RandomState, optional
         Chooses the landmarks.
 
@@ -114,7 +115,8 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
             fit = solve_on_landmarks(
                 rows, signs, caps, gamma, n_landmarks, tol=tol, max_iterations=max_steps, rng=rng
             )
-            supporting, self.dual_coef_, self.intercept_ = fit.landmarks, fit.beta, fit.intercept
+            supporting, self.support_vectors_ = fit.seeds, fit.landmarks
+            self.dual_coef_, self.intercept_ = fit.beta, fit.intercept
             self.objective_, self.duality_gap_ = fit.objective, fit.duality_gap
             self.kkt_violation_, self.n_iter_ = None, np.full(len(signs), fit.iterations)
         else:
@@ -122,21 +124,21 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
             supporting = self._fit_exactly(
                 rows, signs, caps, gamma, tol=tol, max_steps=max_steps, cache_mb=cache, start=start
             )
+            self.support_vectors_ = rows[supporting]
         self.classes_, self.gamma_, self.shape_fit_ = classes, gamma, X.shape
         self.support_ = np.flatnonzero(used)[supporting]
-        self.support_vectors_ = X[self.support_]
         return self
 
     def _fit_exactly(
         self, X: Rows, signs: Array, caps: Array, gamma: float | None, **options: Any
     ) -> Array:
-        """Solve the duals, and return which rows are support vectors."""
+        """Solve the duals, and return the support vectors' indices."""
         # As Σβ = 0, centring changes only the intercept, and it keeps the dot products' digits.
         origin = X.mean(axis=0) if gamma is None and not sparse.issparse(X) else None
         machines = solve_machines(
             X if origin is None else X - origin, signs, caps, gamma, **options
         )
-        supporting = machines.beta.any(axis=0)
+        supporting = np.flatnonzero(machines.beta.any(axis=0))
         self.dual_coef_, self.intercept_ = machines.beta[:, supporting], machines.intercept
         if origin is not None:
             self.intercept_ = machines.intercept - machines.beta @ X @ origin
@@ -156,7 +158,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         """Return each class's score, or for two classes the second one's alone."""
         X = check_new_rows(self, X)
         if self.gamma_ is None:
-            scores = X @ self.coef_.T
+            scores = product_in_blocks(X, self.coef_.T)
         else:
             scores = kernel_sum(X, self.support_vectors_, self.dual_coef_.T, self.gamma_)
         scores = scores + self.intercept_

@@ -13,22 +13,22 @@ from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch._engine import kernel_matrix
-from shiftmatch._landmarks import Nystrom
+from shiftmatch._landmarks import ROWS_PER_LANDMARK, Nystrom, cluster_centres
 from shiftmatch._threads import single_threaded_blas
 from shiftmatch._typing import Array, Rows
 from shiftmatch.svm.kernel_dual import NEVER
 
 _ROUNDING = 0.5  # the width of the hinge's rounded corner, centred on the margin
 _MAX_ITERATIONS = 1000
-_CURVATURE_ROWS_PER_LANDMARK = 4
 _SHARE_ON_THE_CORNER = 0.05  # a rough guess serves, as it only shapes the preconditioner
 
 
 @dataclass(frozen=True)
 class LandmarkMachines:
-    """Each machine scores x by Σ βⱼ k(X[landmarks[j]], x) + intercept."""
+    """Each machine scores x by Σ βⱼ k(landmarks[j], x) + intercept."""
 
-    landmarks: Array
+    seeds: Array  # the rows from which the landmarks started
+    landmarks: Rows
     beta: Array
     intercept: Array
     objective: Array
@@ -47,11 +47,10 @@ def solve_on_landmarks(
     max_iterations: int | None,
     rng: np.random.Generator,
 ) -> LandmarkMachines:
-    """Solve every machine on ``n_landmarks`` rows drawn by weight."""
+    """Solve every machine on ``n_landmarks`` landmarks, grown from rows drawn by weight."""
     drawn = np.argsort(np.log(rng.exponential(size=len(caps))) - np.log(caps))
-    landmarks = np.sort(drawn[:n_landmarks])
-    nystrom = Nystrom.on(X[landmarks], gamma)
-    typical = X[np.sort(drawn[: _CURVATURE_ROWS_PER_LANDMARK * n_landmarks])]
+    seeds, typical = np.sort(drawn[:n_landmarks]), X[drawn[: ROWS_PER_LANDMARK * n_landmarks]]
+    nystrom = Nystrom.on(cluster_centres(X[seeds], typical), gamma)
     preconditioner = _preconditioner(nystrom, typical, caps.sum())
 
     def objectives_and_gradient(weights: Array) -> tuple[Array, Array]:
@@ -91,7 +90,7 @@ def solve_on_landmarks(
     beta = (nystrom.whitener @ weights[:-1]).T
     intercept = np.where((signs > 0).any(axis=1), weights[-1], NEVER)
     gaps = np.sum(gradient**2, axis=0) / 2  # against the dual point that the loss's slopes give
-    return LandmarkMachines(landmarks, beta, intercept, objectives, gaps, result.nit)
+    return LandmarkMachines(seeds, nystrom.landmarks, beta, intercept, objectives, gaps, result.nit)
 
 
 def _preconditioner(nystrom: Nystrom, typical: Rows, total_cap: float) -> Array:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from shiftmatch._rows import product_in_blocks
 from shiftmatch._typing import Array, RowsLike, Seed
 from shiftmatch._validation import (
     check_choice,
@@ -129,7 +130,7 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: RowsLike) -> Array:
         """Return a score for each row and class; for two classes, that of ``classes_[1]``."""
-        scores = np.asarray(check_new_rows(self, X) @ self.coef_.T) + self.intercept_
+        scores = product_in_blocks(check_new_rows(self, X), self.coef_.T) + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: RowsLike) -> Array:

@@ -1,0 +1,106 @@
+"""DMM's accuracy on the suite of cases.py, beside scikit-learn's SVMs on the source alone.
+
+    python benchmarks/accuracy/dmm.py [--seeds 3] [--set match='"marginal"'] [PATTERN ...]
+
+Prints a Markdown row for each case, then how often a warning coincides with harm.
+"""
+
+import argparse
+import ast
+import os
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cases import suite
+from joblib import Parallel, delayed
+from scipy import sparse
+from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
+from sklearn.svm import SVC
+
+from shiftmatch import DMM, AdaptationWarning
+from shiftmatch.datasets import Task
+
+HARM = 2.0  # points under the better source-only SVM, on one task
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One fit. Accuracies and confidence are in percent."""
+
+    unadapted: tuple[float, ...]
+    accuracy: float
+    confidence: float
+    warnings: tuple[str, ...]
+
+
+def unadapted_accuracies(task: Task) -> tuple[float, ...]:
+    """Those of SVC(kernel="linear") and SVC(), whose kernels BLAS computes much faster."""
+    X = task.X_source
+    variance = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+    kernels = linear_kernel, lambda A, B: rbf_kernel(A, B, gamma=1 / (X.shape[1] * variance))
+    return tuple(
+        100
+        * SVC(kernel="precomputed")
+        .fit(kernel(X, X), task.y_source)
+        .score(kernel(task.X_target, X), task.y_target)
+        for kernel in kernels
+    )
+
+
+def run_case(name: str, n_seeds: int, settings: dict[str, Any]) -> list[Outcome]:
+    warnings.simplefilter("ignore", AdaptationWarning)
+    outcomes, unadapted = [], {}
+    for seed in range(n_seeds):
+        for task in suite()[name](seed):
+            if task not in unadapted:
+                unadapted[task] = unadapted_accuracies(task)
+            model = DMM(random_state=seed, **settings)
+            model.fit(task.X_source, task.y_source, X_target=task.X_target)
+            proba = model.predict_proba(task.X_target)
+            accuracy = 100 * np.mean(model.classes_[proba.argmax(axis=1)] == task.y_target)
+            confidence = 100 * proba.max(axis=1).mean()
+            outcomes.append(Outcome(unadapted[task], accuracy, confidence, tuple(model.warnings_)))
+    return outcomes
+
+
+def print_warnings(outcomes: list[Outcome]) -> None:
+    fits, harmed, accuracy = Counter(), Counter(), Counter()
+    for outcome in outcomes:
+        for key in (*outcome.warnings, "any" if outcome.warnings else "none"):
+            fits[key] += 1
+            harmed[key] += outcome.accuracy < max(outcome.unadapted) - HARM
+            accuracy[key] += outcome.accuracy
+    print(f"\n| warning | fits | over {HARM:g} points of harm | mean accuracy |\n|---|---|---|---|")
+    for key, count in sorted(fits.items()):
+        print(f"| {key} | {count} | {harmed[key]} | {accuracy[key] / count:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", help="parts of names; 'public' for the plain sets")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=LITERAL")
+    arguments = parser.parse_args()
+    settings = {k: ast.literal_eval(v) for k, v in (pair.split("=") for pair in arguments.set)}
+    names = [
+        name
+        for name in suite(real="SHIFTMATCH_DATA" in os.environ)
+        if any(p in (name if ":" in name else f"public {name}") for p in arguments.patterns or [""])
+    ]
+    jobs = (delayed(run_case)(name, arguments.seeds, settings) for name in names)
+    print("| case | source only | DMM | gain | mean confidence |\n|---|---|---|---|---|")
+    everything = []
+    for name, outcomes in zip(names, Parallel(-1, return_as="generator")(jobs), strict=True):
+        before = np.mean([outcome.unadapted for outcome in outcomes], axis=0).max()
+        after, confidence = np.mean([(o.accuracy, o.confidence) for o in outcomes], axis=0)
+        row = f"| {name} | {before:.1f} | {after:.1f} | {after - before:+.1f} | {confidence:.0f} |"
+        print(row, flush=True)
+        everything += outcomes
+    print_warnings(everything)
+
+
+if __name__ == "__main__":
+    main()
