@@ -96,7 +96,11 @@ void block_sum(Side<Points> block, Side<Points> others, Kernel kernel, double* o
   const Buffer<T> lane_factors = pack_panels<T>(
       block.points.size, rank, width, [&](Index i, Index c) { return block.factors.row(i)[c]; });
   const Buffer<T> values(kStripRows * columns), factors(kStripRows * rank);
-  const Buffer<double> sums(panels * columns * width, 0.0);
+  // Sums stay in T for a few strips only, so that their rounding does not grow with the rows.
+  constexpr Index kRowsInT = 8 * kStripRows;
+  const Index n_sums = panels * columns * width;
+  const Buffer<T> recent(n_sums, T(0));
+  const Buffer<double> sums(n_sums, 0.0);
 
   for (Index start = 0; start < others.points.size; start += kStripRows) {
     workers.check_interrupt();
@@ -109,10 +113,14 @@ void block_sum(Side<Points> block, Side<Points> others, Kernel kernel, double* o
       T* tile = tiler.tile(panel);
       if (rank > 0)
         simd.weigh(factors.data(), rows, &lane_factors[panel * width * rank], rank, tile);
-      simd.sum_rows(tile, rows, values.data(), columns, &sums[panel * columns * width]);
+      simd.sum_rows(tile, rows, values.data(), columns, &recent[panel * columns * width]);
       if (mirrored_out) mirror.add(tile, rows, panel);
     }
     if (mirrored_out) mirror.flush(strip.points.size, mirrored_out + start * columns);
+    if ((start + kStripRows) % kRowsInT == 0 || start + kStripRows >= others.points.size) {
+      simd.add_scaled(recent.data(), n_sums, 1.0, sums.data());
+      std::fill_n(recent.data(), n_sums, T(0));
+    }
   }
   for (Index i = 0; i < block.points.size; ++i) {
     const double* lane = &sums[i / width * columns * width + i % width];

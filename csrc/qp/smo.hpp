@@ -12,10 +12,6 @@
 
 namespace shiftmatch {
 
-inline Index tune(const char* name, Index fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atol(v) : fallback;
-}
 enum class Status { kConverged, kStepLimit, kStalled };
 
 struct Outcome {
@@ -48,13 +44,15 @@ class Smo {
   }
 
  private:
-  static constexpr Index kLargestSet = 1024;
+  // Larger sets have kernel blocks that outgrow the second-level cache.
+  static constexpr Index kSmallestSet = 256, kLargestSet = 512;
+  // A recursion runs until the violation has fallen by this factor; so does a subproblem.
+  static constexpr double kProgress = 10;
 
   Index set_size(Index active) const {
-    if (gram_.holds_everything()) return active <= 256 ? active : tune("QC", 128);
-    if (active <= tune("WHOLE", 768)) return active;
-    return std::clamp<Index>(active / tune("QDIV", 16), tune("QMIN", 256),
-                             tune("QMAX", kLargestSet));
+    if (gram_.holds_everything()) return std::min(active, kSmallestSet);
+    if (active <= kLargestSet) return active;
+    return std::clamp(active / 16, kSmallestSet, kLargestSet);
   }
 
   Status descend(const Indices& active, double tolerance) {
@@ -71,11 +69,10 @@ class Smo {
         Indices violating, resting;
         for (const Index i : active)
           (dual_.violates(i, extremes) ? violating : resting).push_back(i);
-        if (100 * length(resting) > tune("REST", 30) * length(active)) {
+        if (5 * length(resting) > length(active)) {
           const std::vector<double> before = betas(violating);
           working_set_.clear();
-          const Status status =
-              descend(violating, std::max(tolerance, violation / tune("DROP", 10)));
+          const Status status = descend(violating, std::max(tolerance, violation / kProgress));
           update_gradient(resting, violating, before);
           if (status != Status::kConverged) return status;
           continue;
@@ -86,8 +83,7 @@ class Smo {
       const std::vector<double> before = betas(rows);
       // A part of the rows is not worth solving exactly, since the others will move it again.
       const bool whole = rows.size() == active.size();
-      const double goal =
-          std::max(0.9 * tolerance, whole ? 0 : violation * tune("LOCAL", 10) / 100);
+      const double goal = std::max(0.9 * tolerance, whole ? 0 : violation / kProgress);
       const Index allowed = std::min(max_steps_ - steps_, (whole ? 10000 : 20) * length(rows));
       steps_ += subproblem_.solve(gram_, dual_, rows, extremes, goal, allowed, workers_);
       if (!update_gradient(active, rows, before)) return Status::kStalled;

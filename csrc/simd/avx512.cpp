@@ -1,6 +1,10 @@
 // The primitives on 64-byte vectors.
 #if defined(__x86_64__)
+#include <immintrin.h>
+
 #include "simd/target.hpp"
+
+#define SHIFTMATCH_AVX512
 
 namespace shiftmatch::simd {
 

@@ -33,21 +33,55 @@ struct Exp2<double> {
                                              1.0};
 };
 
+// fraction_of(t) is t - round(t), and scaled(p, t, f) is p 2^(t - f), or 0 below the cut-off.
+#ifdef SHIFTMATCH_AVX512
+template <class T>
+SHIFTMATCH_INLINE Vector<T> fraction_of(const Vector<T>& t) {
+  constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_reduce_ps(t, kNearest);
+  } else {
+    return _mm512_reduce_pd(t, kNearest);
+  }
+}
+
+template <class T>
+SHIFTMATCH_INLINE Vector<T> scaled(const Vector<T>& p, const Vector<T>& t, const Vector<T>& f) {
+  const Vector<T> cutoff = broadcast(Exp2<T>::kCutoff);
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(t, cutoff, _CMP_GT_OQ), p, t - f);
+  } else {
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(t, cutoff, _CMP_GT_OQ), p, t - f);
+  }
+}
+#else
+// Adding this rounds to a whole number, and leaves that number in the lowest bits.
+template <class T>
+constexpr T kRounder = T(std::uint64_t{3} << (Exp2<T>::kMantissaBits - 1));
+
+template <class T>
+SHIFTMATCH_INLINE Vector<T> fraction_of(const Vector<T>& t) {
+  return t - ((t + kRounder<T>)-kRounder<T>);
+}
+
+template <class T>
+SHIFTMATCH_INLINE Vector<T> scaled(const Vector<T>& p, const Vector<T>& t, const Vector<T>&) {
+  const Bits<T> bits = Bits<T>(p) + (Bits<T>(t + kRounder<T>) << Exp2<T>::kMantissaBits);
+  return Vector<T>(bits & Bits<T>(t > Exp2<T>::kCutoff));
+}
+#endif
+
 template <class T>
 void exp2_tile(T* tile, Index rows) {
   using E = Exp2<T>;
-  // Adding this rounds to a whole number, and leaves that number in the lowest bits.
-  constexpr T kRounder = T(std::uint64_t{3} << (E::kMantissaBits - 1));
   // Independent polynomials side by side hide the latency of each one's chain.
-  constexpr int kChains = 4;
+  constexpr int kChains = kManyRegisters ? 6 : 4;
   T* const end = tile + rows * kWidth<T>;
   for (; tile < end; tile += kChains * kLanes<T>) {
-    Vector<T> rounded[kChains], fraction[kChains], power[kChains];
+    Vector<T> fraction[kChains], power[kChains];
     SHIFTMATCH_UNROLL
     for (int c = 0; c < kChains; ++c) {
-      const Vector<T> exponent = load(tile + c * kLanes<T>);
-      rounded[c] = exponent + kRounder;
-      fraction[c] = exponent - (rounded[c] - kRounder);
+      fraction[c] = fraction_of<T>(load(tile + c * kLanes<T>));
       power[c] = broadcast(E::kCoefficients[0]);
     }
     SHIFTMATCH_UNROLL
@@ -57,9 +91,7 @@ void exp2_tile(T* tile, Index rows) {
     }
     SHIFTMATCH_UNROLL
     for (int c = 0; c < kChains; ++c) {
-      const Bits<T> scaled = Bits<T>(power[c]) + (Bits<T>(rounded[c]) << E::kMantissaBits);
-      const Bits<T> kept = Bits<T>(load(tile + c * kLanes<T>) > E::kCutoff);
-      store<T>(tile + c * kLanes<T>, Vector<T>(scaled & kept));
+      store<T>(tile + c * kLanes<T>, scaled<T>(power[c], load(tile + c * kLanes<T>), fraction[c]));
     }
   }
 }

@@ -41,7 +41,7 @@ struct Primitives {
   void (*lane_maxima)(const T* tile, Index rows, T* maxima);
 
   // sums[column][lane] += sum over rows of tile[row][lane] values[row][column]
-  void (*sum_rows)(const T* tile, Index rows, const T* values, Index columns, double* sums);
+  void (*sum_rows)(const T* tile, Index rows, const T* values, Index columns, T* sums);
   // sums[row][column] += sum over lanes of tile[row][lane] values[lane][column], for a whole
   // number of vectors of columns
   void (*sum_lanes)(const T* tile, Index rows, const T* values, Index columns, T* sums);

@@ -12,7 +12,7 @@
 #include "simd/table.hpp"
 
 #define SHIFTMATCH_PRAGMA(...) _Pragma(#__VA_ARGS__)
-#define SHIFTMATCH_UNROLL _Pragma("GCC unroll 16")
+#define SHIFTMATCH_UNROLL _Pragma("GCC unroll 32")
 #define SHIFTMATCH_INLINE inline __attribute__((always_inline))
 
 #ifdef __clang__

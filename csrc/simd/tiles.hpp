@@ -54,18 +54,32 @@ T centre(const T* point, const T* origin, Index dim, T* out) {
   return total;
 }
 
+template <class T, int kRows>
+SHIFTMATCH_INLINE void dots_block(const T* strip, const T* row_offsets, const T* panel,
+                                  const T* lane_offsets, Index dim, T* tile) {
+  Block<T, kRows> block;
+  SHIFTMATCH_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    block.at[r][0] = load(lane_offsets) + row_offsets[r];
+    block.at[r][1] = load(lane_offsets + kLanes<T>) + row_offsets[r];
+  }
+  block.add_product(strip, dim, 1, panel, kWidth<T>, dim);
+  block.write(tile, kWidth<T>);
+}
+
 template <class T>
 void dots(const T* strip, const T* row_offsets, Index rows, const T* panel, const T* lane_offsets,
           Index dim, T* tile) {
-  for (Index row = 0; row < rows; row += kGroupRows) {
-    Block<T> block;
-    SHIFTMATCH_UNROLL
-    for (int r = 0; r < kGroupRows; ++r) {
-      block.at[r][0] = load(lane_offsets) + row_offsets[row + r];
-      block.at[r][1] = load(lane_offsets + kLanes<T>) + row_offsets[row + r];
+  Index row = 0;
+  if constexpr (kManyRegisters) {
+    for (; row + 2 * kGroupRows <= rows; row += 2 * kGroupRows) {
+      dots_block<T, 2 * kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim,
+                                    tile + row * kWidth<T>);
     }
-    block.add_product(strip + row * dim, dim, 1, panel, kWidth<T>, dim);
-    block.write(tile + row * kWidth<T>, kWidth<T>);
+  }
+  for (; row < rows; row += kGroupRows) {
+    dots_block<T, kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim,
+                              tile + row * kWidth<T>);
   }
 }
 
@@ -112,19 +126,19 @@ void lane_maxima(const T* tile, Index rows, T* maxima) {
 
 template <class T, int kColumns>
 SHIFTMATCH_INLINE void sum_rows_block(const T* tile, Index rows, const T* values, Index columns,
-                                      double* sums) {
+                                      T* sums) {
   Block<T, kColumns> block;
   block.add_product(values, 1, columns, tile, kWidth<T>, rows);
   SHIFTMATCH_UNROLL
   for (int i = 0; i < 2 * kColumns; ++i) {
-    add_widened<T>(sums + i * kLanes<T>, block.at[i / 2][i % 2]);
+    add_to<T>(sums + i * kLanes<T>, block.at[i / 2][i % 2]);
   }
 }
 
 // A lone column has too few accumulators to keep the CPU busy, so rows take turns among six.
 template <class T>
 SHIFTMATCH_INLINE void sum_rows_once(const T* tile, Index rows, const T* values, Index columns,
-                                     double* sums) {
+                                     T* sums) {
   Block<T> block;
   for (Index row = 0; row < rows; row += kGroupRows, tile += kGroupRows * kWidth<T>) {
     SHIFTMATCH_UNROLL
@@ -135,14 +149,19 @@ SHIFTMATCH_INLINE void sum_rows_once(const T* tile, Index rows, const T* values,
   SHIFTMATCH_UNROLL
   for (int v = 0; v < 2; ++v) {
     const auto& at = block.at;
-    add_widened<T>(sums + v * kLanes<T>,
-                   (at[0][v] + at[1][v]) + (at[2][v] + at[3][v]) + (at[4][v] + at[5][v]));
+    add_to<T>(sums + v * kLanes<T>,
+              (at[0][v] + at[1][v]) + (at[2][v] + at[3][v]) + (at[4][v] + at[5][v]));
   }
 }
 
 template <class T>
-void sum_rows(const T* tile, Index rows, const T* values, Index columns, double* sums) {
+void sum_rows(const T* tile, Index rows, const T* values, Index columns, T* sums) {
   Index c = 0;
+  if constexpr (kManyRegisters) {
+    for (; c + 11 <= columns; c += 11) {
+      sum_rows_block<T, 11>(tile, rows, values + c, columns, sums + c * kWidth<T>);
+    }
+  }
   for (; c + 6 <= columns && columns - c != 8; c += 6) {
     sum_rows_block<T, 6>(tile, rows, values + c, columns, sums + c * kWidth<T>);
   }

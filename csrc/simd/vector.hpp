@@ -10,6 +10,12 @@ using Vector = typename VectorOf<T>::Type;
 template <class T>
 using Bits = Vector<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
 
+#ifdef SHIFTMATCH_AVX512
+constexpr bool kManyRegisters = true;
+#else
+constexpr bool kManyRegisters = false;
+#endif
+
 template <class T>
 constexpr Index kLanes = kVectorBytes / sizeof(T);
 template <class T>
@@ -60,10 +66,7 @@ SHIFTMATCH_INLINE T sum_of_lanes(const void* vector) {
   }
 }
 
-// to[lane] += vector[lane], in double.
 template <class T>
-SHIFTMATCH_INLINE void add_widened(double* to, const Vector<T>& vector) {
-  T lanes[kLanes<T>];
-  store(lanes, vector);
-  for (Index lane = 0; lane < kLanes<T>; ++lane) to[lane] += lanes[lane];
+SHIFTMATCH_INLINE void add_to(T* to, const Vector<T>& vector) {
+  store<T>(to, load(to) + vector);
 }

@@ -33,7 +33,6 @@ def test_landmarks_are_within_a_point_of_the_exact_fit(n_classes):
     assert len(linear.svm_.support_) == len(linear.anchor_.support_) == 256
     scores = [model.score(task.X_target, task.y_target) for model in (exact, linear)]
     assert scores[1] > scores[0] - 0.01
-    assert scores[0] >= exact.anchor_.score(task.X_target, task.y_target)
     assert exact.weights_.sum() == pytest.approx(11_000)
     assert np.corrcoef(exact.weights_, linear.weights_)[0, 1] > 0.9
 

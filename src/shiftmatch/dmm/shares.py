@@ -18,10 +18,11 @@ _LEAST_SHARE_RATIO = 0.1
 _CLUSTERED_ROWS = 1000
 _EM_STEPS = 10
 _LIKELIHOOD_LOSSES = (0.002, 0.006)  # for each row: the first is chance, and the second refutes
+_CONFIRMING_GAIN = 0.02
 _PRIOR_ROWS_PER_CLASS = 10  # so many target labels weigh as much as the estimate without any
 
 
-def shares_from_means(source: Labelled, target: Array, overlap: float) -> Array:
+def shares_from_means(source: Labelled, target: Array, overlap: float, purity: float) -> Array:
     """Return the source's shares, moved towards the estimate as far as that is believed."""
     shares = source.class_shares()
     means, target = _whitened(source, target)
@@ -38,7 +39,9 @@ def shares_from_means(source: Labelled, target: Array, overlap: float) -> Array:
     span = linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][:used].T
     points = spaced_rows(target, _CLUSTERED_ROWS) @ span
     unchanged, changed = (_cluster_likelihood(points, means @ span, q) for q in (shares, mixture))
-    belief *= np.interp(unchanged - changed, _LIKELIHOOD_LOSSES, (1, 0))
+    # Clusters as distinct as the source's must positively confirm the sizes.
+    required = _CONFIRMING_GAIN * np.interp(purity, (0.7, 0.85), (0, 1))
+    belief *= np.interp(unchanged + required - changed, _LIKELIHOOD_LOSSES, (1, 0))
     return shares + belief * (mixture - shares)
 
 

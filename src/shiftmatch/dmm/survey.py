@@ -82,14 +82,13 @@ def survey_domains(
     """Both domains are given as coordinates in the basis."""
     overlap = _overlap(source.X, target.X)
     points, codes = (spaced_rows(array, _PURITY_ROWS) for array in (source.X, source.codes))
-    shares = source.class_shares()
+    purity, shares = _purity(embed(points, unit_rows), codes), source.class_shares()
     known = target.X.shape[1] - len(shares) >= _SPARE_DIRECTIONS
     if known and estimate_shares:
-        shares = shares_from_means(source, target.X, overlap)
+        shares = shares_from_means(source, target.X, overlap, purity)
     if estimate_shares:
         shares = with_target_labels(shares, target.codes)
     moved = float(np.abs(shares - source.class_shares()).sum() / 2)
-    purity = _purity(embed(points, unit_rows), codes)
     return Survey(overlap, purity, fade, moved, rehearsal, shares, known)
 
 

@@ -69,11 +69,11 @@ def plot_embedding(
     points = _embed(stack_rows(source[shown], target[shown_target]), rng)
     points, target_points = np.split(points, [len(shown)])
 
-    light = weights[shown] < _DOWN_WEIGHTED
+    light, (x, y) = weights[shown] < _DOWN_WEIGHTED, points.T
     dots: dict[str, Any] = {"s": 14, "linewidths": 0}
-    ax.scatter(*points[~light].T, **dots, c=colours[~light], label="source")
+    ax.scatter(x[~light], y[~light], c=colours[~light], **dots, label="source")
     if light.any():
-        ax.scatter(*points[light].T, **dots, c=_GREY, label="down-weighted", zorder=0.5)
+        ax.scatter(x[light], y[light], c=_GREY, **dots, label="down-weighted", zorder=0.5)
     crosses: dict[str, Any] = dots | {
         "c": "black" if y_target is None else target_colours,
         "linewidths": 0.8,
