@@ -9,6 +9,8 @@ from scipy import sparse
 
 from shiftmatch._engine import kernel_sum
 from shiftmatch._landmarks import check_landmarks, kernel_product
+from shiftmatch._rows import spaced_rows
+from shiftmatch._threads import single_threaded_blas
 from shiftmatch._typing import Array, RowsLike
 from shiftmatch._validation import check_number, check_pair, check_rows, check_weights
 from shiftmatch.kernels import resolve_gamma
@@ -84,18 +86,18 @@ def mmd2_gradient(
         projection = projection.toarray()
     if len(projection) != X.shape[1]:
         raise ValueError(f"A has {len(projection)} rows, but X has {X.shape[1]} columns.")
-    n = X.shape[0]
-    s = np.concatenate([_shares(weights, n), -_shares(None, Y.shape[0])])
+    n, shares = X.shape[0], np.r_[_shares(weights, X.shape[0]), -_shares(None, Y.shape[0])]
     if not sparse.issparse(X):
         # MMD ignores a common offset, which would only cost the products below their digits.
-        origin = X.mean(axis=0)
+        origin = spaced_rows(X, 100).mean(axis=0)
         X, Y = X - origin, Y - origin
-    Z = np.concatenate([X @ projection, Y @ projection])
-    if not np.isfinite(Z).all():
-        raise ValueError(f"X @ A or Y @ A overflows {X.dtype}.")
-    value, slope = kernel_form(Z, s[:, None], np.ones(1), gamma)
-    slope = slope.astype(X.dtype, copy=False)
-    return max(value, 0.0), X.T @ slope[:n] + Y.T @ slope[n:]
+    with single_threaded_blas():
+        Z = np.concatenate([X @ projection, Y @ projection])
+        if not np.isfinite(Z).all():
+            raise ValueError(f"X @ A or Y @ A overflows {X.dtype}.")
+        value, slope = kernel_form(Z, shares[:, None], np.ones(1), gamma)
+        slope = slope.astype(X.dtype, copy=False)
+        return max(value, 0.0), X.T @ slope[:n] + Y.T @ slope[n:]
 
 
 def kernel_form(Z: Array, S: Array, coefficients: Array, gamma: float) -> tuple[float, Array]:
@@ -111,8 +113,10 @@ def kernel_form(Z: Array, S: Array, coefficients: Array, gamma: float) -> tuple[
         sums *= coefficients * S
     else:
         sums = kernel_sum(Z, Z, values, gamma, factors=(S * coefficients, S))
-    totals = sums[:, -1:]
-    return float(totals.sum()), -4 * gamma * (totals * centred - sums[:, :-1])
+    totals, slope = sums[:, -1:], sums[:, :-1]
+    slope -= totals * centred
+    slope *= 4 * gamma
+    return float(totals.sum()), slope
 
 
 def _shares(weights: ArrayLike | None, n_rows: int) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 
 from shiftmatch._engine import kernel_matrix, kernel_sum
 from shiftmatch._landmarks import kernel_product
+from shiftmatch._rows import spaced_rows
 from shiftmatch._typing import Array
 from shiftmatch.discrepancy.weight_qp import (
     WeightProblem,
@@ -24,7 +25,7 @@ from shiftmatch.dmm import projection
 from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.labels import Labeller, confidence
 from shiftmatch.dmm.projection import Forms
-from shiftmatch.dmm.sample import UNKNOWN, Labelled
+from shiftmatch.dmm.sample import SAMPLE_ROWS, UNKNOWN, Labelled
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.dmm.survey import Survey
 from shiftmatch.svm.kernel import WeightedSVC
@@ -38,9 +39,10 @@ _PSEUDO_SHARE = 0.3
 _STEPS = 3
 _STEP_LENGTH = {True: 0.08, False: 0.04}  # for each column of A, with and without joint matching
 _HALVINGS = 8
+_STARTING_LANDMARKS = 256
 _LOWEST_INTERCEPT = -10  # keeps the scores usable when a class has lost all its weight
 # The SVM's and the weights' tolerances. Next to the noise of a mini-batch, rough ones serve.
-_ROUGH, _EXACT = (3e-2, 1e-1), (1e-6, 1e-6)
+_ROUGH, _EXACT = (3e-2, 0.25), (1e-6, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -142,12 +144,16 @@ class Rounds:
         self.scores = svm.scores(self.Z)
 
     def measure(self) -> dict[str, float]:
-        """Return J and its parts."""
-        n, weights = self.n, self.source_weights
-        shares = np.zeros((len(self.Z), 2), self.Z.dtype)
-        shares[:n, 0], shares[n:, 1] = weights / self.base.sum(), 1 / (len(self.Z) - n)
-        sums = self.product(self.Z, self.Z, shares)
-        self.pull = sums[:n, 1]  # saves the weight step a pass
+        """Return J and its parts. Once the rounds are widened, MMD is still taken on a sample."""
+        source, target, weights = self.Z[: self.n], self.Z[self.n :], self.source_weights
+        if most := self.settings.batch_size and 2 * SAMPLE_ROWS:
+            source, target, weights = (spaced_rows(a, most) for a in (source, target, weights))
+        n, Z = len(source), np.vstack([source, target])
+        shares = np.zeros((len(Z), 2), Z.dtype)
+        shares[:n, 0], shares[n:, 1] = weights / (weights.sum() or 1), 1 / len(target)
+        sums = kernel_sum(Z, Z, shares, self.gamma)
+        if len(Z) == len(self.Z) and not self.n_landmarks:
+            self.pull = sums[:n, 1]  # saves the weight step a pass
         mmd2 = max(float((shares[:, 0] - shares[:, 1]) @ (sums[:, 0] - sums[:, 1])), 0.0)
         ridge = self.ridge * float(np.average((self.alpha - 1) ** 2, weights=self.base))
         return {
@@ -155,7 +161,7 @@ class Rounds:
             "svm": self.svm_term,
             "mmd2": mmd2,
             "ridge": ridge,
-            "effective_sample_size": effective_size(weights),
+            "effective_sample_size": effective_size(self.source_weights),
         }
 
     def relabel(self, labeller: Labeller, progress: float, rng: np.random.Generator) -> None:
@@ -171,25 +177,35 @@ class Rounds:
 
     def reweight(self) -> None:
         """Solve the weight problem, in which a row's hinge loss repels weight."""
-        settings, codes, Z = self.settings, self.codes[: self.n], self.Z[: self.n]
+        if self.n > 2 * SAMPLE_ROWS and not self.n_landmarks:
+            self._solve_weights(_STARTING_LANDMARKS, None)  # leaves few exact passes to be made
+        self._solve_weights(self.n_landmarks, self.pull)
+
+    def _solve_weights(self, n_landmarks: int | None, pull: Array | None) -> None:
+        source, target = np.split(self.Z, [self.n])
+        product = kernel_product(self.gamma, n_landmarks, source, target)
+        if pull is None:
+            pull = product(source, target, np.full(len(target), 1 / len(target)))
+        pull = pull - self._losses() / (2 * self.settings.mmd_weight)
+        shares = self.base / self.base.sum()
+        problem = WeightProblem(shares, pull, self.settings.max_weight, self.ridge)
+        if suits_osqp(self.n, self.ridge):
+            self.alpha = solve_with_osqp(problem, kernel_matrix(source, source, self.gamma))
+        else:
+            within = partial(product, source, source)
+            self.alpha = solve_matrix_free(problem, within, self.alpha, self.weight_tol)
+
+    def _losses(self) -> Array:
+        if self.settings.two_step:
+            return np.zeros(self.n)
+        codes = self.codes[: self.n]
         signs = class_signs(codes, self.n_classes).T
         loss = np.maximum(1 - signs * self.scores[: self.n], 0).sum(axis=1)
-        if settings.two_step:
-            loss *= 0
-        elif settings.temper_loss:
+        if self.settings.temper_loss:
             # A hard class keeps its weight, and a loss counts only where it marks an outlier.
             loss -= (np.bincount(codes, self.base * loss) / np.bincount(codes, self.base))[codes]
             loss *= _LOSS * self.survey.clustering / signs.shape[1]
-        if self.pull is None:
-            m = len(self.Z) - self.n
-            self.pull = self.product(Z, self.Z[self.n :], np.full(m, 1 / m))
-        pull = self.pull - loss / (2 * settings.mmd_weight)
-        problem = WeightProblem(self.base / self.base.sum(), pull, settings.max_weight, self.ridge)
-        if suits_osqp(self.n, self.ridge):
-            self.alpha = solve_with_osqp(problem, kernel_matrix(Z, Z, self.gamma))
-        else:
-            product = partial(self.product, Z, Z)
-            self.alpha = solve_matrix_free(problem, product, self.alpha, self.weight_tol)
+        return loss
 
     def project(self, rng: np.random.Generator) -> None:
         """Turn A: by short steps on mini-batches, or by one exact step with a line search."""
@@ -248,10 +264,9 @@ class Rounds:
 
     def _set_projection(self, A: Array) -> None:
         self.A, self.Z = A, projection.embed(self.points @ A, self.unit_rows)
-        variance = float(self.Z.var(axis=0, dtype=np.float64).sum())
+        variance = float(spaced_rows(self.Z, 10 * SAMPLE_ROWS).var(axis=0, dtype=np.float64).sum())
         scale = _UNIT_GAMMA if self.unit_rows else 1.0
         self.gamma = self.settings.gamma or (scale / variance if variance > 1e-300 else 1.0)
-        self.product = kernel_product(self.gamma, self.n_landmarks, *np.split(self.Z, [self.n]))
         self.pull = None
 
 

@@ -13,7 +13,7 @@ from shiftmatch._typing import Array
 from shiftmatch.dmm.sample import UNKNOWN, Labelled
 
 _CONVINCING_F = 5.0
-_LEAST_BELIEF = 0.02
+_LEAST_CHANGE = 0.02
 _LEAST_SHARE_RATIO = 0.1
 _CLUSTERED_ROWS = 1000
 _EM_STEPS = 10
@@ -31,7 +31,7 @@ def shares_from_means(source: Labelled, target: Array, overlap: float, purity: f
     used, spare = len(shares) - 1, means.shape[1] - len(shares) + 1
     F = max(before - after, 0) / used / max(after / spare, 1e-12)
     belief = overlap * F**2 / (overlap * F**2 + _CONVINCING_F**2)
-    if belief < _LEAST_BELIEF:
+    if belief * np.abs(mixture - shares).sum() < _LEAST_CHANGE:
         return shares
 
     mixture = np.maximum(mixture, _LEAST_SHARE_RATIO * shares)
