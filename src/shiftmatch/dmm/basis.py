@@ -53,9 +53,8 @@ def find_basis(source: Rows, target: Rows, at_least: int, rng: np.random.Generat
         directions = linalg.eigh(scatter)[1][:, ::-1]
     else:
         leading = [
-            _leading(target, means[1], min(count, max(1, target.shape[0] - 1)), _POWER_STEPS, rng),
-            # Only the span of these matters, not their order, so they need fewer steps.
-            _leading(source, means[0], count, 1, rng),
+            _leading(target, means[1], min(count, max(1, target.shape[0] - 1)), rng),
+            _leading(source, means[0], count, rng),
         ]
         directions = linalg.qr(np.hstack(leading), mode="economic", check_finite=False)[0]
     return Basis(mean.astype(source.dtype), np.ascontiguousarray(directions, source.dtype))
@@ -80,13 +79,13 @@ def _scatter(X: Rows, mean: Array) -> Array:
     return centred.T @ centred / len(X)
 
 
-def _leading(X: Rows, mean: Array, count: int, steps: int, rng: np.random.Generator) -> Array:
+def _leading(X: Rows, mean: Array, count: int, rng: np.random.Generator) -> Array:
     """Principal directions by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
     mean = mean.astype(X.dtype)
     if not sparse.issparse(X):
         X, mean = X - mean, np.zeros_like(mean)
     scores = rng.standard_normal((X.shape[0], count), dtype=np.float32).astype(X.dtype)
-    for _ in range(steps + 1):
+    for _ in range(_POWER_STEPS + 1):
         directions = _orthonormal(X.T @ scores - np.outer(mean, scores.sum(axis=0)))
         scores = X @ directions - mean @ directions
         scores /= np.abs(scores).max() or 1

@@ -42,7 +42,7 @@ class Survey:
         Adapting can gain where the anchor fades on the target, or is weak even at home.
         """
         # A change of class shares fades it too, but Bayes' rule has already mended that.
-        faded = _ramp(self.fade, 0.01, 0.06) * (1 - 0.75 * _ramp(self.label_shift, 0.05, 0.25))
+        faded = _ramp(self.fade, 0.02, 0.07) * (1 - 0.75 * _ramp(self.label_shift, 0.05, 0.25))
         if not self.rehearsal.is_linear:
             # A local model is already right wherever the source reaches, unless it fades badly.
             faded *= max(1 - self.overlap, _ramp(self.fade, 0.1, 0.25))
