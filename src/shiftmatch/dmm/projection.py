@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftmatch._typing import Array
+from shiftmatch._typing import Array, Rows
 from shiftmatch.discrepancy.mmd import kernel_form
+
+_SURE_DIRECTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,20 @@ def discrepancy_forms(source: Array, target: Array, coefficients: Array) -> Form
 def embed(projected: Array, unit_rows: bool) -> Array:
     """Return the rows as the kernel sees them."""
     return projected / _lengths(projected) if unit_rows else projected
+
+
+def shared_with_neighbours(target: Array, graph: Rows, count: int) -> Array:
+    """Return a start for A: the leading directions, then those in which neighbours agree most.
+
+    Past the first few, a principal direction of wide data is largely the noise of single rows.
+    """
+    A = np.eye(target.shape[1], count, dtype=target.dtype)
+    if count > _SURE_DIRECTIONS:
+        rest = embed(target - target.mean(axis=0), unit_rows=True)[:, _SURE_DIRECTIONS:]
+        agreement = rest.T @ (graph @ rest)
+        best_first = np.linalg.eigh(agreement + agreement.T)[1][:, ::-1]
+        A[_SURE_DIRECTIONS:, _SURE_DIRECTIONS:] = best_first[:, : count - _SURE_DIRECTIONS]
+    return A
 
 
 def value_and_gradient(

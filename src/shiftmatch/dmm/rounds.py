@@ -91,7 +91,7 @@ class Rounds:
         self.velocity = np.zeros(A.shape)
         # One against the rest leaves a machine few positive rows, so its loss must count more.
         self.C = settings.C or np.sqrt(self.n_classes) / 2
-        self._set_projection(A)
+        self.set_projection(A)
 
     @property
     def source_weights(self) -> Array:
@@ -100,6 +100,14 @@ class Rounds:
     @property
     def target_scores(self) -> Array:
         return class_scores(self.scores[self.n :])
+
+    def set_projection(self, A: Array) -> None:
+        """Project all rows, and renew γ."""
+        self.A, self.Z = A, projection.embed(self.points @ A, self.unit_rows)
+        variance = float(spaced_rows(self.Z, 10 * SAMPLE_ROWS).var(axis=0, dtype=np.float64).sum())
+        scale = _UNIT_GAMMA if self.unit_rows else 1.0
+        self.gamma = self.settings.gamma or (scale / variance if variance > 1e-300 else 1.0)
+        self.pull = None
 
     def fit_svm(self) -> None:
         """Solve the SVM from the last round's duals."""
@@ -219,7 +227,7 @@ class Rounds:
             source, target = (rng.permutation(count)[:size] for count in (n, len(self.Z) - n))
             self.velocity += (1 - _MOMENTUM) * (self._direction(A, source, target) - self.velocity)
             A = projection.moved(A, length * self.velocity)
-        self._set_projection(A)
+        self.set_projection(A)
 
     def _search_line(self, length: float) -> None:
         """Halve the step until J falls. The SVM is solved anew, as its old duals only bound J."""
@@ -227,11 +235,11 @@ class Rounds:
         A, before = self.A, self._criterion()
         direction = self._direction(A, np.arange(self.n), np.arange(len(self.Z) - self.n))
         for halvings in range(_HALVINGS):
-            self._set_projection(projection.moved(A, length / 2**halvings * direction))
+            self.set_projection(projection.moved(A, length / 2**halvings * direction))
             self.fit_svm()
             if self._criterion() < before:
                 return
-        self._set_projection(A)
+        self.set_projection(A)
 
     def _criterion(self) -> float:
         """Return the part of the objective that the projection step descends."""
@@ -261,13 +269,6 @@ class Rounds:
             by_class = mu * self.labels.mean(axis=0)
             forms += projection.discrepancy_forms(members, self.labels[target], by_class)
         return forms
-
-    def _set_projection(self, A: Array) -> None:
-        self.A, self.Z = A, projection.embed(self.points @ A, self.unit_rows)
-        variance = float(spaced_rows(self.Z, 10 * SAMPLE_ROWS).var(axis=0, dtype=np.float64).sum())
-        scale = _UNIT_GAMMA if self.unit_rows else 1.0
-        self.gamma = self.settings.gamma or (scale / variance if variance > 1e-300 else 1.0)
-        self.pull = None
 
 
 def effective_size(weights: Array) -> float:

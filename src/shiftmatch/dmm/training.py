@@ -22,7 +22,7 @@ from shiftmatch.dmm.budget import cache_within_budget, warn_if_long
 from shiftmatch.dmm.calibration import blend_factors
 from shiftmatch.dmm.history import History
 from shiftmatch.dmm.labels import Labeller, neighbour_graph
-from shiftmatch.dmm.projection import embed
+from shiftmatch.dmm.projection import embed, shared_with_neighbours
 from shiftmatch.dmm.rounds import Rounds
 from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, draw_sample, first_of_its_kind, sample_of
 from shiftmatch.dmm.settings import Settings
@@ -104,6 +104,9 @@ class Training:
         basis = find_basis(source.X, target.X, self.wanted, rng)
         rounds = self._start(source, target, basis)
         labeller = self._labeller(target, basis)
+        if labeller and not self.is_table:
+            points = rounds.points[rounds.n :]
+            rounds.set_projection(shared_with_neighbours(points, labeller.graph, self.n_components))
         history, n_rounds = History(), settings.n_rounds or self.survey.n_rounds
 
         for number in range(1, n_rounds + 1):

@@ -1,4 +1,4 @@
-"""Plots, with matplotlib: ``pip install 'shiftmatch[plots]'``. Each takes and returns ``ax``."""
+"""Plots, with matplotlib: ``pip install matplotlib``. Each takes and returns ``ax``."""
 
 from shiftmatch.plots.dmm import (
     plot_adaptation,

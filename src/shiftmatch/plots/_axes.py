@@ -12,7 +12,7 @@ def pyplot() -> ModuleType:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
-        raise ImportError("Plots need matplotlib: pip install 'shiftmatch[plots]'.") from error
+        raise ImportError("Plots need matplotlib: pip install matplotlib.") from error
     return plt
 
 
