@@ -4,8 +4,10 @@ The peers are other models, so equal results cannot be asked for: DMM must be no
 """
 
 import os
+import warnings
 
 import numpy as np
+from sklearn import config_context
 from sklearn.svm import SVC
 
 import shiftmatch
@@ -42,6 +44,7 @@ class Surf(_Adaptation):
         def prepare(_):
             from skada import SubspaceAlignment
 
+            @config_context(enable_metadata_routing=True)
             def predict(task):
                 X, y, domain = task.stacked()
                 model = SubspaceAlignment(SVC(), n_components=_ALIGNED_COMPONENTS, random_state=0)
@@ -84,6 +87,7 @@ class LargeFit(_Adaptation):
 
 
 def _fit_dmm(task):
+    warnings.simplefilter("ignore", shiftmatch.AdaptationWarning)
     model = shiftmatch.DMM(random_state=0)
     return model.fit(task.X_source, task.y_source, X_target=task.X_target)
 

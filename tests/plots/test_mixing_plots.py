@@ -61,9 +61,9 @@ def test_source_weights(ax):
         plots.plot_source_weights(model, names=["one"], ax=ax)
 
 
-def test_missing_matplotlib_names_the_extra(monkeypatch):
+def test_missing_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"shiftmatch\[plots\]"):
+    with pytest.raises(ImportError, match=r"pip install matplotlib"):
         plots.plot_phase_map(distance=0.5)
 
 

@@ -55,7 +55,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     gamma : float or "auto"
         The kernel's γ on the projected rows; by default renewed from their variance each round.
     unit_rows : bool or "auto"
-        Scale projected rows to length 1; by default with more than 64 features.
+        Scale projected rows to length 1; by default with more than 64 features, or between
+        domains that barely overlap.
     temper_loss : bool, default True
         In the weight step, centre the loss within classes, and scale it by how well they cluster.
     batch_size : int or None, default 400

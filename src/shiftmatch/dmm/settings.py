@@ -87,7 +87,7 @@ def _flag_or_auto(value: Any, name: str) -> bool | None:
 
 
 def _number_or_auto(value: Any, name: str, **limits: Any) -> float | None:
-    return None if _is_auto(value) else check_number(value, f"{name}, if not 'auto',", **limits)
+    return None if _is_auto(value) else check_number(value, name, **limits)
 
 
 def _rounds_or_auto(value: Any) -> int | None:

@@ -31,6 +31,10 @@ class Survey:
     shares_are_known: bool
 
     @property
+    def is_apart(self) -> bool:
+        return self.overlap < 0.05
+
+    @property
     def clustering(self) -> float:
         """How far the classes form clusters, which is what all use of unlabelled rows rests on."""
         return _ramp(self.purity, 0.2, 0.65)

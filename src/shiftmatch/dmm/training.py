@@ -166,6 +166,8 @@ class Training:
         prior = np.log(self.survey.shares / self.labelled.class_shares())
         self.prior = (prior - prior.mean()) / self.rehearsal.sharpness
         self.n_components = self._n_components(target.X)
+        if self.settings.unit_rows is None and self.n_components < target.X.shape[1]:
+            self.unit_rows |= self.survey.is_apart  # a row's length then mostly tells its domain
         return self._rounds(source, target, n_landmarks=None)
 
     def _widen(self, rounds: Rounds, target: Labelled, projection: Basis) -> Rounds:

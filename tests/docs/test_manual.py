@@ -1,0 +1,57 @@
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import shiftmatch
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_code(page):
+    """Run a page's Python blocks as one program, and return its variables."""
+    matplotlib.use("Agg")
+    variables = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
+        exec(compile(block, page, "exec"), variables)
+    return variables
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readme_example():
+    shown = run_code("README.md")
+    assert (shown["labels"] == shown["task"].y_target).mean() > 0.9
+
+
+def test_the_dmm_tutorial(tmp_path):
+    with pytest.warns(shiftmatch.AdaptationWarning, match="barely overlap"):
+        shown = run_code("docs/tutorial-dmm.md")
+    target = shown["X_target"], shown["task"].y_target
+    for name in ("model", "helped", "pipeline"):
+        assert shown[name].score(*target) > shown["plain"].score(*target) + 0.05
+    assert shown["model"].history_[-1]["mmd2"] < shown["model"].history_[0]["mmd2"] / 2
+    assert (tmp_path / "adaptation.png").exists()
+
+
+def test_the_blitzer_tutorial():
+    shown = run_code("docs/tutorial-blitzer.md")
+    assert shown["far"].distance > 0.3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("module", ["", "bounds", "datasets", "distributed", "plots", "selection"])
+def test_the_reference_names_everything_public(module):
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    names = (getattr(shiftmatch, module) if module else shiftmatch).__all__
+    assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
