@@ -149,7 +149,7 @@ def test_search_through_joblib(client):
     )
     here = search.fit(rows, labels, sample_domain=domain).cv_results_["mean_test_score"]
     executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    with joblib.parallel_config(backend="dask", n_jobs=-1):
+    with joblib.parallel_config(backend="dask", n_jobs=2):  # -1 stays local with one worker
         there = search.fit(rows, labels, sample_domain=domain).cv_results_["mean_test_score"]
     assert client.run(lambda dask_worker: dask_worker.state.executed_count) != executed
     assert_array_equal(there, here)
