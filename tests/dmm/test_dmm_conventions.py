@@ -94,6 +94,22 @@ def test_a_row_of_zero_weight_is_as_good_as_absent():
     assert not model.weights_[~weights].any()
 
 
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+def test_a_stray_target_row_is_named_and_does_no_harm(convert):
+    stray = np.insert(Xt, 7, np.r_[999_999, Xt[0, 1:]], axis=0)
+    with pytest.warns(UserWarning) as caught:
+        model = fitted(convert(Xs), ys, convert(stray))
+    assert any("first number 7" in str(warning.message) for warning in caught)
+    assert_array_equal(model.predict(Xt), fitted(convert(Xs), ys, convert(Xt)).predict(Xt))
+
+
+def test_empty_columns_change_nothing_much():
+    source, target = (sparse.hstack([sparse.csr_matrix((len(X), 20_000)), X]) for X in (Xs, Xt))
+    model = fitted(source, ys, target)
+    assert not model.components_[:, 100:20_000].any()
+    assert model.score(target, TASK.y_target) > fitted().score(Xt, TASK.y_target) - 0.03
+
+
 def test_the_weights_are_feasible():
     weights = fitted(match="marginal", max_weight=1.5, ridge=1e-3).weights_
     assert weights.min() >= 0

@@ -44,9 +44,17 @@ def is_table(n_features: int) -> bool:
 
 def find_basis(source: Rows, target: Rows, at_least: int, rng: np.random.Generator) -> Basis:
     """Return all directions if there are few, and otherwise the leading ones of each domain."""
+    count = max(_DIRECTIONS, at_least)
+    if sparse.issparse(source) and source.shape[1] > 2 * (source.nnz + target.nnz + count):
+        # Hashed features leave most columns empty. A few spare ones keep the basis at full size.
+        used = np.unique(np.r_[source.indices, target.indices, : 2 * count])
+        compact = find_basis(source[:, used], target[:, used], at_least, rng)
+        mean = np.zeros(source.shape[1], source.dtype)
+        directions = np.zeros((len(mean), compact.directions.shape[1]), source.dtype)
+        mean[used], directions[used] = compact.mean, compact.directions
+        return Basis(mean, directions)
     means = [np.asarray(X.mean(axis=0, dtype=np.float64)).ravel() for X in (source, target)]
     mean = np.average(means, axis=0, weights=[source.shape[0], target.shape[0]])
-    count = max(_DIRECTIONS, at_least)
     if source.shape[1] <= 2 * count:
         # The source only orders the directions in which the target does not vary.
         scatter = _scatter(target, means[1]) + 1e-6 * _scatter(source, means[0])

@@ -50,11 +50,12 @@ def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Set
     sampled = n + m if settings.batch_size is None else min(n, SAMPLE_ROWS) + min(m, SAMPLE_ROWS)
     r = min(X.shape[1], settings.n_components or 64)
     basis = min(X.shape[1], 2 * max(r, 64))
+    used_columns = min(X.shape[1], 2 * sampled * _row_bytes(X) / item)
     landmarks = min(settings.n_landmarks or 0, n + m)
     support_vectors = landmarks or n
     total = (
         (3 * sampled + support_vectors) * _row_bytes(X)
-        + (X.shape[1] * 5 + sampled * 4) * basis * 8
+        + (X.shape[1] * 2 + used_columns * 3 + sampled * 4) * basis * 8
         + X.shape[1] * n_classes * 24
         + (n + m) * (r * item * (4 if m else 0) + n_classes * 64 + 160)
         + landmarks**2 * 100

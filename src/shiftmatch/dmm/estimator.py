@@ -18,7 +18,7 @@ from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.basis import Basis
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
 from shiftmatch.dmm.projection import embed
-from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
+from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains, without_strays
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.dmm.training import Training
 from shiftmatch.svm.kernel_dual import NEVER
@@ -192,6 +192,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         in_source = _source_rows(rows, domains.in_target, len(learnt))
         source = rows.where(in_source)
         target = _target_of(domains, rows) if (~domains.in_target & in_source).any() else None
+        if target is not None:
+            target = without_strays(target)
 
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         training = Training(rows.where(weights > 0), source, target, settings, rng)

@@ -1,5 +1,6 @@
 """The rows of a fit, and the bounded sample of them that most steps work on."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from shiftmatch._domains import Domains
-from shiftmatch._rows import row_blocks, take_rows
+from shiftmatch._rows import row_blocks, spaced_rows, take_rows
 from shiftmatch._typing import Array, Rows
 from shiftmatch.mixing.shares import (
     alpha_row_weights,
@@ -18,6 +19,7 @@ from shiftmatch.mixing.shares import (
 
 UNKNOWN = -1
 SAMPLE_ROWS = 3000  # of each domain: ample to place the few directions of a projection
+_STRAY_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,29 @@ def weigh_domains(dmm: Any, domains: Domains) -> Array:
         return domains.sample_weight
     alpha, _ = resolve_alpha(domains, dmm.alpha, random_state=dmm.random_state)
     return alpha_row_weights(domains, alpha)
+
+
+def without_strays(target: Labelled) -> Labelled:
+    """Leave out unlabelled rows so remote that one would set the basis and the bandwidth alone."""
+    X = target.X
+    if sparse.issparse(X):
+        distances = np.sqrt(np.asarray(X.multiply(X).sum(axis=1)).ravel())
+    else:
+        centre = np.median(spaced_rows(X, 15), axis=0)
+        blocks = (X[rows] - centre for rows in row_blocks(*X.shape))
+        distances = np.sqrt(np.concatenate([np.einsum("ij,ij->i", b, b) for b in blocks]))
+    reach = _STRAY_FACTOR * np.quantile(distances, 0.95, method="lower")
+    stray = (distances > reach) & (target.codes == UNKNOWN) & (reach > 0) & (len(target) >= 20)
+    if not stray.any():
+        return target
+    warnings.warn(
+        f"{stray.sum():,} of the unlabelled target rows, first number {stray.argmax():,}, lie over "
+        f"{_STRAY_FACTOR} times as far out as nearly all others, and are not used for fitting. Do "
+        "they hold a code for missing values?",
+        UserWarning,
+        stacklevel=3,
+    )
+    return target.where(~stray)
 
 
 def content_keys(X: Rows) -> Array:
