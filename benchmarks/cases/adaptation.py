@@ -25,13 +25,13 @@ class _Adaptation(Case):
 
 
 class Surf(_Adaptation):
-    """Fit and predict on the 12 SURF tasks; at the small size, on one generated task."""
+    """Fit and predict on the 12 SURF tasks; at the small size, on one wide generated task."""
 
     name = "dmm/surf"
 
     def setup(self, small):
         if small:
-            self.tasks = [make_shifted(200, 200, 64, n_classes=3, random_state=0)]
+            self.tasks = [make_shifted(300, 300, 200, n_classes=3, random_state=0)]
         elif os.environ.get("SHIFTMATCH_DATA"):
             self.tasks = load_tasks("surf")
         else:
