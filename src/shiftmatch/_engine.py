@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from shiftmatch import _core
@@ -84,7 +85,7 @@ def kernel_matrix(X: Rows, Y: Rows, gamma: float | None) -> Array:
 
 def nearest_neighbours(X: Array, count: int, trees: int = 0, seed: int = 0) -> Array:
     """Return the indices of each row's nearest other rows; approximately, if there are trees."""
-    return _core.nearest_neighbours(np.ascontiguousarray(X), count, trees, seed, thread_count())
+    return _core.nearest_neighbours(_packed(X, X.dtype), count, trees, seed, thread_count())
 
 
 def solve_duals(
@@ -122,6 +123,11 @@ def _as_dense(X: Array, dtype: np.dtype[Any]) -> Array:
     return np.array(X, dtype=dtype, order="C")
 
 
+def _packed(values: Array, dtype: DTypeLike) -> Array:
+    """Arrays that arrive in a network buffer are contiguous, but need not be aligned."""
+    return np.require(values, dtype, ["C", "A"])
+
+
 def _as_points(dtype: np.dtype[Any], *matrices: Rows) -> list[Any]:
     if not any(sparse.issparse(M) for M in matrices):
         return [_as_dense(M, dtype) for M in matrices]
@@ -133,9 +139,9 @@ def _as_points(dtype: np.dtype[Any], *matrices: Rows) -> list[Any]:
         indices, n_columns = [np.searchsorted(used, columns) for columns in indices], len(used)
     return [
         (
-            np.ascontiguousarray(M.data, dtype),
-            np.ascontiguousarray(columns, np.int32),
-            np.ascontiguousarray(M.indptr, np.int64),
+            _packed(M.data, dtype),
+            _packed(columns, np.int32),
+            _packed(M.indptr, np.int64),
             n_columns,
         )
         for M, columns in zip(matrices, indices, strict=True)

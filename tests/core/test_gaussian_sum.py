@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from shiftmatch import gaussian_sum
+from shiftmatch import _engine, gaussian_sum
 from shiftmatch.kernels import gaussian_matrix, median_gamma
 
 TOLERANCE = {np.float32: 2e-5, np.float64: 1e-12}
@@ -133,3 +133,14 @@ def test_corrupt_sparse_matrix_is_refused():
     X.indices[1] = 99
     with pytest.raises(ValueError, match="X is a corrupt sparse matrix"):
         gaussian_sum(X, X, np.ones(3), gamma=1)
+
+
+def test_misaligned_sparse_arrays_are_realigned_for_the_core():
+    X = sparse.random(20, 9, 0.5, "csr", random_state=0)
+    expected = gaussian_sum(X, X, np.ones(20), gamma=1)
+    for name in ("data", "indices"):
+        array = getattr(X, name)
+        setattr(X, name, np.frombuffer(b"." + array.tobytes(), array.dtype, offset=1))
+    assert not X.data.flags.aligned
+    assert all(part.flags.aligned for part in _engine._as_points(X.dtype, X)[0][:3])
+    np.testing.assert_array_equal(_engine.kernel_sum(X, X, np.ones(20), 1.0), expected)
