@@ -67,3 +67,9 @@ def column_moments(X: Rows, weights: Array | None = None) -> tuple[Array, Array]
     for block in row_blocks(n_rows, n_columns):
         variance += shares[block] @ np.square(X[block] - mean)
     return mean, variance
+
+
+def effective_size(weights: Array) -> float:
+    """Return (Σw)² / Σw²: how many equal rows would be as informative."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative @ relative))

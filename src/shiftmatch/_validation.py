@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from shiftmatch._typing import Array, Rows, RowsLike
+from shiftmatch._typing import Array, Rows, RowsLike, Seed
 
 
 def computed(data: Any) -> Any:
@@ -181,3 +181,8 @@ def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """Refuse a value that is not one of ``choices``."""
     if not (value is None or np.isscalar(value)) or value not in choices:
         raise ValueError(f"{name} must be one of {list(choices)}; got {value!r}.")
+
+
+def seeded_generator(random_state: Seed) -> np.random.Generator:
+    """Return a generator seeded by one draw from scikit-learn's kind of ``random_state``."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))

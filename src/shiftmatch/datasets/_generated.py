@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from shiftmatch._rows import row_blocks
 from shiftmatch._typing import Array, Seed
-from shiftmatch._validation import check_count, check_number
+from shiftmatch._validation import check_count, check_number, seeded_generator
 from shiftmatch.datasets._task import Task
 
 _CLUSTERS_PER_CLASS = 3
@@ -72,7 +72,7 @@ def make_shifted(
         raise ValueError(f"dtype must be float32 or float64; got {dtype}.")
     if (sum(sizes) + _CLUSTERS_PER_CLASS * n_classes) * n_features > _MAX_VALUES:
         raise ValueError(f"make_shifted makes at most {_MAX_VALUES:,} values; ask for fewer rows.")
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    rng = seeded_generator(random_state)
 
     n_informative = min(_MAX_INFORMATIVE, (n_features + 1) // 2)
     n_spurious = min(_MAX_INFORMATIVE, (n_features - n_informative + 1) // 2)

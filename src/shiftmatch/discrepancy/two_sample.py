@@ -8,11 +8,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from shiftmatch._rows import stack_rows, take_rows
 from shiftmatch._typing import Array, RowsLike, Seed
-from shiftmatch._validation import check_count, check_number, check_pair, check_weights
+from shiftmatch._validation import (
+    check_count,
+    check_number,
+    check_pair,
+    check_weights,
+    seeded_generator,
+)
 from shiftmatch.kernels import gaussian_sum, median_gamma
 
 _MAX_PERMUTATIONS = 1_000_000
@@ -73,7 +78,7 @@ def mmd_test(
     )
     signs = signs.astype(rows.dtype)
     gamma = median_gamma(rows) if gamma is None else check_number(gamma, "gamma", above=True)
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    rng = seeded_generator(random_state)
 
     statistics = np.empty(n_permutations + 1)
     width = max(1, _PASS_VALUES // len(signs))

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from shiftmatch._domains import DomainClassifier, Domains, split_domains
 from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import check_magnitude, check_new_rows, encode_classes
+from shiftmatch._validation import check_magnitude, check_new_rows, encode_classes, seeded_generator
 from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.basis import Basis
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
@@ -195,7 +195,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         if target is not None:
             target = without_strays(target)
 
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = seeded_generator(self.random_state)
         training = Training(rows.where(weights > 0), source, target, settings, rng)
         with _progress_bar(self.verbose) as show_progress:
             fit = training.run(show_progress)

@@ -13,7 +13,7 @@ import numpy as np
 
 from shiftmatch._engine import kernel_matrix, kernel_sum
 from shiftmatch._landmarks import kernel_product
-from shiftmatch._rows import spaced_rows
+from shiftmatch._rows import effective_size, spaced_rows
 from shiftmatch._typing import Array
 from shiftmatch.discrepancy.weight_qp import (
     WeightProblem,
@@ -269,9 +269,3 @@ class Rounds:
             by_class = mu * self.labels.mean(axis=0)
             forms += projection.discrepancy_forms(members, self.labels[target], by_class)
         return forms
-
-
-def effective_size(weights: Array) -> float:
-    """Return (Σw)² / Σw²: how many equal rows would be as informative."""
-    relative = weights / weights.max()
-    return float(relative.sum() ** 2 / (relative @ relative))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftmatch._rows import effective_size
 from shiftmatch._typing import Array
 from shiftmatch.io.inputs import Inputs
 from shiftmatch.io.table_model import TableModel
@@ -61,7 +62,7 @@ class Run:
             "warnings": self.warnings,
         }
         if (weights := self.source_weights()) is not None:
-            facts["effective_sample_size"] = float(weights.sum() ** 2 / (weights @ weights))
+            facts["effective_sample_size"] = effective_size(weights)
         if used[-1].any() and getattr(estimator, "alpha_", None) is not None:
             facts["alpha"] = float(estimator.alpha_)
         for source, weight in zip(counts, getattr(estimator, "domain_weights_", ()), strict=False):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch._engine import kernel_sum
@@ -22,6 +22,7 @@ from shiftmatch._validation import (
     check_number,
     check_weights,
     encode_classes,
+    seeded_generator,
 )
 from shiftmatch.svm.kernel_dual import class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
@@ -111,7 +112,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         rows, signs = take_rows(X, used), class_signs(codes[used], len(classes))
         gamma, caps = self._choose_gamma(rows, weights[used]), C * weights[used]
         if n_landmarks is not None and n_landmarks < rows.shape[0]:
-            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+            rng = seeded_generator(self.random_state)
             fit = solve_on_landmarks(
                 rows, signs, caps, gamma, n_landmarks, tol=tol, max_iterations=max_steps, rng=rng
             )
