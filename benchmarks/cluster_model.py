@@ -12,8 +12,9 @@ import dask.config
 import numpy as np
 from distributed import Client, LocalCluster
 
-from shiftmatch import _engine
-from shiftmatch.distributed import _plan, on_cluster
+from shiftmatch.distributed import on_cluster
+from shiftmatch.kernels import engine
+from shiftmatch.kernels.cluster import tiling
 
 from .tables import machine, print_header, print_row, seconds
 
@@ -53,10 +54,10 @@ class Meter:
     def measure(self, n_rows, columns, block_rows):
         operands, spent = _operands(n_rows, columns), []
         with on_cluster(self.client, block_rows=block_rows) as traffic:
-            _engine.kernel_sum(*operands)  # sends the points
+            engine.kernel_sum(*operands)  # sends the points
             for _ in range(self.repeats):
                 start = self._clocks()
-                _engine.kernel_sum(*operands)
+                engine.kernel_sum(*operands)
                 *cpu, wall = self._clocks() - start
                 spent.append(np.maximum(cpu - self._idle_rates * wall, 0))
         totals = traffic.blocks, traffic.value_bytes, traffic.result_bytes
@@ -74,7 +75,7 @@ def pair_seconds(n_rows, columns):
     operands, times = _operands(n_rows, columns), []
     for _ in range(3):
         start = process_time()
-        _engine.local_kernel_sum(*operands, factors=None, threads=1)
+        engine.local_kernel_sum(*operands, factors=None, threads=1)
         times.append(process_time() - start)
     return min(times) / (n_rows**2 / 2)
 
@@ -93,7 +94,7 @@ class Model:
             for name, columns in PASSES.items()
         }
         # With tiny blocks, all that is left is the cost of handling their tasks.
-        orders = sorted({3, *(_plan.order(size, BLOCK_ROWS) for size in sizes)})
+        orders = sorted({3, *(tiling.order(size, BLOCK_ROWS) for size in sizes)})
         self.handling = {
             q: meter.measure(q * _TINY_BLOCK_ROWS, 1, _TINY_BLOCK_ROWS) for q in orders
         }
@@ -106,7 +107,7 @@ class Model:
 
     def seconds(self, name, n_rows, workers, bytes_a_second):
         """Add the parts, as if none overlapped another."""
-        q = _plan.order(n_rows, BLOCK_ROWS)
+        q = tiling.order(n_rows, BLOCK_ROWS)
         handling = self.handling[q]
         work = self.pair[name] * computed_pairs(n_rows, q) + handling.worker_seconds
         waves = -(-handling.blocks // (workers * THREADS))

@@ -19,8 +19,8 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import shiftmatch
-from shiftmatch._threads import thread_count
 from shiftmatch.datasets import Task, make_shifted
+from shiftmatch.kernels.threads import thread_count
 
 from .cases.linear_svm import draw_counts
 from .tables import machine, print_header, print_row, seconds

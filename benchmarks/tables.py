@@ -4,7 +4,7 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
-from shiftmatch.kernels import instruction_set
+from shiftmatch.kernels.gaussian import instruction_set
 
 
 def print_header(*names):

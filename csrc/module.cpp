@@ -182,7 +182,7 @@ py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma
 
 PYBIND11_MODULE(_core, module) {
   using namespace shiftmatch;
-  module.doc() = "The C++ core. _core.pyi describes it, and shiftmatch._engine is its only caller.";
+  module.doc() = "The C++ core. _core.pyi describes it; shiftmatch.kernels.engine is its door.";
   module.def("kernel_sum", bind_kernel_sum, "x"_a, "y"_a, "values"_a, "gamma"_a, "x_factors"_a,
              "y_factors"_a, "threads"_a);
   module.def("kernel_matrix", bind_kernel_matrix, "x"_a, "y"_a, "gamma"_a, "threads"_a);

@@ -20,8 +20,8 @@ from typer.testing import CliRunner
 
 import shiftmatch as sm
 from shiftmatch.cli import app
-from shiftmatch.io.model_archive import VERSION
-from shiftmatch.io.table_model import TableModel
+from shiftmatch.storage.archive import VERSION
+from shiftmatch.storage.table_model import TableModel
 
 FOLDER = Path(__file__).parent / "io" / "models"
 METHODS = ("predict", "predict_proba", "decision_function", "transform")

@@ -9,7 +9,7 @@ from sklearn import datasets as toy
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 from shiftmatch.datasets import Task, load_scanned_digits, load_tasks, make_shifted
 
 PUBLIC = ("reuters", "surf", "inception_resnet", "digits", "coil20", "sentiment400")

@@ -10,7 +10,7 @@ import argparse
 import numpy as np
 
 from shiftmatch import TCA, TJM, datasets
-from shiftmatch._reproduce.columns import TunedSVC
+from shiftmatch.reproduce.columns import TunedSVC
 
 SIZES = (5, 10, 30, 70)
 

@@ -17,7 +17,7 @@ from shiftmatch import (
     domain_distance_details,
 )
 from shiftmatch.datasets import load_sentiment
-from shiftmatch.plots._blitzer import draw_heights
+from shiftmatch.plots.blitzer import draw_heights
 
 N_DRAWS = 4
 TARGET_LABELS = (100, 500, 1000)

@@ -6,7 +6,7 @@ import numpy as np
 
 import shiftmatch
 from shiftmatch.datasets import make_shifted
-from shiftmatch.kernels import median_gamma
+from shiftmatch.kernels.gaussian import median_gamma
 
 from . import peer_sums
 from .case import Case, Peer

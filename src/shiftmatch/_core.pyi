@@ -1,6 +1,6 @@
 from typing import TypeAlias
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 
 # A matrix with contiguous rows, or CSR as (data, int32 indices, int64 indptr, columns).
 _Points: TypeAlias = Array | tuple[Array, Array, Array, int]

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import shiftmatch as sm
 from shiftmatch.cli import app
 from shiftmatch.cli.methods import Method, build_estimator
-from shiftmatch.io.formats import grid
+from shiftmatch.tables.formats import grid
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OLD, NEW = (pd.read_csv(EXAMPLES / f"{year}_year.csv") for year in ("last", "this"))

@@ -6,8 +6,8 @@ from scipy.io import savemat
 from sklearn.preprocessing import normalize, scale
 
 from shiftmatch.datasets import NAMES, load_sentiment, load_task, load_tasks, task_names
-from shiftmatch.datasets._files import locate
-from shiftmatch.datasets._origins import ORIGINS
+from shiftmatch.datasets.files import locate
+from shiftmatch.datasets.origins import ORIGINS
 
 OFFICE = ("amazon", "caltech", "dslr", "webcam")
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shiftmatch.datasets import _files, load_task, load_tasks
+from shiftmatch.datasets import files, load_task, load_tasks
 
 PATIENTS = b"60,1,0\n50,?,2\n"
 TASK = ("heart_disease", "cleveland->va")
@@ -29,8 +29,8 @@ def origin(tmp_path, monkeypatch):
 
     server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served"))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr(_files, "_HOST", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setattr(_files, "ORIGINS", {"owner/repository/commit": checksums})
+    monkeypatch.setattr(files, "_HOST", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setattr(files, "ORIGINS", {"owner/repository/commit": checksums})
     monkeypatch.setenv("SHIFTMATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("SHIFTMATCH_DATA", raising=False)

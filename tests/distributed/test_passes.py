@@ -14,9 +14,9 @@ from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
 import shiftmatch
-from shiftmatch import _engine
 from shiftmatch.datasets import make_shifted
 from shiftmatch.distributed import on_cluster
+from shiftmatch.kernels import engine
 from shiftmatch.selection import SourceKFold, SourceScorer
 
 TASK = make_shifted(380, 300, 6, random_state=0)
@@ -48,14 +48,14 @@ def here_and_there(client, work):
 def test_kernel_sum(client, symmetric, convert, gamma, atol):
     others = convert(X)
     rows = others if symmetric else convert(T)
-    here, there, _ = here_and_there(client, lambda: _engine.kernel_sum(rows, others, V, gamma))
+    here, there, _ = here_and_there(client, lambda: engine.kernel_sum(rows, others, V, gamma))
     assert_allclose(there, here, rtol=0, atol=atol, strict=True)
 
 
 @pytest.mark.parametrize("rows", [X, T], ids=["symmetric", "cross"])
 def test_kernel_sum_with_factors(client, rows):
     factors = V[: len(rows)] * [1, -2, 3], V
-    here, there, _ = here_and_there(client, lambda: _engine.kernel_sum(rows, X, X, 0.1, factors))
+    here, there, _ = here_and_there(client, lambda: engine.kernel_sum(rows, X, X, 0.1, factors))
     assert_allclose(there, here, atol=1e-10)
 
 
@@ -177,16 +177,16 @@ def test_a_cluster_without_workers_is_an_error():
 
 def test_a_worker_killed_midway_changes_no_bit(client):
     def die_after_two_blocks(dask_worker):
-        from shiftmatch.distributed import _tasks
+        from shiftmatch.kernels.cluster import worker
 
-        compute, calls = _tasks.local_kernel_sum, iter(range(10**6))
+        compute, calls = worker.local_kernel_sum, iter(range(10**6))
 
         def compute_or_die(*arguments, **options):
             if next(calls) == 2:
                 os.kill(os.getpid(), signal.SIGKILL)
             return compute(*arguments, **options)
 
-        _tasks.local_kernel_sum = compute_or_die
+        worker.local_kernel_sum = compute_or_die
 
     rows, values = np.tile(X, (2, 1)), np.tile(V, (2, 1))
     with on_cluster(client, block_rows=128):

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import shiftmatch
 from shiftmatch import AlphaWeightedClassifier, MultiSourceClassifier, WeightedLinearSVC, bounds
 from shiftmatch.mixing.mixture import best_shares
-from shiftmatch.plots._blitzer import draw_heights
+from shiftmatch.plots.blitzer import draw_heights
 
 
 def domain(n_rows, shift, seed):

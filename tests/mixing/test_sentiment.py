@@ -11,8 +11,8 @@ from shiftmatch import (
     domain_distance,
 )
 from shiftmatch.datasets import load_sentiment
-from shiftmatch.plots._axes import pyplot
-from shiftmatch.plots._blitzer import figure1
+from shiftmatch.plots.axes import pyplot
+from shiftmatch.plots.blitzer import figure1
 
 
 @pytest.fixture(scope="module")

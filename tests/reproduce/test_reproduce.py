@@ -6,11 +6,11 @@ import typer
 from scipy.io import loadmat, savemat
 from typer.testing import CliRunner
 
-from shiftmatch._reproduce import columns, figures
-from shiftmatch._reproduce.published import MEAN, PAPER_COLUMNS, published_accuracy
 from shiftmatch.cli.reproduce import reproduce
 from shiftmatch.cli.terminal import guarded
 from shiftmatch.datasets import make_shifted, task_names
+from shiftmatch.reproduce import columns, figures
+from shiftmatch.reproduce.published import MEAN, PAPER_COLUMNS, published_accuracy
 
 ONE_TASK = ("--tasks", "amazon->webcam")
 

@@ -7,15 +7,15 @@ reveals; the result names it, and says where the bound is too large to mean anyt
 HΔH-distance, between 0 and 2; equation 1 puts ζ in the place of half of it.
 """
 
-from shiftmatch.bounds._practical import (
+from shiftmatch.bounds.practical import (
     equation1,
     mixture_bound,
     optimal_alpha,
     phase_transition,
     target_labels_needed,
 )
-from shiftmatch.bounds._result import Bound
-from shiftmatch.bounds._theorems import dmm_theorem1, lemma1, lemma2, theorem1, theorem2, theorem3
+from shiftmatch.bounds.result import Bound
+from shiftmatch.bounds.theorems import dmm_theorem1, lemma1, lemma2, theorem1, theorem2, theorem3
 
 __all__ = [
     "Bound",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import FeatureOptions, ReadOptions
+from shiftmatch.tables.options import FeatureOptions, ReadOptions
 
 _SHOWN_COLUMNS = 15
 
@@ -39,8 +39,8 @@ def compare(
     Example:
       shiftmatch compare old.csv new.csv --label outcome
     """
-    from shiftmatch.io.inputs import load_inputs
-    from shiftmatch.report.shift import column_shifts, overall_shift
+    from shiftmatch.tables.inputs import load_inputs
+    from shiftmatch.tables.shift import column_shifts, overall_shift
 
     read, features = replace(read, label=label), replace(features, keep_markers=True)
     with terminal.noting() as notes, terminal.working("Comparing"):

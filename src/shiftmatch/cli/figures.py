@@ -32,16 +32,16 @@ def figures(
       shiftmatch figures --only 2 --out figures
     """
     from shiftmatch.datasets import load_sentiment
-    from shiftmatch.plots import _blitzer
-    from shiftmatch.plots._axes import pyplot
+    from shiftmatch.plots import blitzer
+    from shiftmatch.plots.axes import pyplot
 
     plt = pyplot()
     out.mkdir(parents=True, exist_ok=True)
     # Figure 1 comes last, so that missing data does not cost the other two.
     drawings = {
-        2: _blitzer.figure2,
-        3: lambda: _blitzer.figure3(seed),
-        1: lambda: _blitzer.figure1(load_sentiment(data_home=data_home), draws, seed),
+        2: blitzer.figure2,
+        3: lambda: blitzer.figure3(seed),
+        1: lambda: blitzer.figure1(load_sentiment(data_home=data_home), draws, seed),
     }
     for number, draw in drawings.items():
         if not only or number in only:

@@ -8,7 +8,7 @@ import typer
 
 from shiftmatch.cli import options, terminal
 from shiftmatch.cli.methods import Method, build_estimator
-from shiftmatch.io.options import FeatureOptions, ReadOptions, listed
+from shiftmatch.tables.options import FeatureOptions, ReadOptions, listed
 
 
 def _output(text: str) -> Any:
@@ -72,10 +72,10 @@ def fit(
           --model churn.model --predictions predicted.csv --report report.html
     """
     from shiftmatch.cli.training import read_labels, train
-    from shiftmatch.io.inputs import load_inputs
-    from shiftmatch.io.model_file import save
-    from shiftmatch.io.outputs import check_outputs, check_table_name, write_table
-    from shiftmatch.io.reading import split_part
+    from shiftmatch.storage.file import save
+    from shiftmatch.tables.inputs import load_inputs
+    from shiftmatch.tables.outputs import check_outputs, check_table_name, write_table
+    from shiftmatch.tables.reading import split_part
 
     files, renamed = [*sources, target], _renamed_labels(relabel or [])
     if Path("-") in (model, predictions, report):

@@ -15,8 +15,8 @@ def info(as_json: options.Json = False) -> None:
     """
     from importlib.metadata import version
 
-    from shiftmatch._threads import thread_count
-    from shiftmatch.kernels import instruction_set
+    from shiftmatch.kernels.gaussian import instruction_set
+    from shiftmatch.kernels.threads import thread_count
 
     facts = {
         "version": __version__,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shiftmatch.io.options import FeatureOptions, ReadOptions
+from shiftmatch.tables.options import FeatureOptions, ReadOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Seed = Annotated[

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import FeatureOptions, ReadOptions
+from shiftmatch.tables.options import FeatureOptions, ReadOptions
 
 _MORE_LABELS = (0, 30, 100, 300, 1000, 3000, 10_000)
 _MOST_LABELS = 10**12
@@ -67,8 +67,8 @@ def _measure(
     files: list[str], read: ReadOptions, features: FeatureOptions, seed: int
 ) -> dict[str, Any]:
     from shiftmatch import domain_distance
-    from shiftmatch.io.inputs import load_inputs
-    from shiftmatch.report.shift import two_samples
+    from shiftmatch.tables.inputs import load_inputs
+    from shiftmatch.tables.shift import two_samples
 
     with terminal.noting() as notes, terminal.working("Measuring the distance"):
         inputs = load_inputs(files, read, features, notes, needs_label=True)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.io.options import ReadOptions
+from shiftmatch.tables.options import ReadOptions
 
 
 @options.with_options(read=options.read_options)
@@ -35,10 +35,10 @@ def predict(
     Example:
       shiftmatch predict churn.model new.csv --id customer_id --output predicted.csv
     """
-    from shiftmatch.io.model_file import load
-    from shiftmatch.io.outputs import check_outputs, check_table_name, write_csv, write_table
-    from shiftmatch.io.reading import split_part
-    from shiftmatch.io.table_model import BareModel, TableModel
+    from shiftmatch.storage.file import load
+    from shiftmatch.storage.table_model import BareModel, TableModel
+    from shiftmatch.tables.outputs import check_outputs, check_table_name, write_csv, write_table
+    from shiftmatch.tables.reading import split_part
 
     output = None if output == Path("-") else output
     check_outputs([output], [model, split_part(data)[0]])

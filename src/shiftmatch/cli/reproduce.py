@@ -59,10 +59,10 @@ def reproduce(
       shiftmatch reproduce reuters surf --columns SVM,TCA,DMM --figures figures
     """
     from shiftmatch import datasets
-    from shiftmatch._reproduce.columns import COLUMNS
-    from shiftmatch._reproduce.journal import Journal
-    from shiftmatch._reproduce.run import run_cells, summarize
-    from shiftmatch.plots._axes import pyplot
+    from shiftmatch.plots.axes import pyplot
+    from shiftmatch.reproduce.columns import COLUMNS
+    from shiftmatch.reproduce.journal import Journal
+    from shiftmatch.reproduce.run import run_cells, summarize
 
     names = _choose(",".join(benchmarks or ["reuters"]), datasets.NAMES, "BENCHMARK")
     chosen_columns = _choose(columns, COLUMNS, "--columns")
@@ -89,7 +89,7 @@ def reproduce(
         for name, table in tables.items():
             _print_table(name, table, chosen_columns)
     if figures is not None:
-        from shiftmatch._reproduce.figures import write_figures
+        from shiftmatch.reproduce.figures import write_figures
 
         for name in names:
             with terminal.working(f"Drawing {name}"):

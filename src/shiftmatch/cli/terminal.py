@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from shiftmatch.io.options import Notes
+from shiftmatch.tables.options import Notes
 
 EXIT_BAD_INPUT = 1
 EXIT_SHIFT_FOUND = 3

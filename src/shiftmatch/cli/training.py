@@ -10,15 +10,15 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
-from shiftmatch._rows import stack_rows, take_rows
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import stack_rows, take_rows
+from shiftmatch.base.types import Array
 from shiftmatch.cli import terminal
-from shiftmatch.io.features.encoder import domain_ids
-from shiftmatch.io.inputs import Inputs, read_classes, read_quantities
-from shiftmatch.io.options import Notes, ReadOptions, quoted
-from shiftmatch.io.table_model import TableModel
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.report.run import Labels, Run
+from shiftmatch.storage.table_model import TableModel
+from shiftmatch.tables.features.encoder import domain_ids
+from shiftmatch.tables.inputs import Inputs, read_classes, read_quantities
+from shiftmatch.tables.options import Notes, ReadOptions, quoted
 
 _NEED_TARGET_LABELS = (AlphaWeightedClassifier, AlphaWeightedRegressor)
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import (
+from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.validation import (
     align_rows,
     check_count,
     check_pair,

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from shiftmatch._rows import column_moments, stack_rows
-from shiftmatch._typing import Array, Rows, Seed
+from shiftmatch.base.rows import column_moments, stack_rows
+from shiftmatch.base.types import Array, Rows, Seed
 from shiftmatch.svm.linear_problem import LinearRows, Problem, Solution
 from shiftmatch.svm.linear_solver import Start, carry_over, draw_seed, solve_all
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from shiftmatch._engine import kernel_sum
-from shiftmatch._landmarks import check_landmarks, kernel_product
-from shiftmatch._rows import spaced_rows
-from shiftmatch._threads import single_threaded_blas
-from shiftmatch._typing import Array, RowsLike
-from shiftmatch._validation import check_number, check_pair, check_rows, check_weights
-from shiftmatch.kernels import resolve_gamma
+from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.types import Array, RowsLike
+from shiftmatch.base.validation import check_number, check_pair, check_rows, check_weights
+from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.kernels.gaussian import resolve_gamma
+from shiftmatch.kernels.landmarks import check_landmarks, kernel_product
+from shiftmatch.kernels.threads import single_threaded_blas
 
 
 def mmd2(

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch._rows import stack_rows, take_rows
-from shiftmatch._typing import Array, RowsLike, Seed
-from shiftmatch._validation import (
+from shiftmatch.base.rows import stack_rows, take_rows
+from shiftmatch.base.types import Array, RowsLike, Seed
+from shiftmatch.base.validation import (
     check_count,
     check_number,
     check_pair,
     check_weights,
     seeded_generator,
 )
-from shiftmatch.kernels import gaussian_sum, median_gamma
+from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 
 _MAX_PERMUTATIONS = 1_000_000
 _PASS_VALUES = 1 << 24  # of S in one pass: all of 999 permutations up to 16,000 rows

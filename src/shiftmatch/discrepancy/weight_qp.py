@@ -18,7 +18,7 @@ import numpy as np
 from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 
 _MAX_PRODUCTS = 3000
 _MEMORY = 10

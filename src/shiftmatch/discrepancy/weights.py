@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from shiftmatch._engine import kernel_matrix
-from shiftmatch._landmarks import check_landmarks, kernel_product
-from shiftmatch._typing import Array, RowsLike
-from shiftmatch._validation import check_choice, check_number, check_pair
+from shiftmatch.base.types import Array, RowsLike
+from shiftmatch.base.validation import check_choice, check_number, check_pair
 from shiftmatch.discrepancy.weight_qp import (
     WeightProblem,
     solve_matrix_free,
     solve_with_osqp,
     suits_osqp,
 )
-from shiftmatch.kernels import resolve_gamma
+from shiftmatch.kernels.engine import kernel_matrix
+from shiftmatch.kernels.gaussian import resolve_gamma
+from shiftmatch.kernels.landmarks import check_landmarks, kernel_product
 
 _OSQP_MOST_ROWS = 5000
 

@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from shiftmatch._engine import kernel_matrix
-from shiftmatch._rows import column_moments, spaced_rows
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.rows import column_moments, spaced_rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm.calibration import calibrate
 from shiftmatch.dmm.sample import Labelled, first_of_its_kind
+from shiftmatch.kernels.engine import kernel_matrix
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.linear import WeightedLinearSVC
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from shiftmatch._rows import row_blocks
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.rows import row_blocks
+from shiftmatch.base.types import Array, Rows
 
 _DIRECTIONS = 40  # from each domain
 _POWER_STEPS = 4

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from shiftmatch._engine import kernel_sum
-from shiftmatch._typing import Rows
+from shiftmatch.base.types import Rows
 from shiftmatch.dmm.anchor import Rehearsal
 from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled
 from shiftmatch.dmm.settings import Settings
+from shiftmatch.kernels.engine import kernel_sum
 
 _MB = 2**20
 _CACHE_MB = 256

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 from shiftmatch.dmm.sample import Labelled
 
 _RANGE = (0.01, 50.0)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shiftmatch._rows import effective_size
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import effective_size
+from shiftmatch.base.types import Array
 from shiftmatch.dmm.sample import Labelled
 from shiftmatch.dmm.training import Fit
 

@@ -11,9 +11,14 @@ from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from shiftmatch._domains import DomainClassifier, Domains, split_domains
-from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import check_magnitude, check_new_rows, encode_classes, seeded_generator
+from shiftmatch.base.domains import DomainClassifier, Domains, split_domains
+from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.validation import (
+    check_magnitude,
+    check_new_rows,
+    encode_classes,
+    seeded_generator,
+)
 from shiftmatch.dmm.anchor import class_scores
 from shiftmatch.dmm.basis import Basis
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts

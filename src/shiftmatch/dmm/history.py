@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 from shiftmatch.dmm.rounds import Rounds
 
 

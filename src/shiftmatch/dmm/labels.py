@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shiftmatch._engine import nearest_neighbours
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm.sample import UNKNOWN
 from shiftmatch.dmm.survey import Survey
+from shiftmatch.kernels.engine import nearest_neighbours
 
 _NEIGHBOURS = 4
 _TREES = 4

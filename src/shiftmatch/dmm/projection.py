@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.mmd import kernel_form
 
 _SURE_DIRECTIONS = 8

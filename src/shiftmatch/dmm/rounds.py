@@ -11,10 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from shiftmatch._engine import kernel_matrix, kernel_sum
-from shiftmatch._landmarks import kernel_product
-from shiftmatch._rows import effective_size, spaced_rows
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import effective_size, spaced_rows
+from shiftmatch.base.types import Array
 from shiftmatch.discrepancy.weight_qp import (
     WeightProblem,
     solve_matrix_free,
@@ -28,6 +26,8 @@ from shiftmatch.dmm.projection import Forms
 from shiftmatch.dmm.sample import SAMPLE_ROWS, UNKNOWN, Labelled
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.dmm.survey import Survey
+from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
+from shiftmatch.kernels.landmarks import kernel_product
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.kernel_dual import class_signs, solve_machines
 

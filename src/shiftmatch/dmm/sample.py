@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from shiftmatch._domains import Domains
-from shiftmatch._rows import row_blocks, spaced_rows, take_rows
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.rows import row_blocks, spaced_rows, take_rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.mixing.shares import (
     alpha_row_weights,
     resolve_alpha,

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from shiftmatch._landmarks import check_landmarks
-from shiftmatch._validation import check_choice, check_count, check_number
+from shiftmatch.base.validation import check_choice, check_count, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
+from shiftmatch.kernels.landmarks import check_landmarks
 
 _MMD_WEIGHT = {"joint": 30.0, "marginal": 100.0}
 _MARGINAL_RIDGE = 0.01

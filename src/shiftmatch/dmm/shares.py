@@ -8,8 +8,8 @@ more of the mean's move than its due, the domains overlap, and the target's clus
 import numpy as np
 from scipy import linalg, optimize, special
 
-from shiftmatch._rows import spaced_rows
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.types import Array
 from shiftmatch.dmm.sample import UNKNOWN, Labelled
 
 _CONVINCING_F = 5.0

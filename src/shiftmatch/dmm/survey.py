@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shiftmatch._engine import nearest_neighbours
-from shiftmatch._rows import spaced_rows
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.types import Array
 from shiftmatch.dmm.anchor import Rehearsal
 from shiftmatch.dmm.projection import embed
 from shiftmatch.dmm.sample import Labelled
 from shiftmatch.dmm.shares import shares_from_means, with_target_labels
+from shiftmatch.kernels.engine import nearest_neighbours
 
 _NEIGHBOURS = 3
 _PURITY_ROWS = 1000

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shiftmatch._threads import single_threaded_blas
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm.anchor import Svm, choose_anchor, class_scores
 from shiftmatch.dmm.basis import (
     Basis,
@@ -27,6 +26,7 @@ from shiftmatch.dmm.rounds import Rounds
 from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, draw_sample, first_of_its_kind, sample_of
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.dmm.survey import Survey, survey_domains
+from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.kernel import WeightedSVC
 
 _GRAPH_DIRECTIONS = 32

@@ -8,9 +8,9 @@ from sklearn.base import RegressorMixin
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
-from shiftmatch._domains import scored_rows, split_domains
-from shiftmatch._typing import Array, RowsLike, Seed
-from shiftmatch._validation import check_choice, check_new_rows
+from shiftmatch.base.domains import scored_rows, split_domains
+from shiftmatch.base.types import Array, RowsLike, Seed
+from shiftmatch.base.validation import check_choice, check_new_rows
 from shiftmatch.mixing.labels import with_checked_labels
 from shiftmatch.mixing.path import cross_validate_alpha
 from shiftmatch.mixing.shares import alpha_row_weights, check_alpha, resolve_alpha

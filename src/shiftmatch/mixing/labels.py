@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from shiftmatch._domains import Domains
-from shiftmatch._typing import Array
-from shiftmatch._validation import encode_classes
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.types import Array
+from shiftmatch.base.validation import encode_classes
 
 
 def with_checked_labels(estimator: Any, domains: Domains) -> Domains:

@@ -16,11 +16,11 @@ from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from shiftmatch._domains import Domains
-from shiftmatch._rows import stack_rows, take_rows
-from shiftmatch._typing import Array, Rows, Seed
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.rows import stack_rows, take_rows
+from shiftmatch.base.types import Array, Rows, Seed
 from shiftmatch.discrepancy.distance_folds import MIN_ROWS, Discriminator, hinge
-from shiftmatch.kernels import gaussian_sum, median_gamma
+from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 
 _SETTLED = 0.005  # a change of shares that is well inside the noise of ζ
 _MAX_ROUNDS = 30

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch._domains import split_domains
-from shiftmatch._typing import RowsLike, Seed
+from shiftmatch.base.domains import split_domains
+from shiftmatch.base.types import RowsLike, Seed
 from shiftmatch.mixing.labels import with_checked_labels
 from shiftmatch.mixing.shares import resolve_domain_weights, row_weights
 from shiftmatch.mixing.weighted_fit import WrapperClassifier

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn import clone
 from sklearn.utils import check_random_state
 
-from shiftmatch._domains import Domains
-from shiftmatch._typing import Array, Rows, Seed
-from shiftmatch.bounds._arguments import check_values
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.types import Array, Rows, Seed
+from shiftmatch.bounds.arguments import check_values
 from shiftmatch.mixing.shares import alpha_row_weights, label_counts
 from shiftmatch.mixing.weighted_fit import fit_weighted
 from shiftmatch.svm.linear import WeightedLinearSVC

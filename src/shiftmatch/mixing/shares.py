@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shiftmatch._domains import Domains
-from shiftmatch._typing import Array, Seed
-from shiftmatch._validation import check_choice, check_number
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.types import Array, Seed
+from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.bounds import optimal_alpha
-from shiftmatch.bounds._arguments import check_values
+from shiftmatch.bounds.arguments import check_values
 from shiftmatch.mixing.mixture import Mixture, minimize_by_mmd, minimize_by_zeta
 
 

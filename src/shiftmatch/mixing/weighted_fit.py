@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from shiftmatch._domains import DomainClassifier, DomainEstimator, Domains
-from shiftmatch._rows import take_rows
-from shiftmatch._typing import Array, RowsLike
-from shiftmatch._validation import check_new_rows
+from shiftmatch.base.domains import DomainClassifier, DomainEstimator, Domains
+from shiftmatch.base.rows import take_rows
+from shiftmatch.base.types import Array, RowsLike
+from shiftmatch.base.validation import check_new_rows
 from shiftmatch.svm.kernel_dual import NEVER
 from shiftmatch.svm.linear import WeightedLinearSVC
 

@@ -12,11 +12,11 @@ from sklearn.manifold import TSNE
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch._rows import stack_rows
-from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import check_choice, check_labels, check_pair, check_weights
+from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.validation import check_choice, check_labels, check_pair, check_weights
 from shiftmatch.discrepancy.mmd import mmd2
-from shiftmatch.plots._axes import axes_or_new, plain_text, pyplot
+from shiftmatch.plots.axes import axes_or_new, plain_text, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch import bounds
-from shiftmatch._typing import Array
-from shiftmatch._validation import check_number
-from shiftmatch.plots._axes import axes_or_new, plain_text
+from shiftmatch.base.types import Array
+from shiftmatch.base.validation import check_number
+from shiftmatch.plots.axes import axes_or_new, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,1 +1,1 @@
-"""The facts that the command prints, and the HTML report of a fit. None of it is public."""
+"""The facts that the command prints, and the HTML report of a fit."""

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from shiftmatch._rows import spaced_rows, stack_rows
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.rows import spaced_rows, stack_rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance
 from shiftmatch.discrepancy.mmd import mmd2
-from shiftmatch.kernels import gaussian_sum, median_gamma
+from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 from shiftmatch.report.run import Run
-from shiftmatch.report.shift import sample_rows
+from shiftmatch.tables.shift import sample_rows
 
 _COMPARED_ROWS = 1000
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 from shiftmatch.report.adaptation import View
-from shiftmatch.report.shift import sample_rows
+from shiftmatch.tables.shift import sample_rows
 
 # The plotting area inside a 400 × 240 picture.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 388, 12, 200

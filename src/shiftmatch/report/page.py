@@ -7,11 +7,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shiftmatch import __version__
-from shiftmatch.io.outputs import atomic_path
 from shiftmatch.report import charts
 from shiftmatch.report.adaptation import before_and_after, lightest_rows
 from shiftmatch.report.run import Run
-from shiftmatch.report.shift import column_shifts, overall_shift
+from shiftmatch.tables.outputs import atomic_path
+from shiftmatch.tables.shift import column_shifts, overall_shift
 
 _MEASURED_ROWS = 2000  # of each domain
 _LISTED = 10

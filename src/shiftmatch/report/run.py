@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shiftmatch._rows import effective_size
-from shiftmatch._typing import Array
-from shiftmatch.io.inputs import Inputs
-from shiftmatch.io.table_model import TableModel
+from shiftmatch.base.rows import effective_size
+from shiftmatch.base.types import Array
+from shiftmatch.storage.table_model import TableModel
+from shiftmatch.tables.inputs import Inputs
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Model selection without target labels: splitters and scorers for scikit-learn's searches."""
 
-from shiftmatch.selection._scorers import CircularScorer, ImportanceWeightedScorer, SourceScorer
-from shiftmatch.selection._splitters import SourceKFold, SourceShuffleSplit
+from shiftmatch.selection.scorers import CircularScorer, ImportanceWeightedScorer, SourceScorer
+from shiftmatch.selection.splitters import SourceKFold, SourceShuffleSplit
 
 __all__ = [
     "CircularScorer",

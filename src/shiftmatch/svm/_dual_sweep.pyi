@@ -1,4 +1,4 @@
-from shiftmatch._typing import Array
+from shiftmatch.base.types import Array
 
 def squared_norms(data: Array, starts: Array, out: Array) -> None: ...
 def score_rows(

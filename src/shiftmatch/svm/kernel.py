@@ -9,11 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch._engine import kernel_sum
-from shiftmatch._landmarks import check_landmarks
-from shiftmatch._rows import column_moments, product_in_blocks, take_rows
-from shiftmatch._typing import Array, Rows, RowsLike, Seed
-from shiftmatch._validation import (
+from shiftmatch.base.rows import column_moments, product_in_blocks, take_rows
+from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.validation import (
     check_choice,
     check_count,
     check_fit_rows,
@@ -24,6 +22,8 @@ from shiftmatch._validation import (
     encode_classes,
     seeded_generator,
 )
+from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.kernels.landmarks import check_landmarks
 from shiftmatch.svm.kernel_dual import class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
 

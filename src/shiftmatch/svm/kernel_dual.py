@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from shiftmatch._engine import solve_duals
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
 _TINY_ROWS, _TINY_TOLERANCE = 64, 1e-11

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from shiftmatch._engine import kernel_matrix
-from shiftmatch._landmarks import ROWS_PER_LANDMARK, Nystrom, cluster_centres
-from shiftmatch._threads import single_threaded_blas
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.engine import kernel_matrix
+from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom, cluster_centres
+from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.kernel_dual import NEVER
 
 _ROUNDING = 0.5  # the width of the hinge's rounded corner, centred on the margin

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from shiftmatch._rows import product_in_blocks
-from shiftmatch._typing import Array, RowsLike, Seed
-from shiftmatch._validation import (
+from shiftmatch.base.rows import product_in_blocks
+from shiftmatch.base.types import Array, RowsLike, Seed
+from shiftmatch.base.validation import (
     check_choice,
     check_count,
     check_fit_rows,

@@ -15,8 +15,8 @@ from threading import Event
 import numpy as np
 from scipy import linalg, sparse
 
-from shiftmatch._rows import row_blocks, take_rows
-from shiftmatch._typing import Array
+from shiftmatch.base.rows import row_blocks, take_rows
+from shiftmatch.base.types import Array
 from shiftmatch.svm.linear_problem import LinearRows, Problem, Solution
 
 _MAX_SIDE = 3000

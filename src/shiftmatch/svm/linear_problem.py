@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shiftmatch._typing import Array, Rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.svm import _dual_sweep
 
 # The solvers square products of a bound and a squared length, which must stay finite.

@@ -23,8 +23,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from shiftmatch._threads import single_threaded_blas, thread_count
-from shiftmatch._typing import Array, Seed
+from shiftmatch.base.types import Array, Seed
+from shiftmatch.kernels.threads import single_threaded_blas, thread_count
 from shiftmatch.svm import _dual_sweep
 from shiftmatch.svm.linear_interior import interior_work, solve_interior
 from shiftmatch.svm.linear_problem import Problem, Solution

@@ -1,0 +1,75 @@
+"""Operations on checked rows that work alike for dense and sparse matrices, in little memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch.base.types import Array, Rows
+
+_BLOCK_VALUES = 1 << 20
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into slices whose temporary arrays of ``width`` columns stay small."""
+    step = max(1, _BLOCK_VALUES // max(1, width))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def take_rows(X: Rows, mask: Array) -> Rows:
+    """Select rows by a mask. An unbroken run is a view, so a memory map is not copied."""
+    rows = np.flatnonzero(mask)
+    if len(rows) == X.shape[0]:
+        return X
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
+        return X[rows[0] : rows[-1] + 1]
+    return X[rows]
+
+
+def spaced_rows(X: Rows, count: int) -> Rows:
+    """Return at most ``count`` evenly spaced rows, which also represent a sorted table."""
+    if X.shape[0] <= count:
+        return X
+    return X[np.linspace(0, X.shape[0] - 1, count).astype(np.intp)]
+
+
+def stack_rows(*matrices: Rows) -> Rows:
+    """Put aligned matrices one under another."""
+    if len(matrices) == 1:
+        return matrices[0]
+    if sparse.issparse(matrices[0]):
+        return sparse.vstack(matrices, format="csr")
+    return np.concatenate(matrices)
+
+
+def product_in_blocks(X: Rows, matrix: Array) -> Array:
+    """Return X @ matrix. NumPy would first copy all of a float32 X to the matrix's precision."""
+    if sparse.issparse(X) or X.dtype == matrix.dtype:
+        return np.asarray(X @ matrix)
+    return np.concatenate([X[rows] @ matrix for rows in row_blocks(*X.shape)])
+
+
+def column_moments(X: Rows, weights: Array | None = None) -> tuple[Array, Array]:
+    """Return the (weighted) mean and variance of each column, in float64."""
+    n_rows, n_columns = X.shape
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    if sparse.issparse(X):
+        entry_shares = np.repeat(shares, np.diff(X.indptr))
+        mean = np.bincount(X.indices, entry_shares * X.data, n_columns)
+        stored = np.bincount(X.indices, entry_shares * (X.data - mean[X.indices]) ** 2, n_columns)
+        zero_share = np.maximum(1 - np.bincount(X.indices, entry_shares, n_columns), 0)
+        return mean, stored + zero_share * mean**2
+    # Measuring from one of the rows keeps a constant column's variance exactly zero.
+    origin = X[shares.argmax()].astype(np.float64)
+    mean, variance = origin.copy(), np.zeros(n_columns)
+    for block in row_blocks(n_rows, n_columns):
+        mean += shares[block] @ (X[block] - origin)
+    for block in row_blocks(n_rows, n_columns):
+        variance += shares[block] @ np.square(X[block] - mean)
+    return mean, variance
+
+
+def effective_size(weights: Array) -> float:
+    """Return (Σw)² / Σw²: how many equal rows would be as informative."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative @ relative))

@@ -1,1 +1,0 @@
-"""One reader for each file format. ``io.reading`` chooses among them."""

@@ -1,0 +1,148 @@
+"""The door to the C++ core: lays checked rows out as it needs them, and passes the thread count.
+
+Throughout, ``gamma=None`` means the linear kernel.
+"""
+
+import os
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from shiftmatch import _core
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.threads import thread_count
+
+# Beyond these, squared distances that matter would overflow or underflow in float32.
+_FLOAT32_GAMMAS = (1e-25, 1e25)
+_MOST_IDLE_COLUMNS = 1 << 16
+
+if _requested := os.environ.get("SHIFTMATCH_SIMD"):
+    _core.use_instruction_set(_requested)
+
+
+class Remote(Protocol):
+    """Other machines that take over the passes which are worth the traffic."""
+
+    def takes(self, n_rows: int, n_others: int) -> bool: ...
+
+    def kernel_sum(
+        self,
+        X: Rows,
+        Y: Rows,
+        values: Array,
+        gamma: float | None,
+        factors: tuple[Array, Array] | None,
+    ) -> Array: ...
+
+
+# Set by `shiftmatch.distributed.on_cluster`.
+remote: ContextVar[Remote | None] = ContextVar("shiftmatch_remote", default=None)
+
+
+def kernel_sum(
+    X: Rows,
+    Y: Rows,
+    values: Array,
+    gamma: float | None,
+    factors: tuple[Array, Array] | None = None,
+) -> Array:
+    """Return K(X, Y) @ values in float64, for one column of values or many.
+
+    With ``factors`` (P, Q), K is first multiplied entry by entry with P @ Q.T. If ``Y is X`` only
+    half of K is computed, and P @ Q.T must be symmetric.
+    """
+    cluster = remote.get()
+    if cluster is not None and cluster.takes(X.shape[0], Y.shape[0]):
+        return cluster.kernel_sum(X, Y, values, gamma, factors)
+    return local_kernel_sum(X, Y, values, gamma, factors, thread_count())
+
+
+def local_kernel_sum(
+    X: Rows,
+    Y: Rows,
+    values: Array,
+    gamma: float | None,
+    factors: tuple[Array, Array] | None,
+    threads: int,
+) -> Array:
+    """`kernel_sum` in this process."""
+    dtype = precision(X, Y, gamma)
+    x, *y = _as_points(dtype, X) if Y is X else _as_points(dtype, X, Y)
+    columns = _as_dense(values[:, None] if values.ndim == 1 else values, dtype)
+    P, Q = (None, None) if factors is None else (_as_dense(side, dtype) for side in factors)
+    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, P, Q, threads)
+    return sums[:, 0] if values.ndim == 1 else sums
+
+
+def kernel_matrix(X: Rows, Y: Rows, gamma: float | None) -> Array:
+    """Return K(X, Y) itself."""
+    x, y = _as_points(precision(X, Y, gamma), X, Y)
+    return _core.kernel_matrix(x, y, gamma, thread_count())
+
+
+def nearest_neighbours(X: Array, count: int, trees: int = 0, seed: int = 0) -> Array:
+    """Return the indices of each row's nearest other rows; approximately, if there are trees."""
+    return _core.nearest_neighbours(_packed(X, X.dtype), count, trees, seed, thread_count())
+
+
+def solve_duals(
+    X: Rows,
+    gamma: float | None,
+    signs: Array,
+    caps: Array,
+    start: Array,
+    tol: float,
+    max_steps: int,
+    cache_bytes: float,
+) -> tuple[Array, Array, list[tuple[str, int, float, float]]]:
+    """Solve one SVM dual for each row of ``signs``; csrc/qp/dual.hpp has the symbols.
+
+    Returns beta, its gradient, and (status, steps, violation, intercept) for each dual.
+    """
+    (points,) = _as_points(precision(X, X, gamma), X)
+    limit = min(max_steps, np.iinfo(np.int64).max)
+    return _core.solve_duals(
+        points, gamma, signs, caps, start, tol, limit, cache_bytes, thread_count()
+    )
+
+
+def precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:
+    """Return the type in which the core computes K(X, Y)."""
+    if gamma is not None and not _FLOAT32_GAMMAS[0] < gamma < _FLOAT32_GAMMAS[1]:
+        return np.dtype(np.float64)
+    return np.result_type(X.dtype, Y.dtype)
+
+
+def _as_dense(X: Array, dtype: np.dtype[Any]) -> Array:
+    """The core reads rows at any stride, so slices and memory maps go in without a copy."""
+    if X.dtype == dtype and X.flags.aligned and X.strides[1] == X.itemsize:
+        return X
+    return np.array(X, dtype=dtype, order="C")
+
+
+def _packed(values: Array, dtype: DTypeLike) -> Array:
+    """Arrays that arrive in a network buffer are contiguous, but need not be aligned."""
+    return np.require(values, dtype, ["C", "A"])
+
+
+def _as_points(dtype: np.dtype[Any], *matrices: Rows) -> list[Any]:
+    if not any(sparse.issparse(M) for M in matrices):
+        return [_as_dense(M, dtype) for M in matrices]
+    matrices = tuple(M if sparse.issparse(M) else sparse.csr_matrix(M) for M in matrices)
+    indices, n_columns = [M.indices for M in matrices], matrices[0].shape[1]
+    if n_columns > sum(map(len, indices)) + _MOST_IDLE_COLUMNS:
+        # Each task indexes its block by column, which hashed features would make enormous.
+        used = np.unique(np.concatenate(indices))
+        indices, n_columns = [np.searchsorted(used, columns) for columns in indices], len(used)
+    return [
+        (
+            _packed(M.data, dtype),
+            _packed(columns, np.int32),
+            _packed(M.indptr, np.int64),
+            n_columns,
+        )
+        for M, columns in zip(matrices, indices, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Single adapters around any estimator: KMM, TCA, TJM and LSSA."""

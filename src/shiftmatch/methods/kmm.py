@@ -1,0 +1,103 @@
+"""Kernel mean matching: reweight the source rows, and leave the features alone."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftmatch.base.types import Array, Rows, RowsLike
+from shiftmatch.base.validation import check_number
+from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, solve_with_osqp
+from shiftmatch.discrepancy.weights import check_max_weight
+from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
+from shiftmatch.kernels.gaussian import resolve_gamma
+from shiftmatch.methods.base import Baseline
+
+# Without a ridge the problem is ill-conditioned. A small one is best factorised; a larger one
+# takes hundreds of products with K, which is worth storing while it fits in 128 MB.
+_FACTORISED_ROWS = 300
+_STORED_ROWS = 4000
+# Holds the gradient to 1e-4, far under the sampling error of the target's kernel mean.
+_TOLERANCE = 0.01
+
+
+class KMM(Baseline):
+    """Kernel mean matching (Huang, Smola, Gretton, Borgwardt and Schölkopf, 2006).
+
+    Minimises the squared MMD between the α-weighted source and the target, with 0 ≤ α ≤ B and
+    mean(α) = 1, then fits ``estimator`` with the weights α.
+
+    Parameters
+    ----------
+    estimator : classifier, default=WeightedSVC()
+        Its ``fit`` must take ``sample_weight``.
+    gamma : float, optional
+        Of the Gaussian kernel. Default: from the median distance, as in `match_weights`.
+    max_weight : float, default=1000
+        B.
+    ridge : float, default=0
+        Pulls the weights towards 1. The published method has none. 0.01 spreads the weight over
+        more rows, and solves much faster on large data.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_source,)
+        α times ``sample_weight``, for each source row in the caller's order.
+    estimator_ : classifier
+    classes_ : ndarray
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        gamma: float | None = None,
+        max_weight: float = 1000.0,
+        ridge: float = 0.0,
+    ) -> None:
+        self.estimator = estimator
+        self.gamma = gamma
+        self.max_weight = max_weight
+        self.ridge = ridge
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+    ) -> Self:
+        """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
+        check_max_weight(self.max_weight)
+        check_number(self.ridge, "ridge")
+        if self.gamma is not None:
+            check_number(self.gamma, "gamma", above=True)
+        problem = self._check_problem(X, y, sample_weight, sample_domain, X_target)
+        weights = problem.weights
+        if problem.target is not None:
+            weights = weights * self._match(problem.source, problem.target, weights / weights.sum())
+        if len(np.unique(problem.labels[weights > 0])) < 2:
+            raise ValueError(
+                "Matching put all the weight on one class: the target resembles no other. "
+                "Lower max_weight or raise ridge."
+            )
+        self.weights_ = np.zeros(len(problem.kept))
+        self.weights_[problem.kept] = weights
+        self._fit_classifier(problem.source, problem.labels, weights)
+        return self
+
+    def _match(self, source: Rows, target: Rows, shares: Array) -> Array:
+        source, target = (X.astype(np.float64, copy=False) for X in (source, target))
+        gamma = resolve_gamma(self.gamma, source, target)
+        pull = kernel_sum(source, target, np.full(target.shape[0], 1 / target.shape[0]), gamma)
+        problem = WeightProblem(shares, pull, self.max_weight, self.ridge)
+        if len(shares) > _STORED_ROWS:
+            return solve_matrix_free(
+                problem, lambda u: kernel_sum(source, source, u, gamma), tol=_TOLERANCE
+            )
+        K = kernel_matrix(source, source, gamma)
+        if len(shares) > _FACTORISED_ROWS:
+            return solve_matrix_free(problem, K.dot, tol=_TOLERANCE)
+        return solve_with_osqp(problem, K)

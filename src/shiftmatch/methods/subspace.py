@@ -1,0 +1,120 @@
+"""What TCA, TJM and LSSA share: features that are linear in kernel values to landmark rows."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+
+from shiftmatch.base.domains import check_sample_domain
+from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.validation import check_count
+from shiftmatch.methods.base import Baseline, Problem
+
+MAX_LANDMARKS = 10_000
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The source rows then the target rows, and the landmarks drawn from them."""
+
+    rows: Rows
+    weights: Array
+    in_source: Array
+    landmarks: Array  # indices into ``rows``
+
+    def multiplicity(self) -> Array:
+        """How many rows each landmark stands for."""
+        weights = self.weights[self.landmarks]
+        return weights * self.weights.sum() / weights.sum()
+
+
+class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
+    """Fits in two stages: ``_measure`` passes over the rows, and ``_solve`` finds components."""
+
+    n_components: int
+    n_landmarks: int | None
+    random_state: Seed
+    components_: Array
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+    ) -> Self:
+        """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
+        check_count(self.n_components, "n_components")
+        problem = self._check_problem(X, y, sample_weight, sample_domain, X_target)
+        return self._finish(problem, self._measure(self._pool(problem)))
+
+    def transform(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return the adapted features. Without ``sample_domain``, the rows are target rows."""
+        return self._new_features(X, sample_domain)
+
+    def fit_transform(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+        allow_source: bool = True,
+    ) -> Array:
+        """Fit, and adapt X. As in ``fit``, its rows are source rows without ``sample_domain``."""
+        self.fit(X, y, sample_weight, sample_domain=sample_domain, X_target=X_target)
+        return self._new_features(X, check_sample_domain(sample_domain, len(np.asarray(y))))
+
+    def _fit_each_size(
+        self, sizes: Iterable[int], X: RowsLike, y: ArrayLike, X_target: RowsLike
+    ) -> Iterator[Self]:
+        """Yield a fitted copy for each number of components, measuring the rows only once."""
+        problem = self._check_problem(X, y, None, None, X_target)
+        moments = self._measure(self._pool(problem))
+        for size in sizes:
+            yield copy.copy(self).set_params(n_components=size)._finish(problem, moments)
+
+    def _finish(self, problem: Problem, moments: Any) -> Self:
+        self._solve(moments)
+        features = self._features(problem.source, np.ones(len(problem.labels), dtype=bool))
+        self._fit_classifier(features, problem.labels, problem.weights)
+        return self
+
+    def _measure(self, pool: Pool) -> Any:
+        raise NotImplementedError
+
+    def _solve(self, moments: Any) -> None:
+        raise NotImplementedError
+
+    def _pool(self, problem: Problem) -> Pool:
+        parts = [problem.source] if problem.target is None else [problem.source, problem.target]
+        n_source, n_rows = len(problem.labels), sum(part.shape[0] for part in parts)
+        count = n_rows
+        if self.n_landmarks is not None:
+            count = min(count, check_count(self.n_landmarks, "n_landmarks"))
+        if count > MAX_LANDMARKS:
+            raise ValueError(
+                f"{type(self).__name__} stores a matrix of landmarks by landmarks, and takes at "
+                f"most {MAX_LANDMARKS:,}; this fit has {count:,}. Pass n_landmarks=2000, say."
+            )
+        landmarks = np.arange(n_rows)
+        if count < n_rows:
+            rng = check_random_state(self.random_state)
+            landmarks = np.sort(rng.choice(n_rows, count, replace=False))
+        weights = np.concatenate([problem.weights, np.ones(n_rows - n_source)])
+        return Pool(stack_rows(*parts), weights, np.arange(n_rows) < n_source, landmarks)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)

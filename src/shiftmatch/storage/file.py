@@ -1,0 +1,82 @@
+"""Model files: versioned, checksummed and free of pickle. docs/model-files.md has the format."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from shiftmatch import __version__
+from shiftmatch.base.types import Array
+from shiftmatch.base.validation import check_count
+from shiftmatch.storage.archive import Unreadable, read_archive, write_archive
+from shiftmatch.storage.checks import check_runs
+from shiftmatch.storage.table_model import TableModel
+from shiftmatch.storage.values import pack, unpack
+from shiftmatch.tables.outputs import atomic_path
+
+_MAX_BYTES = 1 << 32
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to a file that `load` opens without running any code from it.
+
+    The file appears whole or not at all.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of shiftmatch's, or a ``Pipeline`` of them. An estimator that it wraps may also be one
+        of scikit-learn's plain linear models, such as ``LogisticRegression`` or ``Ridge``.
+    path : str or path
+
+    Raises
+    ------
+    TypeError
+        If the model holds something else. The message names it.
+    ValueError
+        If the model is not fitted, or its fitted attributes were changed or added to.
+    """
+    arrays: list[Array] = []
+    document = {"written_by": __version__, "model": pack(model, arrays, type(model).__name__)}
+    if not isinstance(model, TableModel):
+        check_is_fitted(model)
+    with atomic_path(path) as scratch:
+        write_archive(scratch, document, arrays)
+
+
+def load(path: str | os.PathLike[str], *, max_bytes: int = _MAX_BYTES) -> Any:
+    """Read a model that `save` or ``shiftmatch fit`` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+    max_bytes : int, default=4 GiB
+        A larger file is refused unread.
+
+    Returns
+    -------
+    estimator
+        A model from ``shiftmatch fit`` has ``predict`` and ``predict_proba``, which take a file's
+        path or a data frame, and the attributes ``classes_`` and ``estimator_``.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, inconsistent, too large or of a newer format.
+    """
+    path, max_bytes = Path(path), check_count(max_bytes, "max_bytes")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            document, arrays = read_archive(path, max_bytes)
+            model = unpack(document["model"], dict(enumerate(arrays)))
+            check_runs(model)
+    except Unreadable as error:
+        raise ValueError(f"{path} {error}.") from None
+    except (FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:  # whatever is wrong inside, the caller gets one kind of error
+        cause = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
+        raise ValueError(f"{path} is not a valid model file: {str(cause).rstrip('.')}.") from error
+    return model

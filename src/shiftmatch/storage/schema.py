@@ -1,0 +1,156 @@
+"""Every class that a model file may hold, and the form of its fitted state.
+
+A letter is a size that must agree throughout one object: d features, k classes, m machines (one
+for two classes, else k), and others as each class needs. The forms are:
+
+    floats[a,b]  ints[a]   a finite array of that shape; floats[] may also be a plain number
+    rows[a,b]              a finite float array or CSR matrix
+    labels[k]  names[a]    a 1-D array of labels; a list or 1-D array of strings
+    size[a]                the whole number a
+    model[a]  model[a,k]   a fitted estimator of this table, with a features (and k classes)
+    positive  flag  text   a number above 0; a boolean; a string
+    data                   anything that can be stored: for what no prediction reads
+
+A final ? also allows None, or no such attribute.
+"""
+
+from importlib import import_module
+
+_INPUT = {"n_features_in_": "size[d]", "feature_names_in_": "names[d]?"}
+_CLASSIFIER = {**_INPUT, "classes_": "labels[k]"}
+_SUBSPACE = {
+    **_CLASSIFIER,
+    "landmarks_": "rows[l,d]",
+    "components_": "floats[r,l]",
+    "offset_": "floats[r]",
+    "gamma_": "positive?",
+    "estimator_": "model[r,k]",
+}
+_MIXED = {
+    **_CLASSIFIER,
+    "weighted_classes_": "labels[w]",
+    "estimator_": "model[d,w]?",
+    "weights_": "floats[n]",
+    "distance_": "data",
+}
+_ALPHA = {"alpha_": "floats[]", "cv_results_": "data"}
+# scikit-learn's linear models predict from these public attributes alone.
+_DIAGNOSTICS = dict.fromkeys(("n_iter_", "solver_", "rank_", "singular_", "dual_gap_"), "data")
+_LINEAR_CLASSIFIER = {
+    **_CLASSIFIER,
+    **_DIAGNOSTICS,
+    "coef_": "floats[m,d]",
+    "intercept_": "floats[m]|floats[]",
+}
+_LINEAR_REGRESSOR = {**_INPUT, **_DIAGNOSTICS, "coef_": "floats[d]", "intercept_": "floats[]"}
+
+# The name in the file: the module to import it from, and its state. Names never change.
+SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
+    "DMM": (
+        "shiftmatch",
+        {
+            **_CLASSIFIER,
+            "learnt_classes_": "ints[w]",
+            "anchor_": "model[d,w]",
+            "svm_": "model[r,w]?",
+            "blend_": "floats[b]",
+            "offset_": "floats[w]",
+            "mean_": "floats[d]",
+            "components_": "floats[r,d]",
+            "unit_rows_": "flag",
+            "weights_": "floats[n]",
+            "trust_": "floats[]",
+            "noise_": "floats[]",
+            **dict.fromkeys(("history_", "overlap_", "target_shares_", "warnings_"), "data"),
+        },
+    ),
+    "WeightedSVC": (
+        "shiftmatch",
+        {
+            **_CLASSIFIER,
+            "support_": "ints[s]",
+            "support_vectors_": "rows[s,d]",
+            "dual_coef_": "floats[m,s]",
+            "intercept_": "floats[m]",
+            "gamma_": "positive?",
+            **dict.fromkeys(("objective_", "duality_gap_", "kkt_violation_"), "data"),
+            **dict.fromkeys(("n_iter_", "shape_fit_"), "data"),
+        },
+    ),
+    "WeightedLinearSVC": (
+        "shiftmatch",
+        {
+            **_CLASSIFIER,
+            "coef_": "floats[m,d]",
+            "intercept_": "floats[m]",
+            "dual_coef_": "floats[m,n]",
+            "dual_bounds_": "floats[n]",
+            **dict.fromkeys(("objective_", "duality_gap_", "n_iter_"), "data"),
+        },
+    ),
+    "KMM": ("shiftmatch", {**_CLASSIFIER, "weights_": "floats[n]", "estimator_": "model[d,k]"}),
+    "TCA": ("shiftmatch", _SUBSPACE),
+    "TJM": ("shiftmatch", _SUBSPACE),
+    "LSSA": (
+        "shiftmatch",
+        {**_SUBSPACE, "source_components_": "floats[r,l]", "source_offset_": "floats[r]"},
+    ),
+    "AlphaWeightedClassifier": ("shiftmatch", {**_MIXED, **_ALPHA}),
+    "AlphaWeightedRegressor": (
+        "shiftmatch",
+        {**_INPUT, **_ALPHA, "weights_": "floats[n]", "estimator_": "model[d]"},
+    ),
+    "MultiSourceClassifier": (
+        "shiftmatch",
+        {**_MIXED, "domains_": "ints[j]", "domain_weights_": "floats[j]"},
+    ),
+    "DomainScaler": (
+        "shiftmatch",
+        {**_INPUT, "domains_": "ints[j]", "mean_": "floats[j,d]", "scale_": "floats[j,d]"},
+    ),
+    "TableEncoder": (
+        "shiftmatch.tables.features.encoder",
+        {
+            "columns_": "data",
+            "block_width_": "size[b]",
+            "scaler_": "model[x]?",
+            "unit_rows_": "flag",
+        },
+    ),
+    "TableModel": (
+        "shiftmatch.storage.table_model",
+        {
+            "estimator_": "model[d]",
+            "encoder_": "data",
+            "classes_": "labels[k]",
+            "label_": "text",
+            "layout_": "names[a]",
+            "missing_": "names[b]",
+            "not_missing_": "names[c]",
+        },
+    ),
+    "Pipeline": ("sklearn.pipeline", {}),
+    "LogisticRegression": ("sklearn.linear_model", _LINEAR_CLASSIFIER),
+    "LinearSVC": ("sklearn.svm", _LINEAR_CLASSIFIER),
+    "LinearRegression": ("sklearn.linear_model", _LINEAR_REGRESSOR),
+    "Ridge": ("sklearn.linear_model", _LINEAR_REGRESSOR),
+}
+
+# A fitted column of a TableEncoder, by its kind. Columns that are left out have only a name.
+COLUMNS: dict[str, dict[str, str]] = {
+    "numeric": {"median": "floats[]", "dates": "flag"},
+    "categorical": {"levels": "names[t]"},
+    "text": {"levels": "names[t]", "idf": "floats[t]"},
+}
+
+
+def class_named(name: str) -> type:
+    if name not in SCHEMA:
+        raise ValueError(f"it holds a {name[:60]!r}, which is not a class that may be loaded")
+    return getattr(import_module(SCHEMA[name][0]), name)
+
+
+def name_of(kind: type) -> str | None:
+    """Return the name of a class in the schema. A subclass or a namesake is not in it."""
+    name = kind.__name__
+    return name if name in SCHEMA and class_named(name) is kind else None

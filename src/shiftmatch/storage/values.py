@@ -1,0 +1,122 @@
+"""Python values to JSON and a list of arrays, and back. Only classes in the schema are built.
+
+None, booleans, numbers, strings and lists stand for themselves. Anything else is a JSON object
+whose "type" says what it is.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch.base.types import Array
+from shiftmatch.storage.checks import check_state, parameter_defaults, state_of
+from shiftmatch.storage.schema import class_named, name_of
+
+
+def pack(value: Any, arrays: list[Array], where: str) -> Any:
+    """Return the JSON form of a value, adding its arrays to ``arrays``."""
+
+    def inner(item: Any, step: str = "") -> Any:
+        return pack(item, arrays, where + step)
+
+    if isinstance(value, np.generic) and not isinstance(value, str):
+        return {"type": "scalar", "value": inner(np.asarray(value))}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": repr(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [inner(item, f"[{index}]") for index, item in enumerate(value)]
+    if isinstance(value, tuple):
+        return {"type": "tuple", "items": inner(list(value))}
+    if isinstance(value, dict):
+        pairs = [[inner(key), inner(item, f"[{key!r}]")] for key, item in value.items()]
+        return {"type": "dict", "items": pairs}
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        return {"type": "objects", "items": inner(value.tolist())}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
+        arrays.append(value)
+        return {"type": "array", "index": len(arrays) - 1}
+    if sparse.issparse(value) and value.format == "csr":
+        parts = inner([value.data, value.indices, value.indptr])
+        return {"type": "csr", "shape": list(map(int, value.shape)), "parts": parts}
+    if isinstance(value, np.random.RandomState):
+        return {"type": "random_state", "state": inner(value.get_state())}
+
+    name = name_of(type(value))
+    if name is None:
+        kind = f"{type(value).__module__}.{type(value).__qualname__}"
+        raise TypeError(
+            f"Cannot save {where}: a model file cannot hold a {kind}. It holds shiftmatch's "
+            "estimators, Pipeline and scikit-learn's plain linear models."
+        )
+    defaults = parameter_defaults(type(value))
+    parameters = {key: inner(getattr(value, key), f".{key}") for key in defaults}
+    if type(value).__module__.startswith("sklearn"):  # its parameters come and go with releases
+        parameters = {key: item for key, item in parameters.items() if item != inner(defaults[key])}
+    fitted = state_of(value)
+    state = {key: inner(item, f".{key}") for key, item in fitted.items()}
+    check_state(value, fitted)
+    return {"type": "object", "class": name, "parameters": parameters, "state": state}
+
+
+def unpack(node: Any, arrays: dict[int, Array]) -> Any:
+    """Rebuild a value. Each array is taken out of ``arrays``, so none can be used twice."""
+
+    def inner(item: Any) -> Any:
+        return unpack(item, arrays)
+
+    match node:
+        case None | bool() | int() | float() | str():
+            return node
+        case list():
+            return list(map(inner, node))
+        case {"type": "scalar", "value": value}:
+            return inner(value).reshape(())[()]
+        case {"type": "float", "value": "nan" | "inf" | "-inf" as text}:
+            return float(text)
+        case {"type": "tuple", "items": list(items)}:
+            return tuple(inner(items))
+        case {"type": "dict", "items": list(items)}:
+            return dict(inner(items))
+        case {"type": "objects", "items": list(items)}:
+            return np.fromiter(inner(items), dtype=object, count=len(items))
+        case {"type": "array", "index": int(index)} if index in arrays:
+            return arrays.pop(index)
+        case {"type": "csr", "shape": [int(n_rows), int(n_columns)], "parts": [_, _, _] as parts}:
+            data, indices, starts = inner(parts)
+            if indices.dtype.kind != "i" or starts.dtype.kind != "i":
+                raise ValueError("a sparse matrix has indices that are not whole numbers")
+            if data.shape != indices.shape or starts.shape != (n_rows + 1,):
+                raise ValueError("the parts of a sparse matrix do not agree in size")
+            return sparse.csr_matrix((data, indices, starts), shape=(n_rows, n_columns))
+        case {"type": "random_state", "state": state}:
+            name, key, position, *rest = inner(state)
+            if not 0 <= position <= len(key):  # NumPy does not check this
+                raise ValueError("a random state points outside its key")
+            generator = np.random.RandomState()
+            generator.set_state((name, key, position, *rest))
+            return generator
+        case {
+            "type": "object",
+            "class": str(name),
+            "parameters": dict(given),
+            "state": dict(state),
+        }:
+            return _build(
+                name, *({k: inner(v) for k, v in part.items()} for part in (given, state))
+            )
+    raise ValueError(f"it holds a value of no known form: {str(node)[:60]}")
+
+
+def _build(name: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
+    kind = class_named(name)
+    defaults = parameter_defaults(kind)
+    if unknown := parameters.keys() - defaults.keys():
+        raise ValueError(f"{name} has no parameter {min(unknown)!r}")
+    built = kind(**parameters)
+    vars(built).update(state)
+    check_state(built, state)
+    return built

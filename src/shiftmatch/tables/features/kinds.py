@@ -1,0 +1,118 @@
+"""What kind of thing a column holds, judged from all files together."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiftmatch.base.types import Array
+from shiftmatch.tables import cells
+from shiftmatch.tables.numbers import parse_numbers
+from shiftmatch.tables.table import Table
+
+LEARNT = ("numeric", "categorical", "text")
+# The other kinds, with the reason for leaving them out and the option that overrules it.
+LEFT_OUT = {
+    "id": "ids are not learnt from (--numeric, --categorical or --text overrules this)",
+    "date": "dates tell the domains apart, not the classes (--numeric overrules this)",
+    "marker": "one value in the sources and another in the target (--categorical overrules this)",
+    "constant": "one value throughout",
+    "empty": "empty in a whole domain",
+    "ignored": "named by --ignore",
+}
+
+UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Japanese and Chinese characters
+
+_ID_WORDS = {"id", "uuid", "guid"}
+# These names may also stand over measurements or classes, so the values must never repeat.
+_SERIAL_NAME = re.compile(
+    r".*(\b(no|nr|num|key|ref|code|index|row)\.?|number|nummer|name|names|(?<![aiu])(?<!\bb)id|#)"
+    r"|.*\b(e-?mail|phone)\b.*|unnamed: \d+|index level \d+|column 1"
+)
+_FEWEST_ROWS = 20  # in fewer, distinct values prove nothing
+_NEARLY_ALL = 0.95
+_WORDS_OF_PROSE = 3
+_WORDS_OF_A_NAME = 4
+_SAMPLE = 1000
+
+
+def infer_kind(name: str, tables: Sequence[Table], *, keep_markers: bool = False) -> str:
+    """Return one of ``LEARNT`` or ``LEFT_OUT``. The last table is the target.
+
+    A marker, such as the year, has one value in the sources and another in the target.
+    """
+    present = [table for table in tables if name in table]
+    filled = [len(table) - table[name].null_count for table in present]
+    if not any(filled):
+        return "empty"
+    if _names_an_id(name) and _n_values(name, present) > min(2, sum(filled) - 1):
+        return "id"  # two values, as under "id verified", identify nothing
+    if len(present) < len(tables):
+        return _kind_of_values(name, present)
+    if not filled[-1] or not any(filled[:-1]):
+        return "empty"
+    kind = _kind_of_values(name, tables)
+    is_marker = _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
+    return "marker" if kind in LEARNT and is_marker and not keep_markers else kind
+
+
+def _names_an_id(name: str) -> bool:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
+
+
+def _n_values(name: str, tables: Sequence[Table]) -> int:
+    """Count a column's different values, a gap being one, but only up to a few."""
+    firsts = (table[name].unique()[:3].to_pylist() for table in tables)
+    return len({str(value) for values in firsts for value in values})
+
+
+def _kind_of_values(name: str, tables: Sequence[Table]) -> str:
+    parsed = [parse_numbers(table, name) for table in tables]
+    numbers = [values[~np.isnan(values)] for values, _ in parsed]
+    n_numbers = np.array(list(map(len, numbers)))
+    n_words = np.array([unreadable.sum() for _, unreadable in parsed])
+    if n_words.any():
+        samples = [table.spellings(name)[0][:_SAMPLE] for table in tables]
+        # One file of dates is enough: a spreadsheet may have made day counts of the others.
+        if any(sum(map(cells.is_date, texts)) > len(texts) / 2 for texts in samples):
+            return "date"
+        sample = [text for texts in samples for text in texts]
+        # A few words among numbers, or one file of words, is a fault that reading will point at.
+        mostly_numbers = n_numbers.sum() > n_words.sum() or np.any((n_numbers > 0) & (n_words == 0))
+        if not (mostly_numbers and any(map(cells.readings, sample))):  # "yes" alone is no number
+            return _kind_of_words(name, tables, sample)
+        return "numeric"
+    pooled = np.concatenate(numbers)
+    if not len(pooled) or pooled.min() == pooled.max():
+        return "constant"
+    is_serial = _SERIAL_NAME.fullmatch(cells.name_key(name)) is not None
+    enough = len(pooled) >= (_FEWEST_ROWS / 2 if is_serial else _FEWEST_ROWS)
+    return "id" if enough and all(_counts_rows(v, is_serial) for v in numbers) else "numeric"
+
+
+def _counts_rows(values: Array, is_serial: bool) -> bool:
+    """Whole numbers that never repeat, under a serial's name or too close to be measurements."""
+    if not len(values) or not np.isfinite(values).all() or np.any(values != np.round(values)):
+        return False
+    n_rows, n_distinct, span = len(values), len(np.unique(values)), np.ptp(values) + 1
+    if is_serial:
+        return n_distinct >= _NEARLY_ALL * n_rows
+    # Drawn at random from the span, about n²/(2·span) pairs would be equal.
+    crowded = span <= n_rows or n_rows**2 / (2 * span) > 10
+    return bool(crowded and n_distinct == n_rows)
+
+
+def _kind_of_words(name: str, tables: Sequence[Table], sample: list[str]) -> str:
+    n_filled = sum(len(table) - table[name].null_count for table in tables)
+    if len(set(map(cells.value_key, sample))) == 1 and n_filled == sum(map(len, tables)):
+        return "constant"
+    distinct = sum(len(table[name].drop_null().unique()) for table in tables) / n_filled
+    is_unique = distinct >= _NEARLY_ALL and n_filled >= _FEWEST_ROWS
+    # Scripts without spaces have a word in every character or two.
+    words = np.mean([len(text.split()) + len(UNSPACED.findall(text)) / 2 for text in sample])
+    if is_unique and words < _WORDS_OF_A_NAME and _SERIAL_NAME.fullmatch(cells.name_key(name)):
+        return "id"
+    if words >= _WORDS_OF_PROSE and (distinct > 0.5 or len(set(sample)) > 100):
+        return "text"
+    return "id" if is_unique else "categorical"

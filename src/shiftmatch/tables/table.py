@@ -1,0 +1,156 @@
+"""A table as read from a file, which can still say where each of its values came from."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.tables import cells
+from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
+
+CHUNK_CELLS = 1 << 19  # readers yield tables of about this size, which bounds their memory
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some or all rows of a file. Columns are Arrow arrays of text or numbers; gaps are null."""
+
+    origin: str
+    names: list[str]
+    columns: list[Any]
+    lines: Array  # each row's number in the file, as an editor or a spreadsheet counts
+    named: bool = True  # if not, the names are the positions 1, 2, ...
+    decimal: str | None = "."  # how to read 1.234 and 1,234; None if the file does not show
+    label: str | None = None  # the column that the format itself marks as the label
+    block: Rows | None = None  # the features of a sparse file, which are not split into columns
+    open_ended: bool = False  # svmlight does not state its width
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {cells.name_key(name): position for position, name in enumerate(self.names)}
+
+    def __contains__(self, name: str) -> bool:
+        return cells.name_key(name) in self._positions
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[self._positions[cells.name_key(name)]]
+
+    def resolve(self, wanted: str, option: str) -> str:
+        """Return the name of the column that a user means by a name, a position or "last"."""
+        key = cells.name_key(wanted)
+        if key in self._positions:
+            return self.names[self._positions[key]]
+        places = {"first": 0, "last": -1} | {str(i + 1): i for i in range(len(self.names))}
+        if self.names and key in places:
+            return self.names[places[key]]
+        if not self.named:
+            raise ValueError(
+                f"{self.origin} has no header, so no column {quoted(wanted)}. Give {option} a "
+                f"position from 1 to {len(self.names)}, or name the columns with --columns."
+            )
+        raise ValueError(
+            f"{self.origin} has no column {quoted(wanted)} ({option}). {self._hint(key)}"
+        )
+
+    def require(self, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
+        for name in names:
+            if name in self:
+                continue
+            if self.block is not None:
+                raise ValueError(f"{self.origin} is a sparse matrix, but the other data is not.")
+            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
+            raise ValueError(
+                f"{self.origin} has no column {quoted(name)}{why}. {self._hint(name)}{advice}"
+            )
+
+    def _hint(self, name: str) -> str:
+        """Say which column a name that is not here may have meant."""
+        close = difflib.get_close_matches(cells.name_key(name), self._positions, n=1, cutoff=0.7)
+        if close:
+            return f"The nearest is {quoted(self.names[self._positions[close[0]]])}."
+        return f"Its columns are {listed(self.names)}."
+
+    def place(self, row: int, name: str) -> str:
+        return f"{self.origin}, row {self.lines[row]}, column {quoted(name)}"
+
+    def spellings(self, name: str) -> tuple[list[str], Array]:
+        """Return a column's distinct texts, and each row's index into them, or -1 for a gap."""
+        coded = pc.dictionary_encode(pc.cast(self[name], pa.large_string()))
+        return coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
+
+    def texts(self, name: str) -> list[str]:
+        return pc.cast(self[name], pa.large_string()).fill_null("").to_pylist()
+
+    def without_empty_end(self) -> "Table":
+        """Drop the nameless, empty last column that a delimiter at the end of each line makes."""
+        if self.named or len(self.names) < 2 or self.columns[-1].null_count < len(self):
+            return self
+        return replace(self, names=self.names[:-1], columns=self.columns[:-1])
+
+    def named_like(self, layout: Sequence[str], label: str | None, notes: Notes) -> "Table":
+        """Give a table without a header the names of another, with or without its label."""
+        own_label = [label or self.label] if self.label else []
+        features = [name for name in layout if name != label]
+        if self.named or self.block is not None:
+            kept = [own_label[0] if name == self.label else name for name in self.names]
+            return replace(self, names=kept, label=label if own_label else None)
+        n_unnamed = len(self.names) - len(own_label)
+        if n_unnamed > len(layout) and (trimmed := self.without_empty_end()) is not self:
+            return trimmed.named_like(layout, label, notes)
+        if n_unnamed not in (len(features), len(features) if own_label else len(layout)):
+            raise ValueError(
+                f"{self.origin} has {n_unnamed:,} columns and no header, but {len(features):,} are "
+                "expected besides the label. Add a header, or name the columns with --columns."
+            )
+        if not all(name.isdigit() for name in features):
+            notes.add(f"{self.origin}: columns are matched by position, as {listed(layout)}.")
+        names = features + own_label if n_unnamed == len(features) else list(layout)
+        return replace(self, names=names, label=label if own_label else None)
+
+
+def positions(count: int) -> list[str]:
+    return [str(position + 1) for position in range(count)]
+
+
+def final_names(found: list[str], origin: str, options: ReadOptions) -> list[str]:
+    """Put the user's names, if any, in place of a file's own, and refuse two that are alike."""
+    names = list(options.names or found)
+    if len(names) > len(found) and options.label:  # a target file may lack the label
+        names = [name for name in names if cells.name_key(name) != cells.name_key(options.label)]
+    if len(names) != len(found):
+        raise ValueError(
+            f"--columns gives {len(options.names)} names, but {origin} has {len(found)} columns."
+        )
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if (first := seen.setdefault(cells.name_key(name), position)) != position:
+            raise ValueError(
+                f"{origin}: columns {first} and {position} are both called {quoted(name)}. "
+                "Rename one, or name all columns with --columns."
+            )
+    return names
+
+
+def tidy_column(column: Any, gaps: frozenset[str]) -> Any:
+    """Return an Arrow array as numbers or as trimmed text, with every kind of gap made null."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        if pa.types.is_float16(column.type):
+            column = column.cast(pa.float32())
+        values = column.to_numpy(zero_copy_only=False)
+        codes = [float(word) for word in gaps if word.lstrip("-").replace(".", "", 1).isdecimal()]
+        absent = np.isnan(values) | np.isin(values, codes)
+        return pc.if_else(pa.array(absent), None, column) if absent.any() else column
+    column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+    absent = pc.is_in(pc.utf8_lower(column), pa.array(list(gaps), pa.large_string()))
+    return pc.if_else(absent, None, column)

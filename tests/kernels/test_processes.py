@@ -1,0 +1,93 @@
+"""Threads, fork and Ctrl-C, each in a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+PRELUDE = """
+import hashlib, os, numpy as np
+from shiftmatch.kernels import engine
+from shiftmatch import WeightedSVC, gaussian_sum
+rng = np.random.default_rng(0)
+"""
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
+
+
+def start(code, threads):
+    environment = {**os.environ, "OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", PRELUDE + code]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def output(code, threads):
+    with start(code, threads) as process:
+        try:
+            printed, _ = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert process.returncode == 0
+    return printed
+
+
+def test_results_have_the_same_bits_at_any_thread_count():
+    code = """
+X = rng.normal(size=(2500, 9)).astype("f4")
+y = rng.integers(9, size=2500)
+for result in (
+    engine.kernel_sum(X, X, X, 0.1),
+    engine.kernel_sum(X[:9], X, X, 0.1),
+    engine.nearest_neighbours(X, 5, trees=2),
+    WeightedSVC().fit(X, y % 2).dual_coef_,
+    WeightedSVC().fit(X[:900], y[:900]).dual_coef_,
+    WeightedSVC(cache_size=0).fit(X[:900], y[:900]).dual_coef_,
+):
+    print(hashlib.sha256(result.tobytes()).hexdigest())
+"""
+    assert output(code, 1) == output(code, 2) == output(code, 3)
+
+
+@posix_only
+def test_forked_child_computes_the_same():
+    code = """
+X = rng.normal(size=(2000, 4))
+before = gaussian_sum(X, X, X, gamma=1)
+if os.fork() == 0:
+    os._exit(0 if (gaussian_sum(X, X, X, gamma=1) == before).all() else 1)
+print(os.wait()[1])
+"""
+    assert output(code, 2).strip() == "0"
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        "gaussian_sum(X, X.copy(), X, gamma=1)",
+        "WeightedSVC(C=1e4).fit(X, y % 2)",
+        "WeightedSVC(C=1e4).fit(X, y)",
+    ],
+)
+def test_ctrl_c_stops_a_call_that_would_take_minutes(call):
+    code = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X, y = rng.normal(size=(400_000, 8)), rng.integers(8, size=400_000)
+try:
+    print(flush=True)
+    {call}
+except KeyboardInterrupt:
+    print("interrupted, then", gaussian_sum([[0]], [[0]], [2], gamma=1)[0], flush=True)
+"""
+    with start(code, 2) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            printed, _ = process.communicate(timeout=10)
+        finally:
+            process.kill()
+    assert printed.strip() == "interrupted, then 2.0"

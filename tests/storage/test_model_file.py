@@ -1,0 +1,254 @@
+import copy
+import io
+import json
+import pickle
+import zipfile
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from model_samples import ADAPT, FOLDER, LABELS, SAMPLES, TARGET, X, answers
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier
+
+import shiftmatch as sm
+from shiftmatch.storage import archive
+from shiftmatch.storage.schema import SCHEMA
+
+STORED = sorted(FOLDER.glob("format-*/*.model"))
+
+
+@cache
+def sample(name):
+    return SAMPLES[name]()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.model"
+
+
+def parts_of(name, path):
+    sm.save(sample(name), path)
+    return archive.read_archive(path, 10**9)
+
+
+def rewrite_member(path, name, content, compression=zipfile.ZIP_STORED):
+    """Change a member and renew the checksum, as anyone could."""
+    with zipfile.ZipFile(path) as zipped:
+        members, comment = {n: zipped.read(n) for n in zipped.namelist()}, zipped.comment
+    with zipfile.ZipFile(path, "w", compression) as zipped:
+        for member, data in (members | {name: content}).items():
+            zipped.writestr(member, data)
+        zipped.comment = comment
+    archive.seal(path)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_predictions_are_identical_after_loading(name, path):
+    model = sample(name)
+    sm.save(model, path)
+    written, loaded = path.read_bytes(), sm.load(path)
+    assert repr(loaded) == repr(model)
+    np.testing.assert_equal(answers(loaded), answers(model))
+    sm.save(loaded, path)
+    assert path.read_bytes() == written
+
+
+@pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_files_of_every_format_still_open(file):
+    expected = json.loads(file.with_name("expected.json").read_text())[file.stem]
+    found = answers(sm.load(file))
+    for method, values in expected.items():
+        if found[method].dtype.kind == "f":
+            np.testing.assert_allclose(found[method], values, rtol=1e-4, atol=1e-5)
+        else:
+            assert found[method].tolist() == values
+
+
+def test_every_estimator_has_a_schema_and_a_stored_file():
+    public = (getattr(sm, name) for name in sm.__all__)
+    estimators = {
+        c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
+    }
+    assert estimators <= SCHEMA.keys()
+    assert {file.stem for file in STORED} == SAMPLES.keys()
+    stored = b"".join(file.read_bytes() for file in STORED)
+    assert [name for name in SCHEMA if f'"class":"{name}"'.encode() not in stored] == []
+
+
+def test_column_names_and_a_random_state_survive(path):
+    frame, random = pd.DataFrame(X, columns=list("abcd")), np.random.RandomState(1)
+    sm.save(sm.WeightedLinearSVC(random_state=random).fit(frame, LABELS), path)
+    loaded = sm.load(path)
+    assert loaded.feature_names_in_.tolist() == list("abcd")
+    assert loaded.random_state.rand() == random.rand()
+
+
+def test_what_cannot_be_stored_is_refused_by_name(path):
+    with pytest.raises(TypeError, match=r"KMM\.estimator: .*DecisionTreeClassifier"):
+        sm.save(sm.KMM(DecisionTreeClassifier(), ridge=0.01).fit(X, LABELS, **ADAPT), path)
+    with pytest.raises(TypeError, match="WeightedSVC"):
+        sm.save(type("WeightedSVC", (sm.WeightedSVC,), {})().fit(X, LABELS), path)
+    with pytest.raises(NotFittedError):
+        sm.save(sm.WeightedSVC(), path)
+    model = copy.copy(sample("svc"))
+    model.extra_ = 1
+    with pytest.raises(ValueError, match=r"do not know: \['extra_'\]"):
+        sm.save(model, path)
+    assert not list(path.parent.iterdir())
+
+
+def test_any_cut_or_changed_byte_is_noticed(path):
+    sm.save(sample("scaler"), path)
+    content = path.read_bytes()
+    for place in [*range(0, len(content), 7), *range(len(content) - 110, len(content))]:
+        flipped = content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+        for damaged in (content[:place], flipped):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"a\.model .*(cut off|checksum)"):
+                sm.load(path)
+
+
+def test_newer_oversized_and_foreign_files(path):
+    sm.save(sample("svc"), path)
+    with pytest.raises(ValueError, match="over the limit of 100 "):
+        sm.load(path, max_bytes=100)
+    path.write_bytes(path.read_bytes().replace(b"format 1,", b"format 9,"))
+    with pytest.raises(ValueError, match=r"has format 9.*Upgrade"):
+        sm.load(path)
+    path.write_bytes(pickle.dumps(sample("svc")))
+    with pytest.raises(ValueError, match="not a shiftmatch model file"):
+        sm.load(path)
+
+
+def npy(array=None, **header):
+    file = io.BytesIO()
+    if header:
+        np.lib.format.write_array_header_1_0(file, {"fortran_order": False, **header})
+    else:
+        np.save(file, array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("member", "content", "message"),
+    [
+        ("0.npy", npy(np.array([{}])), "not a plain array"),
+        ("0.npy", npy(descr="<f8", shape=(10**6, 10**6)), "does not hold the shape"),
+        ("../x", b"", "its members are not"),
+        ("model.json", b"[" * 100_000, "RecursionError"),
+        ("model.json", b'{"model": 3}', "no fitted estimator"),
+    ],
+    ids=["objects", "huge shape", "extra member", "deep nesting", "no estimator"],
+)
+def test_bad_members_under_a_good_checksum(path, member, content, message):
+    sm.save(sample("svc"), path)
+    rewrite_member(path, member, content)
+    with pytest.raises(ValueError, match=message):
+        sm.load(path)
+
+
+def test_compressed_members_are_not_unpacked(path):
+    sm.save(sample("svc"), path)
+    rewrite_member(path, "0.npy", bytes(10**6), zipfile.ZIP_DEFLATED)
+    with pytest.raises(ValueError, match="compressed"):
+        sm.load(path)
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        (None, {"class": "pathlib.Path"}, "not a class that may be loaded"),
+        ("parameters", {"predict": 1}, "no parameter 'predict'"),
+        ("state", {"__class__": 1}, "do not know"),
+        ("state", {"n_features_in_": 5}, r"support_vectors_ must be rows\[s,d\]"),
+        ("state", {"gamma_": -1.0}, "gamma_ must be positive"),
+    ],
+)
+def test_only_known_classes_and_state_are_built(path, part, change, message):
+    document, arrays = parts_of("svc", path)
+    (document["model"][part] if part else document["model"]).update(change)
+    archive.write_archive(path, document, arrays)
+    with pytest.raises(ValueError, match=message):
+        sm.load(path)
+
+
+def test_sparse_indices_out_of_range(path):
+    document, arrays = parts_of("svc-sparse", path)
+    arrays[document["model"]["state"]["support_vectors_"]["parts"][1]["index"]][0] = 10**6
+    archive.write_archive(path, document, arrays)
+    with pytest.raises(ValueError, match="corrupt sparse matrix"):
+        sm.load(path)
+
+
+@pytest.mark.parametrize("name", ["dmm", "svc", "kmm", "lssa", "command"])
+def test_no_array_of_a_wrong_shape_changes_a_prediction(name, path):
+    document, arrays = parts_of(name, path)
+    expected, refused = answers(sample(name)), 0
+    for index, array in enumerate(arrays):
+        for axis in range(array.ndim):
+            changed = [*arrays[:index], np.delete(array, 0, axis), *arrays[index + 1 :]]
+            archive.write_archive(path, document, changed)
+            try:
+                loaded = sm.load(path)
+            except ValueError as error:
+                assert " must be " in str(error) or "sparse" in str(error) or "not as" in str(error)
+                refused += 1
+            else:
+                np.testing.assert_equal(answers(loaded), expected)
+    assert refused >= 5
+
+
+def places(node):
+    items = node.items() if isinstance(node, dict) else enumerate(node)
+    for key, child in items:
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+ODD_VALUES = [None, -1, 0, 2**70, 1e308, "x", True, [], {}, {"type": "float", "value": "nan"}]
+ODD_ARRAYS = [
+    np.ravel,
+    np.transpose,
+    np.zeros_like,
+    lambda a: a[None],
+    lambda a: a.astype(str),
+    lambda a: np.resize(a, (0, *a.shape[1:])),
+    lambda a: np.full(a.shape, np.nan),
+    lambda a: np.full(a.shape, -(10**9)),
+]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_fuzzed_files_are_refused_or_safe_to_use(name, path):
+    original, stored = parts_of(name, path)
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(40):
+        document, arrays = copy.deepcopy(original), list(stored)
+        spots = list(places(document))
+        (node, key), (other, other_key) = (spots[i] for i in random.choice(len(spots), 2))
+        match random.integers(4):
+            case 0:
+                del node[key]
+            case 1:
+                node[key] = ODD_VALUES[random.integers(len(ODD_VALUES))]
+            case 2:
+                node[key] = copy.deepcopy(other[other_key])
+            case 3:
+                index = random.integers(len(arrays))
+                arrays[index] = ODD_ARRAYS[random.integers(len(ODD_ARRAYS))](arrays[index])
+        archive.write_archive(path, document, arrays)
+        try:
+            loaded = sm.load(path)
+        except ValueError as error:
+            assert str(error).startswith(f"{path} is not a valid model file")
+            refused += 1
+        else:
+            with suppress(ValueError):
+                assert all(len(values) == len(TARGET[:6]) for values in answers(loaded).values())
+    assert refused >= 10

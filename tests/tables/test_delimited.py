@@ -1,0 +1,260 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shiftmatch.tables import cells
+from shiftmatch.tables.formats import decoding, grid
+from shiftmatch.tables.numbers import read_numbers
+from shiftmatch.tables.options import Notes, ReadOptions
+from shiftmatch.tables.reading import read_chunks, read_table
+
+CLEAN = "city,size,price,label\nZürich,3,1250.5,a\nKöln,,0.25,b\nZürich,12,-7,a\nBern,4,80,b\n"
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "data.csv"
+
+    def read(content, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        notes = Notes()
+        return read_table(str(path), ReadOptions(**options), notes), " ".join(notes.sentences())
+
+    return read
+
+
+def assert_clean(table):
+    assert [cells.fold(text) for text in table.texts("city")] == [
+        "zürich",
+        "köln",
+        "zürich",
+        "bern",
+    ]
+    np.testing.assert_array_equal(read_numbers(table, "size"), [3, np.nan, 12, 4])
+    np.testing.assert_array_equal(read_numbers(table, "price"), [1250.5, 0.25, -7, 80])
+    assert table.texts("label") == list("abab")
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1250", "1.250"),
+    "thousands commas": CLEAN.replace("1250.5", '"$1,250.50"'),
+    "percent and brackets": CLEAN.replace("0.25", "25%").replace("-7", "(7)"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": CLEAN.replace(",,", ",NA,").replace(",", "   ").replace("a\n", "a \n"),
+    "declared delimiter": "sep=;\n" + GERMAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "one cp1252 line": CLEAN.encode().replace("ö".encode(), b"\xf6"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "stray spaces": CLEAN.replace(",", " ,\u00a0"),
+    "header case": HEADER.upper() + "\n" + BODY,
+    "question mark": CLEAN.replace(",,", ",?,"),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "dash": CLEAN.replace(",,", ",-,"),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "trailing delimiters under the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "NumPy's header": "# " + CLEAN,
+    "R's row names": "\n".join(
+        [HEADER, *(f"r{i},{line}" for i, line in enumerate(BODY.splitlines()))]
+    ),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_spellings_of_one_table(read, content):
+    assert_clean(read(content)[0])
+
+
+SKIPPED = {
+    "title": ("Flats, 2024\n\n" + CLEAN, "row 1 above"),
+    "padded title": ("Flats,,,\nExported,2024-01-31,,\n,,,\n" + CLEAN, "2 rows (1, 2) above"),
+    "blank rows": (CLEAN.replace("b\nZ", "b\n\n,,,\nZ"), "2 rows (4, 5), blank"),
+    "repeated header": (CLEAN.replace("Bern", HEADER + "\nBern"), "row 5, where the header"),
+    "comment": (CLEAN.replace("Bern", "# checked\nBern"), "row 5, a comment"),
+    "units": (f"{HEADER}\n,m²,CHF,\n{BODY}", "row 2, which gives units"),
+    "total": (CLEAN + "Total,19,1323.75,\n", "row 6 under the table, from 'Total'"),
+    "remark": (CLEAN + "\nSource: the land registry\n", "row 7 under the table"),
+}
+
+
+@pytest.mark.parametrize("label", [None, "label"])
+@pytest.mark.parametrize(("content", "note"), SKIPPED.values(), ids=SKIPPED)
+def test_every_skipped_row_is_noted(read, content, note, label):
+    table, notes = read(content, label=label)
+    assert_clean(table)
+    assert note in notes
+
+
+def test_a_missing_header_is_noticed_and_can_be_supplied(read):
+    table, notes = read(BODY)
+    assert (table.names, len(table)) == (["1", "2", "3", "4"], 4)
+    assert "first row is read as data" in notes
+    assert_clean(read(BODY, names=tuple(HEADER.split(",")))[0])
+    assert_clean(table.named_like(HEADER.split(","), "label", Notes()))
+
+
+@pytest.mark.parametrize("first", ["?\tfine, thanks", "\tfine, thanks", "1\tfine, thanks"])
+def test_a_first_row_without_a_label_is_still_a_row(read, first):
+    table, _ = read(first + "\n0\tbad, very bad\n1\tgood\n0\tno, no, no\n", header=False)
+    assert len(table) == 4
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [("0,1,2,3", {}), ("2021,2022,2023,kind", {"label": "kind"}), ("7,8,9,5", {"header": True})],
+)
+def test_headers_made_of_numbers(read, header, options):
+    table, _ = read(header + "\n5,1,4,0\n6,2,2,1\n9,9,1,0\n", **options)
+    assert (table.names, len(table)) == (header.split(","), 3)
+
+
+def test_a_label_that_is_also_a_value_does_not_make_a_header(read):
+    table, _ = read("1,ham\n2,spam\n3,ham\n4,spam\n", label="spam")
+    assert len(table) == 4
+
+
+def test_one_column(read):
+    table, _ = read("review\ngood, cheap\nbad\nfine\nnot for me\n")
+    assert table.texts("review") == ["good, cheap", "bad", "fine", "not for me"]
+
+
+def test_one_column_with_decimal_commas(read):
+    table, _ = read("price\n1,5\n2,25\n3,5\n", expected=("price", "label"))
+    assert read_numbers(table, "price").tolist() == [1.5, 2.25, 3.5]
+
+
+@pytest.mark.parametrize("last", ["New York,,,", "sum,1,2,a"])
+def test_a_last_row_that_only_resembles_a_footer(read, last):
+    table, notes = read(CLEAN + last)
+    assert (len(table), notes) == (5, "")
+
+
+def test_options_overrule_the_guesses(read):
+    table, _ = read("x,y,z,w\n" + CLEAN + "Total,1,2,c\n", skip_rows=1, skip_footer=0)
+    assert table.texts("city")[-1] == "Total"
+    assert table.lines.tolist() == [3, 4, 5, 6, 7]
+    assert_clean(read(CLEAN + "a,b\n", skip_footer=1)[0])
+    assert read("a,b,c\n1,2,3\n4,5\n", pad_rows=True)[0].texts("c") == ["3", ""]
+    table, _ = read("a,b\nNA,-999\nEU,2\n", missing=("-999",), not_missing=("NA",))
+    assert (table.texts("a"), table.texts("b")) == (["NA", "EU"], ["", "2"])
+
+
+def test_stray_quotes_in_tsv_swallow_no_rows(read):
+    table, notes = read('1\t"great" value\n0\t"never again\n1\tthe 12" one\n0\tno\n')
+    assert table.texts("2") == ['"great" value', '"never again', 'the 12" one', "no"]
+    assert "quotation marks" in notes
+
+
+@pytest.mark.parametrize(("mark", "value"), [(".", 1.234), (",", 1234)])
+def test_an_ambiguous_number_is_not_guessed(read, mark, value):
+    content = "a;b\n1.234;1\n2.500;2\n"
+    with pytest.raises(ValueError, match=r"row 2, column 'a'.*1.234 or 1234.*--decimal"):
+        read_numbers(read(content)[0], "a")
+    assert read_numbers(read(content, decimal=mark)[0], "a")[0] == value
+    assert read_numbers(read(content + f"3;0{mark}5\n")[0], "a")[0] == value
+
+
+def test_chunks_remember_the_decimal_mark_and_the_row_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 4)
+    (tmp_path / "a.csv").write_text("a;b\n0,5;1\n2;1\n\n1.234;1\n")
+    chunks = list(read_chunks(str(tmp_path / "a.csv"), ReadOptions(), Notes()))
+    assert [read_numbers(chunk, "a").tolist() for chunk in chunks] == [[0.5, 2], [1234]]
+    assert [chunk.lines.tolist() for chunk in chunks] == [[2, 3], [5]]
+
+
+REFUSED = {
+    "empty": ("", "is empty"),
+    "header only": (HEADER, "header but no rows"),
+    "short row": (CLEAN + "Bern,4\n", "row 6 has 2 cells.*--pad-rows"),
+    "long row": (CLEAN + "Bern,4,1,5,b\n", "row 6 has 5 cells"),
+    "open quote": (CLEAN.replace("Köln", '"Köln'), "row 3: a quotation mark.*--no-quotes"),
+    "equal names": (CLEAN.replace("size", "City"), "columns 1 and 2.*--columns"),
+    "cp1251": ("город,цена\nМосква,1\nКазань,2\n".encode("cp1251"), "--encoding"),
+    "binary": (bytes(range(256)), "not text"),
+    "old Excel": (b"\xd0\xcf\x11\xe0" + bytes(100), "old or password-protected Excel"),
+    "JSON": ('[{"a": 1}]', "is JSON"),
+    "cut gzip": (SAME["gzip"][:-12], "damaged"),
+    "cut UTF-16": (SAME["UTF-16"][:-1], "not valid utf-16"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_errors_name_the_file_and_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=f"data.csv.*{message}"):
+        read(content)
+
+
+def test_a_named_encoding(read):
+    table, _ = read(REFUSED["cp1251"][0], encoding="cp1251")
+    assert table.texts("Город") == ["Москва", "Казань"]
+    with pytest.raises(ValueError, match="not a known text encoding"):
+        read(CLEAN, encoding="klingon")
+
+
+def test_an_endless_line_is_refused(read, monkeypatch):
+    monkeypatch.setattr(decoding, "LONGEST_LINE", 100)
+    with pytest.raises(ValueError, match="row 6 is over 100 characters"):
+        read(CLEAN + "x" * 1000)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Yes", " yes "), ("1", "1.0"), ("1", "1.000e+00"), ("é", "e\u0301"), (">50K", ">50K.")],
+)
+def test_equal_values(first, second):
+    assert cells.value_key(first) == cells.value_key(second)
+
+
+@pytest.mark.parametrize(("first", "second"), [("01", "1"), ("10", "1"), ("-1", "1"), ("1e5", "2")])
+def test_unequal_values(first, second):
+    assert cells.value_key(first) != cells.value_key(second)
+
+
+@given(st.floats(-1e12, 1e12), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_numbers_read_back(value, marks):
+    text = f"{value:,.2f}".translate(str.maketrans(",.", marks))
+    assert cells.readings(text) == {marks[1]: float(f"{value:.2f}")}
+
+
+@given(
+    st.lists(st.text('ab ,;"\n\t|', min_size=1).map(lambda s: f"x{s}x"), min_size=2, max_size=6),
+    st.sampled_from(",;\t"),
+)
+def test_quoted_text_reads_back(read, texts, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows([("n", "text"), *enumerate(texts)])
+    assert read(file.getvalue(), delimiter=delimiter)[0].texts("text") == texts
+
+
+@settings(max_examples=300)
+@given(st.text('1a,;."\n\r\t #-\ufeff?', max_size=40))
+def test_any_text_gives_a_table_or_a_message_of_ours(read, content):
+    try:
+        table, _ = read(content)
+    except ValueError as error:
+        assert "damaged" not in str(error)
+    else:
+        for name in table.names:
+            with suppress(ValueError):
+                assert len(read_numbers(table, name)) == len(table)
