@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 from shiftmatch import WeightedLinearSVC
-from shiftmatch.mixing.shares import row_weights
+from shiftmatch.mixing.domain_weights import row_weights
 
 from .case import Case, Peer
 

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from shiftmatch import WeightedLinearSVC
 from shiftmatch.svm.linear_interior import solve_interior
-from shiftmatch.svm.linear_problem import LinearRows, Problem
+from shiftmatch.svm.linear_problem import LinearProblem, LinearRows
 from shiftmatch.svm.linear_solver import descend
 
 
@@ -71,7 +71,7 @@ def test_the_two_solvers_agree(n_rows, n_features, bias, seed):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_rows, n_features)) * (rng.random((n_rows, 1)) < 0.9)
     bounds = rng.uniform(0, 2, n_rows) * (np.arange(n_rows) % 5 < 4)
-    problem = Problem(LinearRows(X, bias), rng.choice([-1.0, 1.0], n_rows), bounds)
+    problem = LinearProblem(LinearRows(X, bias), rng.choice([-1.0, 1.0], n_rows), bounds)
     swept, exact = descend(problem, None, 1e-7, 1e5, 0, Event()), solve_interior(problem, Event())
     assert swept.gap <= 1e-7
     assert exact.gap <= 1e-9

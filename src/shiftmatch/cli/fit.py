@@ -71,7 +71,7 @@ def fit(
       shiftmatch fit old.csv --target new.csv --label outcome \\
           --model churn.model --predictions predicted.csv --report report.html
     """
-    from shiftmatch.cli.training import read_labels, train
+    from shiftmatch.cli.fitting import read_labels, train
     from shiftmatch.storage.file import save
     from shiftmatch.tables.inputs import load_inputs
     from shiftmatch.tables.outputs import check_outputs, check_table_name, write_table

@@ -6,7 +6,7 @@ from sklearn.utils import check_random_state
 
 from shiftmatch.base.rows import column_moments, stack_rows
 from shiftmatch.base.types import Array, Rows, Seed
-from shiftmatch.svm.linear_problem import LinearRows, Problem, Solution
+from shiftmatch.svm.linear_problem import LinearProblem, LinearRows, Solution
 from shiftmatch.svm.linear_solver import Start, carry_over, draw_seed, solve_all
 
 MIN_ROWS = 2  # in each domain: one to train on, and one to hold out
@@ -36,7 +36,7 @@ class Discriminator:
         fold[order] = np.arange(len(order)) % n_folds
         self._held_out = [fold == index for index in range(n_folds)]
         self._seed = draw_seed(random)
-        self._last: list[tuple[Problem, Solution]] = []
+        self._last: list[tuple[LinearProblem, Solution]] = []
 
     def cross_fit(self, source_weights: Array, target_weights: Array) -> tuple[Array, Array, Array]:
         """Return the held-out margins of the source and of the target, and the mean coefficients.
@@ -45,7 +45,7 @@ class Discriminator:
         """
         weights = np.concatenate([source_weights, target_weights])
         problems = [
-            Problem(self.rows, self.signs, self._balanced(weights, ~held_out))
+            LinearProblem(self.rows, self.signs, self._balanced(weights, ~held_out))
             for held_out in self._held_out
         ]
         # A fold starts only from its own last fit, which has not seen its held-out rows.

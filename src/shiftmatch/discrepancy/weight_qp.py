@@ -1,12 +1,12 @@
 """The weight problem, and its two solvers.
 
-Source row i has a share pᵢ of the source (Σp = 1) and gets a weight αᵢ. With u = p∘α,
+Source row i has a share pᵢ of the source (Σp = 1) and gets a weight wᵢ. With u = p∘w,
 
-    minimise  ½ uᵀKu − uᵀh + ½ ρ Σ pᵢ(αᵢ − 1)²   with  Σu = 1  and  0 ≤ α ≤ B.
+    minimise  ½ uᵀKu − uᵀh + ½ ρ Σ pᵢ(wᵢ − 1)²   with  Σu = 1  and  0 ≤ w ≤ B.
 
 If hᵢ is row i's mean kernel value to the target, this is ½ (MMD² + ridge) up to a constant; DMM
 subtracts each row's loss from h. In the inner product that p weighs, the gradient is
-g = Ku − h + ρ(α − 1), and the condition number is at most 1 + 1/ρ at any number of rows.
+g = Ku − h + ρ(w − 1), and the condition number is at most 1 + 1/ρ at any number of rows.
 """
 
 import warnings

@@ -27,7 +27,7 @@ def match_weights(
     *,
     n_landmarks: int | None = None,
 ) -> Array:
-    """Return the weights α of X's rows that minimise MMD²(X, Y) + ridge · mean((α − 1)²).
+    """Return the weights w of X's rows that minimise MMD²(X, Y) + ridge · mean((w − 1)²).
 
     Parameters
     ----------

@@ -10,7 +10,7 @@ from scipy import sparse
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import row_blocks, spaced_rows, take_rows
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.mixing.shares import (
+from shiftmatch.mixing.domain_weights import (
     alpha_row_weights,
     resolve_alpha,
     resolve_domain_weights,

@@ -18,7 +18,7 @@ from shiftmatch.svm.kernel import WeightedSVC
 
 
 @dataclass(frozen=True)
-class Problem:
+class SourceAndTarget:
     """The checked arguments of ``fit``, less the source rows of zero weight."""
 
     source: Rows
@@ -93,7 +93,7 @@ class Baseline(DomainClassifier):
         sample_weight: ArrayLike | None,
         sample_domain: ArrayLike | None,
         X_target: RowsLike | None,
-    ) -> Problem:
+    ) -> SourceAndTarget:
         if not (hasattr(self._classifier(), "fit") and hasattr(self._classifier(), "predict")):
             raise ValueError(f"estimator must be a classifier; got {self.estimator!r}.")
         domains = split_domains(
@@ -101,7 +101,7 @@ class Baseline(DomainClassifier):
         )
         classes, codes = encode_classes(domains.y, domains.sample_weight)
         kept = domains.sample_weight > 0
-        return Problem(
+        return SourceAndTarget(
             source=take_rows(domains.X, kept),
             labels=classes[codes[kept]],
             weights=domains.sample_weight[kept],

@@ -53,7 +53,7 @@ def kernel_moments(
     return origin + offset, scatter, gap
 
 
-def kernel_product(rows: Rows, landmarks: Rows, gamma: float | None, W: Array) -> Array:
+def combine_columns(rows: Rows, landmarks: Rows, gamma: float | None, W: Array) -> Array:
     """Return ΦW in float64, without forming Φ."""
     if gamma is None:
         return np.asarray(rows @ (landmarks.T @ W))

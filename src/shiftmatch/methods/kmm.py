@@ -24,8 +24,8 @@ _TOLERANCE = 0.01
 class KMM(Baseline):
     """Kernel mean matching (Huang, Smola, Gretton, Borgwardt and Schölkopf, 2006).
 
-    Minimises the squared MMD between the α-weighted source and the target, with 0 ≤ α ≤ B and
-    mean(α) = 1, then fits ``estimator`` with the weights α.
+    Minimises the squared MMD between the w-weighted source and the target, with 0 ≤ w ≤ B and
+    mean(w) = 1, then fits ``estimator`` with the weights w.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class KMM(Baseline):
     Attributes
     ----------
     weights_ : ndarray of shape (n_source,)
-        α times ``sample_weight``, for each source row in the caller's order.
+        w times ``sample_weight``, for each source row in the caller's order.
     estimator_ : classifier
     classes_ : ndarray
     """

@@ -22,7 +22,7 @@ from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
 from shiftmatch.methods.eigen import leading_directions
-from shiftmatch.methods.kernel_columns import kernel_blocks, kernel_moments, kernel_product
+from shiftmatch.methods.kernel_columns import combine_columns, kernel_blocks, kernel_moments
 from shiftmatch.methods.subspace import Pool, SubspaceBaseline
 
 # The median comes first: it is also the features' bandwidth.
@@ -139,7 +139,9 @@ class LSSA(SubspaceBaseline):
         ):
             if members.any():
                 part = take_rows(rows, members)
-                features[members] = kernel_product(part, self.landmarks_, self.gamma_, components.T)
+                features[members] = combine_columns(
+                    part, self.landmarks_, self.gamma_, components.T
+                )
                 features[members] -= offset
         return features
 

@@ -14,7 +14,7 @@ from shiftmatch.base.domains import check_sample_domain
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_count
-from shiftmatch.methods.base import Baseline, Problem
+from shiftmatch.methods.base import Baseline, SourceAndTarget
 
 MAX_LANDMARKS = 10_000
 
@@ -85,7 +85,7 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
         for size in sizes:
             yield copy.copy(self).set_params(n_components=size)._finish(problem, moments)
 
-    def _finish(self, problem: Problem, moments: Any) -> Self:
+    def _finish(self, problem: SourceAndTarget, moments: Any) -> Self:
         self._solve(moments)
         features = self._features(problem.source, np.ones(len(problem.labels), dtype=bool))
         self._fit_classifier(features, problem.labels, problem.weights)
@@ -97,7 +97,7 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
     def _solve(self, moments: Any) -> None:
         raise NotImplementedError
 
-    def _pool(self, problem: Problem) -> Pool:
+    def _pool(self, problem: SourceAndTarget) -> Pool:
         parts = [problem.source] if problem.target is None else [problem.source, problem.target]
         n_source, n_rows = len(problem.labels), sum(part.shape[0] for part in parts)
         count = n_rows

@@ -19,7 +19,7 @@ from shiftmatch.base.types import Array, Rows, Seed
 from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.gaussian import median_gamma
 from shiftmatch.methods.eigen import leading_directions
-from shiftmatch.methods.kernel_columns import kernel_moments, kernel_product
+from shiftmatch.methods.kernel_columns import combine_columns, kernel_moments
 from shiftmatch.methods.subspace import Pool, SubspaceBaseline
 
 
@@ -117,7 +117,7 @@ class TCA(SubspaceBaseline):
         return W / np.sqrt(values)
 
     def _features(self, rows: Rows, in_source: Array) -> Array:
-        features = kernel_product(rows, self.landmarks_, self.gamma_, self.components_.T)
+        features = combine_columns(rows, self.landmarks_, self.gamma_, self.components_.T)
         features -= self.offset_
         return normalize(features, copy=False) if self.unit_rows else features
 

@@ -9,11 +9,11 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from shiftmatch.base.domains import scored_rows, split_domains
+from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_choice, check_new_rows
-from shiftmatch.mixing.labels import with_checked_labels
+from shiftmatch.mixing.domain_weights import alpha_row_weights, check_alpha, resolve_alpha
 from shiftmatch.mixing.path import cross_validate_alpha
-from shiftmatch.mixing.shares import alpha_row_weights, check_alpha, resolve_alpha
 from shiftmatch.mixing.weighted_fit import Wrapper, WrapperClassifier, fit_weighted
 
 

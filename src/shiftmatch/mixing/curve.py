@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
 
 from shiftmatch.base.domains import split_domains
+from shiftmatch.base.outcomes import check_numbers, with_checked_labels
 from shiftmatch.base.types import Array, RowsLike
 from shiftmatch.base.validation import check_labels, check_new_rows
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
-from shiftmatch.mixing.labels import check_numbers, with_checked_labels
 from shiftmatch.mixing.path import ALPHA_GRID, check_alphas, path_losses
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmatch.base.domains import split_domains
+from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.types import RowsLike, Seed
-from shiftmatch.mixing.labels import with_checked_labels
-from shiftmatch.mixing.shares import resolve_domain_weights, row_weights
+from shiftmatch.mixing.domain_weights import resolve_domain_weights, row_weights
 from shiftmatch.mixing.weighted_fit import WrapperClassifier
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.types import Array, Rows, Seed
 from shiftmatch.bounds.arguments import check_values
-from shiftmatch.mixing.shares import alpha_row_weights, label_counts
+from shiftmatch.mixing.domain_weights import alpha_row_weights, label_counts
 from shiftmatch.mixing.weighted_fit import fit_weighted
 from shiftmatch.svm.linear import WeightedLinearSVC
 

@@ -20,7 +20,7 @@ from shiftmatch.base.validation import (
     encode_classes,
 )
 from shiftmatch.svm.kernel_dual import NEVER
-from shiftmatch.svm.linear_problem import LinearRows, Problem
+from shiftmatch.svm.linear_problem import LinearProblem, LinearRows
 from shiftmatch.svm.linear_solver import MAX_PASSES, Start, carry_over, draw_seed, solve_all
 
 
@@ -98,7 +98,9 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
 
         bounds = C * weights
         positives = [1] if len(classes) == 2 else range(len(classes))
-        problems = [Problem(rows, np.where(codes == code, 1.0, -1.0), bounds) for code in positives]
+        problems = [
+            LinearProblem(rows, np.where(codes == code, 1.0, -1.0), bounds) for code in positives
+        ]
         solutions = solve_all(
             problems,
             self._starts(len(problems), bounds, rows.bias),

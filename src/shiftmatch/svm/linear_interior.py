@@ -17,7 +17,7 @@ from scipy import linalg, sparse
 
 from shiftmatch.base.rows import row_blocks, take_rows
 from shiftmatch.base.types import Array
-from shiftmatch.svm.linear_problem import LinearRows, Problem, Solution
+from shiftmatch.svm.linear_problem import LinearProblem, LinearRows, Solution
 
 _MAX_SIDE = 3000
 _MAX_STEPS = 200
@@ -26,7 +26,7 @@ _ROUNDING_GAP = 1e-13
 _STEP_SHARE = 0.99  # of the way to the boundary
 
 
-def interior_work(problem: Problem) -> float:
+def interior_work(problem: LinearProblem) -> float:
     """Estimate the time to solve, as the entries that a sweep reads in that time."""
     n_rows = np.count_nonzero(problem.bounds)
     side = min(n_rows, problem.rows.n_coefs)
@@ -34,14 +34,14 @@ def interior_work(problem: Problem) -> float:
     return _USUAL_STEPS * float(n_rows) * (side**2 / 8 + 200) if side <= _MAX_SIDE else np.inf
 
 
-def solve_interior(problem: Problem, cancelled: Event) -> Solution:
+def solve_interior(problem: LinearProblem, cancelled: Event) -> Solution:
     """Solve as exactly as rounding allows."""
     used = problem.bounds > 0
     rows = problem.rows
     if not used.all():
         rows = LinearRows(take_rows(rows.X, used), rows.bias)
     wide = rows.n_coefs > rows.n_rows
-    reduced = Problem(
+    reduced = LinearProblem(
         _in_row_space(rows) if wide else rows, problem.signs[used], problem.bounds[used]
     )
     found = _follow_path(reduced, cancelled)
@@ -62,7 +62,7 @@ def _in_row_space(rows: LinearRows) -> LinearRows:
     return LinearRows(vectors * np.sqrt(np.maximum(values, 0)), rows.bias)
 
 
-def _follow_path(problem: Problem, cancelled: Event) -> Solution:
+def _follow_path(problem: LinearProblem, cancelled: Event) -> Solution:
     coef = np.zeros(problem.rows.n_coefs)
     ones = np.ones_like(problem.bounds)
     point = np.array([problem.bounds / 2, problem.bounds / 2, ones, 2 * ones])  # a, r, s, ξ
@@ -86,7 +86,7 @@ def _follow_path(problem: Problem, cancelled: Event) -> Solution:
 
 
 def _newton_step(
-    problem: Problem, point: Array, excess: Array, coef_residual: Array
+    problem: LinearProblem, point: Array, excess: Array, coef_residual: Array
 ) -> tuple[Array, Array]:
     """Return the corrected changes of w and of (a, r, s, ξ)."""
     boxes, multipliers = point[:2], point[2:]

@@ -58,7 +58,7 @@ class LinearRows:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LinearProblem:
     """One machine: rows, their signs y and their bounds U."""
 
     rows: LinearRows

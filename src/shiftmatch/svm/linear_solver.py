@@ -27,7 +27,7 @@ from shiftmatch.base.types import Array, Seed
 from shiftmatch.kernels.threads import single_threaded_blas, thread_count
 from shiftmatch.svm import _dual_sweep
 from shiftmatch.svm.linear_interior import interior_work, solve_interior
-from shiftmatch.svm.linear_problem import Problem, Solution
+from shiftmatch.svm.linear_problem import LinearProblem, Solution
 
 MAX_PASSES = 10_000
 _PASSES_BETWEEN_CHECKS = 8  # also bounds the wait for Ctrl-C
@@ -42,7 +42,7 @@ Start: TypeAlias = tuple[Array, float] | None
 
 
 def solve_all(
-    problems: Sequence[Problem],
+    problems: Sequence[LinearProblem],
     starts: Sequence[Start],
     *,
     tol: float,
@@ -52,7 +52,7 @@ def solve_all(
     """Solve problems side by side, each from its start. Warns if any stops short."""
     cancelled = Event()
 
-    def solve_one(problem: Problem, start: Start) -> Solution:
+    def solve_one(problem: LinearProblem, start: Start) -> Solution:
         return _solve(problem, start, tol, max_passes, seed, cancelled)
 
     n_threads = min(thread_count(), len(problems))
@@ -85,7 +85,7 @@ def carry_over(duals: Array, old_bounds: Array, bounds: Array) -> Array:
 
 
 def _solve(
-    problem: Problem, start: Start, tol: float, max_passes: int, seed: int, cancelled: Event
+    problem: LinearProblem, start: Start, tol: float, max_passes: int, seed: int, cancelled: Event
 ) -> Solution:
     newton_work = interior_work(problem)
     newton_passes = newton_work / problem.rows.pass_work if newton_work > _NEGLIGIBLE_WORK else 0
@@ -97,7 +97,7 @@ def _solve(
 
 
 def descend(
-    problem: Problem,
+    problem: LinearProblem,
     start: Start,
     tol: float,
     max_passes: float,

@@ -1,4 +1,4 @@
-"""The checks of labels that the estimators here make after `split_domains`."""
+"""The checks of y, classes or numbers, that a wrapper makes after `split_domains`."""
 
 from dataclasses import replace
 from typing import Any
