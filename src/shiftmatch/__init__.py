@@ -4,7 +4,7 @@ The names and the modules listed below are public.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
@@ -36,15 +36,68 @@ _HOMES = {
 }
 _MODULES = ("bounds", "datasets", "distributed", "plots", "selection")
 
-__all__ = sorted(_HOMES)
+__all__ = [
+    "DMM",
+    "KMM",
+    "LSSA",
+    "TCA",
+    "TJM",
+    "AdaptationWarning",
+    "AlphaWeightedClassifier",
+    "AlphaWeightedRegressor",
+    "DomainScaler",
+    "MultiSourceClassifier",
+    "WeightedLinearSVC",
+    "WeightedSVC",
+    "alpha_error_curve",
+    "domain_distance",
+    "domain_distance_details",
+    "domain_distance_matrix",
+    "gaussian_sum",
+    "load",
+    "match_weights",
+    "mmd2",
+    "mmd2_gradient",
+    "mmd_test",
+    "save",
+]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
+    from shiftmatch import bounds as bounds
+    from shiftmatch import datasets as datasets
+    from shiftmatch import distributed as distributed
+    from shiftmatch import plots as plots
+    from shiftmatch import selection as selection
+    from shiftmatch.discrepancy.distance import (
+        domain_distance,
+        domain_distance_details,
+        domain_distance_matrix,
+    )
+    from shiftmatch.discrepancy.mmd import mmd2, mmd2_gradient
+    from shiftmatch.discrepancy.two_sample import mmd_test
+    from shiftmatch.discrepancy.weights import match_weights
+    from shiftmatch.dmm.doubts import AdaptationWarning
+    from shiftmatch.dmm.estimator import DMM
+    from shiftmatch.kernels.gaussian import gaussian_sum
+    from shiftmatch.methods.kmm import KMM
+    from shiftmatch.methods.lssa import LSSA
+    from shiftmatch.methods.tca import TCA
+    from shiftmatch.methods.tjm import TJM
+    from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
+    from shiftmatch.mixing.curve import alpha_error_curve
+    from shiftmatch.mixing.multi_source import MultiSourceClassifier
+    from shiftmatch.storage.file import load, save
+    from shiftmatch.svm.kernel import WeightedSVC
+    from shiftmatch.svm.linear import WeightedLinearSVC
+    from shiftmatch.tables.scaler import DomainScaler
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

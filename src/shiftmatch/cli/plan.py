@@ -72,7 +72,8 @@ def _measure(
 
     with terminal.noting() as notes, terminal.working("Measuring the distance"):
         inputs = load_inputs(files, read, features, notes, needs_label=True)
-        distance = domain_distance(*two_samples(inputs), random_state=seed)
+        X, Y = two_samples(inputs)
+        distance = domain_distance(X, Y, random_state=seed)
     label = inputs.label or ""
     *source, target = (len(t) - t[label].null_count if label in t else 0 for t in inputs.tables)
     return {"n_source": sum(source), "n_target": target, "distance": distance}
