@@ -118,3 +118,10 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+
+def fit_each_size(
+    model: SubspaceBaseline, sizes: Iterable[int], X: RowsLike, y: ArrayLike, X_target: RowsLike
+) -> Iterator[SubspaceBaseline]:
+    """Yield a fitted copy for each number of components, measuring the rows only once."""
+    return model._fit_each_size(sizes, X, y, X_target)

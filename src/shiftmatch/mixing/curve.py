@@ -12,6 +12,7 @@ from shiftmatch.base.types import Array, RowsLike
 from shiftmatch.base.validation import check_labels, check_new_rows
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.mixing.path import ALPHA_GRID, check_alphas, path_losses
+from shiftmatch.svm.linear import WeightedLinearSVC
 
 
 def alpha_error_curve(
@@ -59,5 +60,6 @@ def alpha_error_curve(
         labels = check_numbers(labels, "y_test")
     elif not set(labels.tolist()) & set(domains.y.tolist()):
         raise ValueError("y_test has no label in common with y and y_target.")
-    losses = path_losses(model._template(), domains, grid, rows, labels, classify=classify)
+    template = WeightedLinearSVC() if estimator is None else estimator
+    losses = path_losses(template, domains, grid, rows, labels, classify=classify)
     return grid, np.array([loss.mean() for loss in losses])
