@@ -1,7 +1,9 @@
 """Saying which rows are which: the conventions that every adapting estimator shares."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,13 +11,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils.validation import validate_data
 
-from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows, take_rows
-from shiftmatch.base.types import Array, Rows, RowsLike
+from shiftmatch.base.given import check_given, stack_given, take_given
+from shiftmatch.base.rows import column_moments, stack_rows
+from shiftmatch.base.types import Array, Given, Rows, RowsLike
 from shiftmatch.base.validation import (
     align_rows,
     check_count,
-    check_fit_rows,
     check_labels,
     check_rows,
     check_same_columns,
@@ -27,26 +30,86 @@ _SUSPECT_SCALE_RATIO = 10.0
 _SCALE_SAMPLE_ROWS = 200
 
 
+class _Rows:
+    """The rows of ``fit``, each way as a pair: the labelled ones, and the unlabelled or None."""
+
+    def __init__(self, parts: dict[str, Given], labeled: Array) -> None:
+        self._parts, self._labeled = parts, labeled
+        n_by_keyword = parts["X_target"].shape[0] if "X_target" in parts else 0
+        self.n_unlabeled = int(np.count_nonzero(~labeled)) + n_by_keyword
+
+    @cached_property
+    def given(self) -> tuple[Given, Given | None]:
+        return self._sort(self._parts, stack_given)
+
+    @cached_property
+    def numbers(self) -> tuple[Rows, Rows | None]:
+        checked = align_rows(*(check_rows(part, name) for name, part in self._parts.items()))
+        parts = dict(zip(self._parts, checked, strict=True))
+        sorted_rows = self._sort(parts, stack_rows)
+        if all(parts[name] is part for name, part in self._parts.items()):
+            self.given = sorted_rows  # they were numbers all along, so one copy serves both
+        return sorted_rows
+
+    def _sort(self, parts: dict[str, Given], stack: Callable[..., Given]) -> tuple[Any, Any]:
+        labeled = [take_given(parts["X"], self._labeled)]
+        unlabeled = [] if self._labeled.all() else [take_given(parts["X"], ~self._labeled)]
+        for name, side in (("X_target_labeled", labeled), ("X_target", unlabeled)):
+            if name in parts:
+                side.append(parts[name])
+        return stack(*labeled), stack(*unlabeled) if unlabeled else None
+
+
 @dataclass(frozen=True)
 class Domains:
-    """The checked arguments of ``fit``. All matrices have one precision and one format.
+    """The arguments of ``fit``, with the rows both as given and as numbers.
 
     The labelled rows are those of the caller's X in the caller's order, then ``X_target_labeled``.
+    The numbers are made on first use, which raises if a value is not a finite number. They have
+    one precision and one format, and copies made by ``dataclasses.replace`` share them.
     """
 
-    X: Rows
+    _rows: _Rows
     y: Array  # the caller's labels, not encoded
     sample_weight: Array
     domain: Array  # each labelled row's domain id
     in_target: Array  # whether each labelled row comes from the target domain
-    X_unlabeled: Rows | None
+
+    @property
+    def X(self) -> Rows:
+        return self._rows.numbers[0]
+
+    @property
+    def X_unlabeled(self) -> Rows | None:
+        return self._rows.numbers[1]
+
+    @property
+    def X_given(self) -> Given:
+        return self._rows.given[0]
+
+    @property
+    def X_unlabeled_given(self) -> Given | None:
+        return self._rows.given[1]
+
+    @property
+    def n_unlabeled(self) -> int:
+        return self._rows.n_unlabeled
 
     def target_rows(self) -> Rows | None:
         """All rows of the target domain, the unlabelled ones first, or None if there are none."""
-        parts = [] if self.X_unlabeled is None else [self.X_unlabeled]
-        if self.in_target.any():
-            parts.append(take_rows(self.X, self.in_target))
+        parts = self._target_parts(*self._rows.numbers)
         return stack_rows(*parts) if parts else None
+
+    def target_rows_given(self) -> Given | None:
+        """`target_rows`, as the caller gave them."""
+        parts = self._target_parts(*self._rows.given)
+        return stack_given(*parts) if parts else None
+
+    def _target_parts(self, labeled: Given, unlabeled: Given | None) -> list[Given]:
+        parts = [] if unlabeled is None else [unlabeled]
+        if self.in_target.any():
+            parts.append(take_given(labeled, self.in_target))
+        return parts
 
 
 def check_sample_domain(sample_domain: ArrayLike | None, n_rows: int) -> Array:
@@ -72,13 +135,17 @@ def split_domains(
     X_target: RowsLike | None = None,
     X_target_labeled: RowsLike | None = None,
     y_target: ArrayLike | None = None,
+    check_values: bool = True,
 ) -> Domains:
     """Check the arguments of ``fit`` and sort their rows into labelled and unlabelled ones.
 
     Records the columns on the estimator, and reads its ``labeled_target_domain`` if it has one.
+    Without ``check_values`` the rows may hold anything, until they are asked for as numbers.
     """
-    rows = check_fit_rows(estimator, X)
-    ids = check_sample_domain(sample_domain, rows.shape[0])
+    X = check_given(X, "X")
+    vars(estimator).pop("n_features_in_", None)  # documents have no columns to replace it
+    validate_data(estimator, X, skip_check_array=True)
+    ids = check_sample_domain(sample_domain, X.shape[0])
     labeled = ids >= 0
     if not labeled.any():
         raise ValueError("sample_domain is negative on every row, so there are no source rows.")
@@ -90,14 +157,10 @@ def split_domains(
         raise ValueError("X_target_labeled and y_target must be given together.")
 
     given = {"X_target": X_target, "X_target_labeled": X_target_labeled}
-    extra = {name: _check_extra(X, rows, T, name) for name, T in given.items() if T is not None}
-    rows, *aligned = align_rows(rows, *extra.values())
-    extra = dict(zip(extra, aligned, strict=True))
-
-    unlabeled = [] if labeled.all() else [take_rows(rows, ~labeled)]
-    if X_target is not None:
-        unlabeled.append(extra["X_target"])
-    rows, ids = take_rows(rows, labeled), ids[labeled]
+    extra = {name: _check_extra(X, T, name) for name, T in given.items() if T is not None}
+    rows, ids = _Rows({"X": X, **extra}, labeled), ids[labeled]
+    if check_values:
+        _ = rows.numbers
 
     target_id = getattr(estimator, "labeled_target_domain", None)
     if target_id is None:
@@ -105,27 +168,34 @@ def split_domains(
     check_count(target_id, "labeled_target_domain", low=0)
     if X_target_labeled is not None:
         n_added = extra["X_target_labeled"].shape[0]
-        rows = stack_rows(rows, extra["X_target_labeled"])
         labels = _join_labels(labels, check_labels(y_target, n_added, "y_target"))
         weights = np.concatenate([weights, np.ones(n_added)])
         ids = np.concatenate([ids, np.full(n_added, target_id)])
-    X_unlabeled = stack_rows(*unlabeled) if unlabeled else None
-    return Domains(rows, labels, weights, ids, ids == target_id, X_unlabeled)
+    return Domains(rows, labels, weights, ids, ids == target_id)
 
 
-def _check_extra(X: RowsLike, rows: Rows, extra: RowsLike, name: str) -> Rows:
+def _check_extra(X: Given, extra: RowsLike, name: str) -> Given:
     check_same_columns(X, extra, ("X", name))
-    extra = check_rows(extra, name)
-    check_same_columns(rows, extra, ("X", name))
-    _warn_if_scaler_skipped(rows, extra, name)
+    extra = check_given(extra, name)
+    check_same_columns(X, extra, ("X", name))
+    if len(X.shape) != len(extra.shape):
+        flat, other = ("X", name) if len(X.shape) == 1 else (name, "X")
+        raise ValueError(f"{flat} is not usable: it has one dimension, but {other} has two.")
+    _warn_if_scaler_skipped(X, extra, name)
     return extra
 
 
-def _warn_if_scaler_skipped(X: Rows, extra: Rows, name: str) -> None:
+def _sample_moments(X: Given) -> tuple[Array, Array]:
+    rows = np.linspace(0, X.shape[0] - 1, min(X.shape[0], _SCALE_SAMPLE_ROWS)).astype(np.intp)
+    return column_moments(check_rows(take_given(X, rows), "X"))
+
+
+def _warn_if_scaler_skipped(X: Given, extra: Given, name: str) -> None:
     """Rows passed by keyword bypass a pipeline's earlier steps, which shows in their scale."""
-    (mean, variance), (extra_mean, extra_variance) = (
-        column_moments(spaced_rows(M, _SCALE_SAMPLE_ROWS)) for M in (X, extra)
-    )
+    try:
+        (mean, variance), (extra_mean, extra_variance) = map(_sample_moments, (X, extra))
+    except (TypeError, ValueError):
+        return  # rows with text or gaps have no scale to compare
     spread, extra_spread = np.sqrt(variance.sum()), np.sqrt(extra_variance.sum())
     reach = np.hypot(extra_spread, np.linalg.norm(extra_mean - mean))
     too_narrow = extra.shape[0] >= 10 and 0 < _SUSPECT_SCALE_RATIO * extra_spread < spread

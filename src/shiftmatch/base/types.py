@@ -10,4 +10,7 @@ Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Any
 # What a caller may pass as rows: an array, a list of lists, a sparse matrix or a data frame.
 RowsLike: TypeAlias = Any
+# The caller's rows with only their shape checked: an ndarray, a CSR matrix or a data frame, or a
+# 1-D array or series of documents.
+Given: TypeAlias = Any
 Seed: TypeAlias = int | np.random.RandomState | None

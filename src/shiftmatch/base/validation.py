@@ -23,8 +23,8 @@ def computed(data: Any) -> Any:
 def check_rows(X: RowsLike, name: str) -> Rows:
     """Return X as a finite float32 or float64 ndarray or CSR matrix, copying only if it must."""
     X = computed(X)
-    if sparse.issparse(X) and X.format in ("csr", "csc"):
-        _check_sparse_structure(X, name)
+    if sparse.issparse(X):
+        check_sparse_structure(X, name)
     try:
         X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
     except ValueError as error:
@@ -35,8 +35,10 @@ def check_rows(X: RowsLike, name: str) -> Rows:
     return X
 
 
-def _check_sparse_structure(X: Any, name: str) -> None:
+def check_sparse_structure(X: Any, name: str) -> None:
     """SciPy does not check indices by default, and compiled code would read out of bounds."""
+    if X.format not in ("csr", "csc") or X.ndim != 2:
+        return
     n_major, n_minor = X.shape if X.format == "csr" else X.shape[::-1]
     starts, indices = X.indptr, X.indices
     if (

@@ -37,7 +37,7 @@ class Mixture:
         self._in_target = counted & domains.in_target
         self.sizes = np.bincount(groups, domains.sample_weight)
         self.is_source = np.bincount(groups, self._in_source) > 0
-        self._n_unlabeled = 0 if domains.X_unlabeled is None else domains.X_unlabeled.shape[0]
+        self._n_unlabeled = domains.n_unlabeled
         n_target = self._n_unlabeled + self._in_target.sum()
         self.is_measurable = bool(min(self._in_source.sum(), n_target) >= MIN_ROWS)
 
