@@ -10,14 +10,13 @@ import argparse
 import numpy as np
 
 from shiftmatch import TCA, TJM, datasets
-from shiftmatch.methods.subspace import fit_each_size
 from shiftmatch.reproduce.columns import TunedSVC
 
 SIZES = (5, 10, 30, 70)
 
 
 def accuracies(model, task):
-    fits = fit_each_size(model, SIZES, task.X_source, task.y_source, task.X_target)
+    fits = model.fit_each_size(SIZES, task.X_source, task.y_source, task.X_target)
     return [(fit.estimator_.accuracy_, fit.score(task.X_target, task.y_target)) for fit in fits]
 
 

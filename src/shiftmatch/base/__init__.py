@@ -1,1 +1,1 @@
-"""What every estimator stands on: which rows are which, checks, and operations on rows."""
+"""What every estimator stands on: which rows are which, checks, rows, and the one wrapper."""

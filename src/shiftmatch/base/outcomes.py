@@ -1,4 +1,4 @@
-"""The checks of y, classes or numbers, that a wrapper makes after `split_domains`."""
+"""What y holds, classes or numbers: the checks that follow `split_domains`."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,6 +9,9 @@ from sklearn.base import is_classifier
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import encode_classes
+
+# The score of a class that has no weight, and so must never win.
+NEVER = float(np.finfo(np.float32).min)
 
 
 def with_checked_labels(estimator: Any, domains: Domains) -> Domains:

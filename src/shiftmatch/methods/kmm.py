@@ -1,17 +1,20 @@
 """Kernel mean matching: reweight the source rows, and leave the features alone."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from shiftmatch.base.types import Array, Rows, RowsLike
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.rows import take_rows
+from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_number
+from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.wrapper import WrapperClassifier
 from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, solve_with_osqp
 from shiftmatch.discrepancy.weights import check_max_weight
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.gaussian import resolve_gamma
-from shiftmatch.methods.base import Baseline
+from shiftmatch.svm.kernel import WeightedSVC
 
 # Without a ridge the problem is ill-conditioned. A small one is best factorised; a larger one
 # takes hundreds of products with K, which is worth storing while it fits in 128 MB.
@@ -21,7 +24,7 @@ _STORED_ROWS = 4000
 _TOLERANCE = 0.01
 
 
-class KMM(Baseline):
+class KMM(WrapperClassifier):
     """Kernel mean matching (Huang, Smola, Gretton, Borgwardt and Schölkopf, 2006).
 
     Minimises the squared MMD between the w-weighted source and the target, with 0 ≤ w ≤ B and
@@ -30,7 +33,7 @@ class KMM(Baseline):
     Parameters
     ----------
     estimator : classifier, default=WeightedSVC()
-        Its ``fit`` must take ``sample_weight``.
+        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one.
     gamma : float, optional
         Of the Gaussian kernel. Default: from the median distance, as in `match_weights`.
     max_weight : float, default=1000
@@ -60,33 +63,28 @@ class KMM(Baseline):
         self.max_weight = max_weight
         self.ridge = ridge
 
-    def fit(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        X_target: RowsLike | None = None,
-    ) -> Self:
-        """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Find ``weights_``, without fitting ``estimator``."""
         check_max_weight(self.max_weight)
         check_number(self.ridge, "ridge")
         if self.gamma is not None:
             check_number(self.gamma, "gamma", above=True)
-        problem = self._check_problem(X, y, sample_weight, sample_domain, X_target)
-        weights = problem.weights
-        if problem.target is not None:
-            weights = weights * self._match(problem.source, problem.target, weights / weights.sum())
-        if len(np.unique(problem.labels[weights > 0])) < 2:
+        used = domains.sample_weight > 0
+        weights = domains.sample_weight[used]
+        if domains.X_unlabeled is not None:
+            source = take_rows(domains.X, used)
+            weights = weights * self._match(source, domains.X_unlabeled, weights / weights.sum())
+        if len(np.unique(domains.y[used][weights > 0])) < 2:
             raise ValueError(
                 "Matching put all the weight on one class: the target resembles no other. "
                 "Lower max_weight or raise ridge."
             )
-        self.weights_ = np.zeros(len(problem.kept))
-        self.weights_[problem.kept] = weights
-        self._fit_classifier(problem.source, problem.labels, weights)
-        return self
+        self.weights_ = np.zeros(len(used))
+        self.weights_[used] = weights
+        return Weighting.unless_ones(used, weights)
+
+    def _default_estimator(self) -> WeightedSVC:
+        return WeightedSVC()
 
     def _match(self, source: Rows, target: Rows, shares: Array) -> Array:
         source, target = (X.astype(np.float64, copy=False) for X in (source, target))

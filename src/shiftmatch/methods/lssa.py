@@ -23,7 +23,7 @@ from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
 from shiftmatch.methods.eigen import leading_directions
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_blocks, kernel_moments
-from shiftmatch.methods.subspace import Pool, SubspaceBaseline
+from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
 # The median comes first: it is also the features' bandwidth.
 _QUANTILES = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
@@ -36,7 +36,7 @@ class _Moments(NamedTuple):
     scatters: list[Array]
 
 
-class LSSA(SubspaceBaseline):
+class LSSA(SubspaceMethod):
     """Landmarks-based kernelised subspace alignment (Aljundi, Emonet, Muselet and Sebban, 2015).
 
     Describes rows by their likeness to landmarks that both domains are near, aligns the source's
@@ -131,7 +131,8 @@ class LSSA(SubspaceBaseline):
         self.components_, self.offset_ = target.T, moments.means[-1] @ target
         self.source_components_, self.source_offset_ = aligned.T, moments.means[0] @ aligned
 
-    def _features(self, rows: Rows, in_source: Array) -> Array:
+    def map_rows(self, rows: Rows, in_source: Array) -> Array:
+        """Return the features of checked rows, each by its own domain's map."""
         features = np.empty((len(in_source), len(self.components_)))
         for members, components, offset in (
             (in_source, self.source_components_, self.source_offset_),

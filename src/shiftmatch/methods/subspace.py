@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from shiftmatch.base.domains import check_sample_domain
-from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.domains import Domains, check_sample_domain
+from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_count
-from shiftmatch.methods.base import Baseline, SourceAndTarget
+from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
+from shiftmatch.svm.kernel import WeightedSVC
 
 MAX_LANDMARKS = 10_000
 
@@ -34,7 +36,7 @@ class Pool:
         return weights * self.weights.sum() / weights.sum()
 
 
-class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseline):
+class SubspaceMethod(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WrapperClassifier):
     """Fits in two stages: ``_measure`` passes over the rows, and ``_solve`` finds components."""
 
     n_components: int
@@ -42,19 +44,11 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
     random_state: Seed
     components_: Array
 
-    def fit(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        X_target: RowsLike | None = None,
-    ) -> Self:
-        """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Find the components, without fitting ``estimator``."""
         check_count(self.n_components, "n_components")
-        problem = self._check_problem(X, y, sample_weight, sample_domain, X_target)
-        return self._finish(problem, self._measure(self._pool(problem)))
+        self._solve(self._measure(self._pool(domains)))
+        return _callers_weighting(domains)
 
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -76,20 +70,22 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
         self.fit(X, y, sample_weight, sample_domain=sample_domain, X_target=X_target)
         return self._new_features(X, check_sample_domain(sample_domain, len(np.asarray(y))))
 
-    def _fit_each_size(
+    def fit_each_size(
         self, sizes: Iterable[int], X: RowsLike, y: ArrayLike, X_target: RowsLike
     ) -> Iterator[Self]:
         """Yield a fitted copy for each number of components, measuring the rows only once."""
-        problem = self._check_problem(X, y, None, None, X_target)
-        moments = self._measure(self._pool(problem))
+        domains = wrapper_domains(self, X, y, None, X_target=X_target)
+        moments = self._measure(self._pool(domains))
         for size in sizes:
-            yield copy.copy(self).set_params(n_components=size)._finish(problem, moments)
+            yield copy.copy(self).set_params(n_components=size)._finish(domains, moments)
 
-    def _finish(self, problem: SourceAndTarget, moments: Any) -> Self:
+    def _finish(self, domains: Domains, moments: Any) -> Self:
         self._solve(moments)
-        features = self._features(problem.source, np.ones(len(problem.labels), dtype=bool))
-        self._fit_classifier(features, problem.labels, problem.weights)
+        self._fit_estimator(domains, _callers_weighting(domains))
         return self
+
+    def _default_estimator(self) -> WeightedSVC:
+        return WeightedSVC()
 
     def _measure(self, pool: Pool) -> Any:
         raise NotImplementedError
@@ -97,9 +93,11 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
     def _solve(self, moments: Any) -> None:
         raise NotImplementedError
 
-    def _pool(self, problem: SourceAndTarget) -> Pool:
-        parts = [problem.source] if problem.target is None else [problem.source, problem.target]
-        n_source, n_rows = len(problem.labels), sum(part.shape[0] for part in parts)
+    def _pool(self, domains: Domains) -> Pool:
+        used = domains.sample_weight > 0
+        source, target = take_rows(domains.X, used), domains.X_unlabeled
+        parts = [source] if target is None else [source, target]
+        n_source, n_rows = source.shape[0], sum(part.shape[0] for part in parts)
         count = n_rows
         if self.n_landmarks is not None:
             count = min(count, check_count(self.n_landmarks, "n_landmarks"))
@@ -112,7 +110,7 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
         if count < n_rows:
             rng = check_random_state(self.random_state)
             landmarks = np.sort(rng.choice(n_rows, count, replace=False))
-        weights = np.concatenate([problem.weights, np.ones(n_rows - n_source)])
+        weights = np.concatenate([domains.sample_weight[used], np.ones(n_rows - n_source)])
         return Pool(stack_rows(*parts), weights, np.arange(n_rows) < n_source, landmarks)
 
     @property
@@ -120,8 +118,6 @@ class SubspaceBaseline(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Baseli
         return len(self.components_)
 
 
-def fit_each_size(
-    model: SubspaceBaseline, sizes: Iterable[int], X: RowsLike, y: ArrayLike, X_target: RowsLike
-) -> Iterator[SubspaceBaseline]:
-    """Yield a fitted copy for each number of components, measuring the rows only once."""
-    return model._fit_each_size(sizes, X, y, X_target)
+def _callers_weighting(domains: Domains) -> Weighting:
+    used = domains.sample_weight > 0
+    return Weighting.unless_ones(used, domains.sample_weight[used])

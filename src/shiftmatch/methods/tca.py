@@ -20,7 +20,7 @@ from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.gaussian import median_gamma
 from shiftmatch.methods.eigen import leading_directions
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_moments
-from shiftmatch.methods.subspace import Pool, SubspaceBaseline
+from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
 
 class Moments(NamedTuple):
@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     gap: Array  # Φᵀe
 
 
-class TCA(SubspaceBaseline):
+class TCA(SubspaceMethod):
     """Transfer component analysis (Pan, Tsang, Kwok and Yang, 2011).
 
     Finds kernel components of large variance on which the domains' means agree, then fits
@@ -116,7 +116,8 @@ class TCA(SubspaceBaseline):
         )
         return W / np.sqrt(values)
 
-    def _features(self, rows: Rows, in_source: Array) -> Array:
+    def map_rows(self, rows: Rows, in_source: Array) -> Array:
+        """Return the features of checked rows. Both domains have the same map."""
         features = combine_columns(rows, self.landmarks_, self.gamma_, self.components_.T)
         features -= self.offset_
         return normalize(features, copy=False) if self.unit_rows else features

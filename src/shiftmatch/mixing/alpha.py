@@ -1,20 +1,18 @@
 """Learners that minimise α·(target risk) + (1 − α)·(source risk)."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 from sklearn.linear_model import Ridge
-from sklearn.metrics import r2_score
 
-from shiftmatch.base.domains import scored_rows, split_domains
-from shiftmatch.base.outcomes import with_checked_labels
-from shiftmatch.base.types import Array, RowsLike, Seed
-from shiftmatch.base.validation import check_choice, check_new_rows
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.types import RowsLike, Seed
+from shiftmatch.base.validation import check_choice
+from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.wrapper import WrapperClassifier, WrapperRegressor
 from shiftmatch.mixing.domain_weights import alpha_row_weights, check_alpha, resolve_alpha
 from shiftmatch.mixing.path import cross_validate_alpha
-from shiftmatch.mixing.weighted_fit import Wrapper, WrapperClassifier, fit_weighted
+from shiftmatch.svm.linear import WeightedLinearSVC
 
 
 class AlphaWeightedClassifier(WrapperClassifier):
@@ -27,7 +25,8 @@ class AlphaWeightedClassifier(WrapperClassifier):
     ----------
     estimator : classifier, optional
         Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
-        ``WeightedLinearSVC()``.
+        ``WeightedLinearSVC()``. It gets X as given, so a data frame may have text and gaps unless
+        ``alpha="bound"``, which measures the rows as numbers.
     alpha : float in [0, 1], "bound" or "cv", default="bound"
         ``"bound"`` measures the distance ζ and takes `bounds.optimal_alpha`. ``"cv"`` tries
         ``alphas`` in five folds of the target labels; it costs more, but notices a source whose
@@ -55,6 +54,9 @@ class AlphaWeightedClassifier(WrapperClassifier):
     classes_, weighted_classes_ : ndarray
         All the classes, and those that have weight.
     """
+
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+    _keeps_unweighted_classes = True
 
     def __init__(
         self,
@@ -90,9 +92,10 @@ class AlphaWeightedClassifier(WrapperClassifier):
         ``sample_domain`` tells them apart. A ``sample_weight`` of k counts a row k times.
         """
         target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
-        domains = with_checked_labels(self, domains)
-        self.classes_ = np.unique(domains.y)
+        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
+
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""
         self.distance_ = self.cv_results_ = None
         if isinstance(self.alpha, str):
             check_choice(self.alpha, "alpha, if not a number,", ["bound", "cv"])
@@ -104,11 +107,14 @@ class AlphaWeightedClassifier(WrapperClassifier):
             self.alpha_, self.distance_ = resolve_alpha(
                 domains, self.alpha, complexity=self.complexity, random_state=self.random_state
             )
-        self._fit_estimator(domains, alpha_row_weights(domains, self.alpha_))
-        return self
+        self.weights_ = alpha_row_weights(domains, self.alpha_)
+        return Weighting.positive(self.weights_)
+
+    def _default_estimator(self) -> WeightedLinearSVC:
+        return WeightedLinearSVC()
 
 
-class AlphaWeightedRegressor(RegressorMixin, Wrapper):
+class AlphaWeightedRegressor(WrapperRegressor):
     """`AlphaWeightedClassifier` for numbers, whose parameters and attributes it shares.
 
     Parameters
@@ -127,6 +133,8 @@ class AlphaWeightedRegressor(RegressorMixin, Wrapper):
     alpha_, cv_results_, weights_, estimator_
     """
 
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+
     def __init__(
         self,
         estimator: Any = None,
@@ -142,10 +150,6 @@ class AlphaWeightedRegressor(RegressorMixin, Wrapper):
         self.labeled_target_domain = labeled_target_domain
         self.random_state = random_state
 
-    def _template(self) -> Any:
-        # The tolerance makes the iterative solver for sparse rows agree with the exact one.
-        return Ridge(tol=1e-10) if self.estimator is None else self.estimator
-
     def fit(
         self,
         X: RowsLike,
@@ -157,10 +161,12 @@ class AlphaWeightedRegressor(RegressorMixin, Wrapper):
         X_target_labeled: RowsLike | None = None,
         y_target: ArrayLike | None = None,
     ) -> Self:
-        """Fit as `AlphaWeightedClassifier.fit` does. Unlabelled rows are checked but not used."""
+        """Fit as `AlphaWeightedClassifier.fit` does. Unlabelled rows are not used."""
         target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
-        domains = with_checked_labels(self, domains)
+        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
+
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""
         if isinstance(self.alpha, str):
             check_choice(self.alpha, "alpha, if not a number,", ["cv"])
             self.alpha_, self.cv_results_ = cross_validate_alpha(
@@ -169,25 +175,8 @@ class AlphaWeightedRegressor(RegressorMixin, Wrapper):
         else:
             self.alpha_, self.cv_results_ = check_alpha(domains, self.alpha), None
         self.weights_ = alpha_row_weights(domains, self.alpha_)
-        self.estimator_ = fit_weighted(self._template(), domains, self.weights_)
-        return self
+        return Weighting.positive(self.weights_)
 
-    def predict(
-        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
-    ) -> Array:
-        """Return each row's value. The keywords are accepted for skada, and change nothing."""
-        rows = check_new_rows(self, X)
-        return self.estimator_.predict(rows)
-
-    def score(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        allow_source: bool = True,
-    ) -> float:
-        """Return R² on the source rows of a mixed batch, or on all rows of any other."""
-        X, y, sample_weight = scored_rows(X, y, sample_weight, sample_domain)
-        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+    def _default_estimator(self) -> Ridge:
+        # The tolerance makes the iterative solver for sparse rows agree with the exact one.
+        return Ridge(tol=1e-10)

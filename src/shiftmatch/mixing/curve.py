@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
 
-from shiftmatch.base.domains import split_domains
-from shiftmatch.base.outcomes import check_numbers, with_checked_labels
+from shiftmatch.base.given import check_new_given
+from shiftmatch.base.outcomes import check_numbers
 from shiftmatch.base.types import Array, RowsLike
-from shiftmatch.base.validation import check_labels, check_new_rows
+from shiftmatch.base.validation import check_labels
+from shiftmatch.base.wrapper import wrapper_domains
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.mixing.path import ALPHA_GRID, check_alphas, path_losses
 from shiftmatch.svm.linear import WeightedLinearSVC
@@ -51,10 +52,10 @@ def alpha_error_curve(
     classify = estimator is None or not is_regressor(estimator)
     model = (AlphaWeightedClassifier if classify else AlphaWeightedRegressor)(estimator)
     target = {"X_target_labeled": X_target_labeled, "y_target": y_target}
-    domains = with_checked_labels(model, split_domains(model, X, y, sample_weight, **target))
+    domains = wrapper_domains(model, X, y, sample_weight, **target)
     grid = check_alphas(ALPHA_GRID if alphas is None else alphas)
 
-    rows = check_new_rows(model, X_test)
+    rows = check_new_given(model, X_test)
     labels = check_labels(y_test, rows.shape[0], "y_test")
     if not classify:
         labels = check_numbers(labels, "y_test")

@@ -1,15 +1,16 @@
 """A learner that weighs several source domains."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.base.domains import split_domains
-from shiftmatch.base.outcomes import with_checked_labels
+from shiftmatch.base.domains import Domains
 from shiftmatch.base.types import RowsLike, Seed
+from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.wrapper import WrapperClassifier
 from shiftmatch.mixing.domain_weights import resolve_domain_weights, row_weights
-from shiftmatch.mixing.weighted_fit import WrapperClassifier
+from shiftmatch.svm.linear import WeightedLinearSVC
 
 
 class MultiSourceClassifier(WrapperClassifier):
@@ -19,7 +20,8 @@ class MultiSourceClassifier(WrapperClassifier):
     ----------
     estimator : classifier, optional
         Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
-        ``WeightedLinearSVC()``.
+        ``WeightedLinearSVC()``. It gets X as given, so a data frame may have text and gaps unless
+        ``domain_weights="bound"``, which measures the rows as numbers.
     domain_weights : {"bound", "uniform", "pooled"}, array-like or mapping, default="bound"
         ``"bound"`` minimises `bounds.mixture_bound`, which trades the mixture's distance from the
         target against its effective size; without two target rows it pools. ``"uniform"`` weighs
@@ -45,6 +47,9 @@ class MultiSourceClassifier(WrapperClassifier):
     weights_, estimator_, classes_, weighted_classes_
         As in `AlphaWeightedClassifier`.
     """
+
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+    _keeps_unweighted_classes = True
 
     def __init__(
         self,
@@ -80,9 +85,10 @@ class MultiSourceClassifier(WrapperClassifier):
         ``X_target_labeled`` and ``y_target``. A ``sample_weight`` of k counts a row k times.
         """
         target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        domains = split_domains(self, X, y, sample_weight, sample_domain=sample_domain, **target)
-        domains = with_checked_labels(self, domains)
-        self.classes_ = np.unique(domains.y)
+        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
+
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Choose ``domain_weights_`` and ``weights_``, without fitting ``estimator_``."""
         self.domains_, groups = np.unique(domains.domain, return_inverse=True)
         self.domain_weights_, self.distance_ = resolve_domain_weights(
             domains,
@@ -91,6 +97,8 @@ class MultiSourceClassifier(WrapperClassifier):
             complexity=self.complexity,
             random_state=self.random_state,
         )
-        weights = row_weights(groups, self.domain_weights_, domains.sample_weight)
-        self._fit_estimator(domains, weights)
-        return self
+        self.weights_ = row_weights(groups, self.domain_weights_, domains.sample_weight)
+        return Weighting.positive(self.weights_)
+
+    def _default_estimator(self) -> WeightedLinearSVC:
+        return WeightedLinearSVC()

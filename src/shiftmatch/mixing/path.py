@@ -10,10 +10,12 @@ from sklearn import clone
 from sklearn.utils import check_random_state
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.types import Array, Rows, Seed
+from shiftmatch.base.given import take_given
+from shiftmatch.base.types import Array, Given, Seed
+from shiftmatch.base.validation import check_rows
+from shiftmatch.base.wrapped import Weighting, ask, fit_clone
 from shiftmatch.bounds.arguments import check_values
 from shiftmatch.mixing.domain_weights import alpha_row_weights, label_counts
-from shiftmatch.mixing.weighted_fit import fit_weighted
 from shiftmatch.svm.linear import WeightedLinearSVC
 
 ALPHA_GRID = np.arange(11) / 10
@@ -29,12 +31,13 @@ def check_alphas(alphas: Any) -> Array:
 
 
 def path_losses(
-    estimator: Any, domains: Domains, alphas: Array, X_test: Rows, y_test: Array, *, classify: bool
+    estimator: Any, domains: Domains, alphas: Array, X_test: Given, y_test: Array, *, classify: bool
 ) -> Iterator[Array]:
     """Yield, for each α, every test row's 0/1 error or squared error."""
     # Only our own warm start is known to end where a cold one would.
     warm = isinstance(estimator, WeightedLinearSVC)
     model = clone(estimator).set_params(warm_start=True) if warm else None
+    X_test = check_rows(X_test, "X") if warm else X_test
     for alpha in alphas:
         weights = alpha_row_weights(domains, alpha)
         labels = domains.y[weights > 0]
@@ -43,7 +46,9 @@ def path_losses(
         elif model is not None:
             predicted = model.fit(domains.X, domains.y, weights).predict(X_test)
         else:
-            predicted = fit_weighted(estimator, domains, weights).predict(X_test)
+            used, positive = Weighting.positive(weights)
+            fitted = fit_clone(estimator, take_given(domains.X_given, used), labels, positive)
+            predicted = ask(fitted, "predict", X_test)
         yield (predicted != y_test).astype(float) if classify else (predicted - y_test) ** 2
 
 
@@ -67,7 +72,7 @@ def cross_validate_alpha(
             "Cross-validation cannot choose alpha from one target label or one target class, "
             "so the domains are pooled.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
         return pooled, None
 
@@ -84,7 +89,7 @@ def cross_validate_alpha(
         weights = domains.sample_weight.copy()
         weights[held_out] = 0
         training = replace(domains, sample_weight=weights)
-        test = domains.X[held_out], domains.y[held_out]
+        test = take_given(domains.X_given, held_out), domains.y[held_out]
         losses = path_losses(estimator, training, alphas, *test, classify=classify)
         errors += [loss @ domains.sample_weight[held_out] / n_target for loss in losses]
 

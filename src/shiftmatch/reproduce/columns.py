@@ -15,7 +15,7 @@ from sklearn.model_selection import ParameterGrid, StratifiedKFold
 
 import shiftmatch
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.methods.subspace import SubspaceBaseline, fit_each_size
+from shiftmatch.methods.subspace import SubspaceMethod
 
 _Fitted: TypeAlias = tuple[Any, dict[str, Any]]  # a model, and the settings chosen for it
 
@@ -81,9 +81,9 @@ def _kmm(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
     return model, model.estimator_.settings_
 
 
-def _subspace(method: SubspaceBaseline, X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
+def _subspace(method: SubspaceMethod, X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
     model = clone(method).set_params(estimator=TunedSVC(seed), random_state=seed)
-    fits = fit_each_size(model, _SIZES, X, y, X_target)
+    fits = model.fit_each_size(_SIZES, X, y, X_target)
     best = max(fits, key=lambda fitted: fitted.estimator_.accuracy_)
     return best, {"n_components": best.n_components, **best.estimator_.settings_}
 

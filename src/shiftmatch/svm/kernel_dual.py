@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
 _TINY_ROWS, _TINY_TOLERANCE = 64, 1e-11
-# The score of a class that has no weight, and so must never win.
-NEVER = float(np.finfo(np.float32).min)
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
+from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import kernel_matrix
 from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom, cluster_centres
 from shiftmatch.kernels.threads import single_threaded_blas
-from shiftmatch.svm.kernel_dual import NEVER
 
 _ROUNDING = 0.5  # the width of the hinge's rounded corner, centred on the margin
 _MAX_ITERATIONS = 1000

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.rows import product_in_blocks
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
@@ -19,7 +20,6 @@ from shiftmatch.base.validation import (
     check_weights,
     encode_classes,
 )
-from shiftmatch.svm.kernel_dual import NEVER
 from shiftmatch.svm.linear_problem import LinearProblem, LinearRows
 from shiftmatch.svm.linear_solver import MAX_PASSES, Start, carry_over, draw_seed, solve_all
 

@@ -1,0 +1,208 @@
+"""The one wrapper, which puts any estimator behind an adapter.
+
+An adapter is a subclass that defines ``fit_adapter``, and ``map_rows`` if it also transforms.
+Without a transform, the estimator gets the caller's own rows in ``fit`` and in every prediction.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin, is_classifier
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from shiftmatch.base.domains import (
+    DomainClassifier,
+    DomainEstimator,
+    Domains,
+    check_sample_domain,
+    scored_rows,
+    split_domains,
+)
+from shiftmatch.base.given import check_new_given, take_given
+from shiftmatch.base.outcomes import NEVER, with_checked_labels
+from shiftmatch.base.rows import take_rows
+from shiftmatch.base.types import Array, Given, RowsLike
+from shiftmatch.base.validation import check_new_rows
+from shiftmatch.base.wrapped import Weighting, ask, fit_clone
+
+
+class Wrapper(DomainEstimator):
+    """Fits an adapter, and then a clone of ``estimator`` with its weights and features."""
+
+    estimator: Any
+    estimator_: Any
+
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Fit the adapter alone, and return which labelled rows to learn from and how much."""
+        raise NotImplementedError
+
+    def _default_estimator(self) -> Any:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        X_target: RowsLike | None = None,
+    ) -> Self:
+        """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
+        return self._fit(X, y, sample_weight, sample_domain=sample_domain, X_target=X_target)
+
+    def predict(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return each row's prediction. Without ``sample_domain``, the rows are target rows."""
+        features = self._new_features(X, sample_domain)
+        return ask(self.estimator_, "predict", features)
+
+    def _template(self) -> Any:
+        return self._default_estimator() if self.estimator is None else self.estimator
+
+    def _fit(self, X: RowsLike, y: ArrayLike, sample_weight: Any, **target: Any) -> Self:
+        domains = wrapper_domains(self, X, y, sample_weight, **target)
+        self._fit_estimator(domains, self.fit_adapter(domains))
+        return self
+
+    def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
+        used = weighting.used
+        if hasattr(self, "map_rows"):
+            features = self.map_rows(take_rows(domains.X, used), ~domains.in_target[used])
+        else:
+            features = take_given(domains.X_given, used)
+        self.estimator_ = fit_clone(self._template(), features, domains.y[used], weighting.weights)
+
+    def _new_features(self, X: RowsLike, sample_domain: ArrayLike | None) -> Given:
+        check_is_fitted(self)
+        if not hasattr(self, "map_rows"):
+            return check_new_given(self, X)
+        rows = check_new_rows(self, X)
+        in_source = np.zeros(rows.shape[0], dtype=bool)
+        if sample_domain is not None:
+            in_source = check_sample_domain(sample_domain, rows.shape[0]) >= 0
+        return self.map_rows(rows, in_source)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if not hasattr(self, "map_rows") and hasattr(self._template(), "__sklearn_tags__"):
+            tags.input_tags.sparse = get_tags(self._template()).input_tags.sparse
+        return tags
+
+
+def wrapper_domains(
+    wrapper: Wrapper, X: RowsLike, y: ArrayLike, sample_weight: Any, **target: Any
+) -> Domains:
+    """Check the arguments of a wrapper's ``fit``. A caller's estimator may take text or gaps."""
+    if not all(hasattr(wrapper._template(), method) for method in ("fit", "predict")):
+        kind = "classifier" if is_classifier(wrapper) else "regressor"
+        raise ValueError(f"estimator must be a {kind}; got {wrapper.estimator!r}.")
+    needs_numbers = wrapper.estimator is None
+    domains = split_domains(wrapper, X, y, sample_weight, check_values=needs_numbers, **target)
+    return with_checked_labels(wrapper, domains)
+
+
+def _offers(method: str) -> Callable[[Wrapper], bool]:
+    def check(wrapper: Wrapper) -> bool:
+        fitted = getattr(wrapper, "estimator_", None)
+        return hasattr(wrapper._template() if fitted is None else fitted, method)
+
+    return check
+
+
+class WrapperClassifier(DomainClassifier, Wrapper):
+    """The wrapper of a classifier."""
+
+    # If set, ``classes_`` also has the classes that ``estimator_`` never saw, and
+    # ``weighted_classes_`` has those that it did. With only one of these, ``estimator_`` is None.
+    _keeps_unweighted_classes: ClassVar[bool] = False
+
+    def predict(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return each row's class. Without ``sample_domain``, the rows are target rows."""
+        features = self._new_features(X, sample_domain)
+        if self.estimator_ is None:
+            return np.repeat(self.weighted_classes_, features.shape[0])
+        return ask(self.estimator_, "predict", features)
+
+    @available_if(_offers("decision_function"))
+    def decision_function(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return the estimator's scores. A class that had no weight scores hugely negative."""
+        scores = self._columns("decision_function", X, sample_domain)
+        if not self._lacks_classes():
+            return scores
+        if len(self.classes_) == 2:
+            return scores[:, 0] * (1 if self.weighted_classes_[0] == self.classes_[1] else -1)
+        return self._widen(
+            np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, NEVER
+        )
+
+    @available_if(_offers("predict_proba"))
+    def predict_proba(
+        self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
+    ) -> Array:
+        """Return the estimator's probabilities. A class that had no weight gets 0."""
+        columns = self._columns("predict_proba", X, sample_domain)
+        return self._widen(columns, 0.0) if self._keeps_unweighted_classes else columns
+
+    def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
+        if not self._keeps_unweighted_classes:
+            super()._fit_estimator(domains, weighting)
+            self.classes_ = self.estimator_.classes_
+            return
+        self.classes_ = np.unique(domains.y)
+        self.weighted_classes_ = np.unique(domains.y[weighting.used])
+        if len(self.weighted_classes_) > 1:
+            super()._fit_estimator(domains, weighting)
+            return
+        self.estimator_ = None
+        warnings.warn(
+            f"All the weight is on rows of class {self.weighted_classes_[0]}, so only that class "
+            "will be predicted. Give the other domains some weight.",
+            UserWarning,
+            stacklevel=4,
+        )
+
+    def _lacks_classes(self) -> bool:
+        return self._keeps_unweighted_classes and len(self.weighted_classes_) < len(self.classes_)
+
+    def _columns(self, method: str, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
+        features = self._new_features(X, sample_domain)
+        if self.estimator_ is None:
+            return np.ones((features.shape[0], 1))
+        return ask(self.estimator_, method, features)
+
+    def _widen(self, columns: Array, missing: float) -> Array:
+        full = np.full((len(columns), len(self.classes_)), missing)
+        full[:, np.searchsorted(self.classes_, self.weighted_classes_)] = columns
+        return full
+
+
+class WrapperRegressor(RegressorMixin, Wrapper):
+    """The wrapper of a regressor."""
+
+    def score(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sample_domain: ArrayLike | None = None,
+        allow_source: bool = True,
+    ) -> float:
+        """Return R² on the source rows of a mixed batch, or on all rows of any other."""
+        X, y, sample_weight = scored_rows(X, y, sample_weight, sample_domain)
+        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
