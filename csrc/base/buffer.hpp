@@ -19,7 +19,7 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(Index count) {
+  explicit Buffer(Index count) : count_(count) {
     const std::size_t bytes = static_cast<std::size_t>(count) * sizeof(T);
     data_.reset(static_cast<T*>(::operator new(bytes, kAlignment)));
 #ifdef MADV_HUGEPAGE
@@ -33,6 +33,13 @@ class Buffer {
   }
   Buffer(Index count, T fill) : Buffer(count) { std::fill_n(data(), count, fill); }
 
+  // Makes room for `count` values, which are not kept. Old room spares the faults of fresh pages.
+  void reserve(Index count) {
+    if (count <= count_) return;
+    data_.reset();
+    *this = Buffer(count);
+  }
+
   T* data() const { return data_.get(); }
   T& operator[](Index i) const { return data()[i]; }
 
@@ -41,6 +48,7 @@ class Buffer {
   struct Release {
     void operator()(T* pointer) const { ::operator delete(pointer, kAlignment); }
   };
+  Index count_ = 0;
   std::unique_ptr<T, Release> data_;
 };
 

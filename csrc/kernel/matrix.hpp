@@ -1,6 +1,8 @@
 // Blocks of the kernel matrix itself, for the few callers that use each value many times.
 #pragma once
 
+#include <cstring>
+
 #include "base/workers.hpp"
 #include "kernel/grid.hpp"
 
@@ -32,6 +34,13 @@ void kernel_matrix(Points x, Points y, Kernel kernel, T* out, Index stride, Work
           for (Index l = 0; l < used; ++l) {
             for (Index r = 0; r < strip.size; ++r)
               out[(i + l) * stride + j + r] = tile[r * width + l];
+          }
+        } else if (used == width) {
+          // In pieces of a fixed size, which every width is a multiple of, no copy is a call.
+          for (Index r = 0; r < strip.size; ++r) {
+            T* to = out + (j + r) * stride + i;
+            for (Index l = 0; l < width; l += 32 / sizeof(T))
+              std::memcpy(to + l, tile + r * width + l, 32);
           }
         } else {
           for (Index r = 0; r < strip.size; ++r) {

@@ -17,8 +17,13 @@ class Gram {
  public:
   using T = typename Points::Scalar;
 
-  Gram(Points points, Kernel kernel, Index machines, double cache_bytes, Workers& workers)
-      : points_(points), kernel_(kernel), workers_(workers), cached_(points.size, nullptr) {
+  Gram(Points points, Kernel kernel, Index machines, double cache_bytes, Buffer<T>& cache,
+       Workers& workers)
+      : points_(points),
+        kernel_(kernel),
+        workers_(workers),
+        cached_(points.size, nullptr),
+        cache_(cache) {
     constexpr Index kDearDim = 128;
     const double row_bytes = static_cast<double>(points.size) * sizeof(T);
     const auto affordable =
@@ -26,7 +31,8 @@ class Gram {
     const bool dear = !std::is_same_v<Points, Dense<T>> || points.dim >= kDearDim;
     const bool shared = machines > 1 && affordable == points.size;
     capacity_ = dear || shared ? affordable : 0;
-    cache_ = Buffer<T>(capacity_ * points.size);
+    cache_.reserve(capacity_ * points.size + simd_.width);
+    std::fill_n(&cache_[capacity_ * points.size], simd_.width, T(0));
     if (shared) {
       Indices all(points.size);
       std::iota(all.begin(), all.end(), 0);
@@ -39,6 +45,10 @@ class Gram {
   bool holds_everything() const { return capacity_ == size(); }
   // Whether the cache will change no more, so that classes may be solved side by side.
   bool is_settled() const { return used_ == capacity_; }
+
+  // Whether every row is there already. Each is followed by at least a panel of finite values.
+  bool is_complete() const { return used_ == size(); }
+  const T* row(Index i) const { return cached_[i]; }
 
   // out[i * stride + j] = k(rows[i], rows[j])
   void block(const Indices& rows, T* out, Index stride) {
@@ -104,7 +114,7 @@ class Gram {
   Kernel kernel_;
   Workers& workers_;
   std::vector<const T*> cached_;
-  Buffer<T> cache_;
+  Buffer<T>& cache_;
   Index capacity_ = 0, used_ = 0;
 };
 

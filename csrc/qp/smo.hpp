@@ -30,7 +30,8 @@ class Smo {
         max_steps_(max_steps),
         workers_(workers),
         working_set_(gram.size()),
-        subproblem_(std::min(gram.size(), kLargestSet)) {}
+        in_place_(gram.is_complete() && gram.size() <= kLargestInPlace),
+        subproblem_(in_place_ ? gram.size() : std::min(gram.size(), kLargestSet), in_place_) {}
 
   // Starts from dual.beta, which must be feasible, and fills dual.gradient.
   Outcome solve(double tolerance) {
@@ -46,10 +47,13 @@ class Smo {
  private:
   // Larger sets have kernel blocks that outgrow the second-level cache.
   static constexpr Index kSmallestSet = 256, kLargestSet = 512;
+  // Up to this size, scanning all rows at each step costs less than choosing and copying sets.
+  static constexpr Index kLargestInPlace = 2560;
   // A recursion runs until the violation has fallen by this factor; so does a subproblem.
   static constexpr double kProgress = 10;
 
   Index set_size(Index active) const {
+    if (in_place_) return active;
     if (gram_.holds_everything()) return std::min(active, kSmallestSet);
     if (active <= kLargestSet) return active;
     return std::clamp(active / 16, kSmallestSet, kLargestSet);
@@ -131,16 +135,20 @@ class Smo {
   Index max_steps_, steps_ = 0;
   Workers& workers_;
   WorkingSet working_set_;
+  bool in_place_;
   Subproblem<typename Points::Scalar> subproblem_;
 };
 
-// Solves several duals on the same points, such as one for each class against the rest.
+// Solves several duals on the same points, such as one for each class against the rest. A
+// caller that comes back often may lend the cache's memory.
 template <class Points>
 std::vector<Outcome> solve_duals(Points points, Kernel kernel, const std::vector<Dual>& duals,
                                  double tolerance, Index max_steps, double cache_bytes,
-                                 Workers& workers) {
+                                 Workers& workers,
+                                 Buffer<typename Points::Scalar>* reused = nullptr) {
+  Buffer<typename Points::Scalar> own;
   const Index machines = length(duals);
-  Gram<Points> gram(points, kernel, machines, cache_bytes, workers);
+  Gram<Points> gram(points, kernel, machines, cache_bytes, reused ? *reused : own, workers);
   std::vector<Outcome> outcomes(machines);
   const auto solve = [&](Index m) {
     outcomes[m] = Smo<Points>(gram, duals[m], max_steps, workers).solve(tolerance);

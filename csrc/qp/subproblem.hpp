@@ -16,20 +16,23 @@ namespace shiftmatch {
 template <class T>
 class Subproblem {
  public:
-  explicit Subproblem(Index capacity)
-      : longest_(round_up(capacity, simd_.width) + simd_.width),
-        kernel_(capacity * longest_),
+  // `in_place` says that the set will be all the rows of a complete Gram, which need no copy.
+  Subproblem(Index capacity, bool in_place)
+      : in_place_(in_place),
+        longest_(round_up(capacity, simd_.width) + simd_.width),
+        kernel_(in_place ? 0 : capacity * longest_),
         gradient_(longest_),
         diagonal_(longest_),
         rise_bar_(longest_),
-        fall_bar_(longest_) {}
+        fall_bar_(longest_),
+        rows_(capacity) {}
 
   // Changes dual.beta on `rows`, but not dual.gradient. Returns the number of steps.
   template <class Gram>
   Index solve(Gram& gram, const Dual& dual, const Indices& rows, Extremes extremes,
               double tolerance, Index max_steps, Workers& workers) {
     load(gram, dual, rows, (extremes.highest_rising + extremes.lowest_falling) / 2);
-    const T* row_i = kernel_.data();
+    const T* row_i = rows_[0];
     const T* row_j = row_i;
     double step = 0;
     Index steps = 0;
@@ -38,11 +41,11 @@ class Subproblem {
       const auto [i, highest] = simd_.step_and_choose(
           gradient_.data(), row_i, row_j, static_cast<T>(step), rise_bar_.data(), padded_);
       if (i < 0) break;
-      row_i = &kernel_[i * stride_];
+      row_i = rows_[i];
       const auto [j, lowest] = simd_.choose_partner(gradient_.data(), fall_bar_.data(), row_i,
                                                     diagonal_.data(), i, least_curvature_, padded_);
       if (j < 0 || highest - lowest <= tolerance) break;
-      row_j = &kernel_[j * stride_];
+      row_j = rows_[j];
 
       const T curvature = std::max(diagonal_[i] + diagonal_[j] - 2 * row_i[j], least_curvature_);
       const Index up = rows[i], down = rows[j];
@@ -67,13 +70,15 @@ class Subproblem {
   void load(Gram& gram, const Dual& dual, const Indices& rows, double level) {
     const Index size = length(rows);
     padded_ = round_up(size, simd_.width);
-    stride_ = padded_ + simd_.width;  // a power of two would map all rows to the same cache sets
-    gram.block(rows, kernel_.data(), stride_);
+    const Index stride =
+        padded_ + simd_.width;  // a power of two would map all rows to the same cache sets
+    if (!in_place_) gram.block(rows, kernel_.data(), stride);
     T largest = std::numeric_limits<T>::min();
     for (Index k = 0; k < size; ++k) {
-      std::fill(&kernel_[k * stride_ + size], &kernel_[k * stride_ + padded_], T(0));
+      if (!in_place_) std::fill_n(&kernel_[k * stride + size], padded_ - size, T(0));
+      rows_[k] = in_place_ ? gram.row(k) : &kernel_[k * stride];
       gradient_[k] = static_cast<T>(dual.gradient[rows[k]] - level);
-      diagonal_[k] = kernel_[k * stride_ + k];
+      diagonal_[k] = rows_[k][k];
       largest = std::max(largest, diagonal_[k]);
       set_bars(dual, rows[k], k);
     }
@@ -90,9 +95,11 @@ class Subproblem {
   }
 
   const simd::Primitives<T>& simd_ = simd::primitives<T>();
-  Index longest_, padded_ = 0, stride_ = 0;
+  bool in_place_;
+  Index longest_, padded_ = 0;
   T least_curvature_ = 0;
   Buffer<T> kernel_, gradient_, diagonal_, rise_bar_, fall_bar_;
+  std::vector<const T*> rows_;
 };
 
 }  // namespace shiftmatch

@@ -1,4 +1,5 @@
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from shiftmatch.base.types import Array
 
@@ -27,6 +28,9 @@ def solve_duals(
     cache_bytes: float,
     threads: int,
 ) -> tuple[Array, Array, list[tuple[str, int, float, float]]]: ...
+def run_rounds(
+    plans: tuple[Any, ...], on_progress: Callable[[int], None], threads: int
+) -> list[dict[str, Any]]: ...
 def max_threads() -> int: ...
 def instruction_sets() -> list[str]: ...
 def instruction_set() -> str: ...

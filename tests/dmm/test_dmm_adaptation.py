@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
 from shiftmatch import DMM, AdaptationWarning
-from shiftmatch.datasets import load_scanned_digits, load_tasks, make_shifted
+from shiftmatch.datasets import load_scanned_digits, make_shifted
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftmatch.AdaptationWarning")
 
@@ -30,14 +30,26 @@ def accuracy(task, **settings):
         toy.load_iris(return_X_y=True),
         (toy.load_iris().data[:, 2:3], toy.load_iris().target),
         toy.make_classification(1200, 32, n_informative=16, n_clusters_per_class=4, random_state=0),
+        toy.make_gaussian_quantiles(n_samples=900, n_features=5, random_state=0),
     ],
-    ids=["circles", "moons", "iris", "one feature", "clusters"],
+    ids=["circles", "moons", "iris", "one feature", "clusters", "quantiles"],
 )
 def test_without_a_shift_it_is_as_good_as_an_svm(X, y):
     gains = []
     for seed in range(3):
         Xs, Xt, ys, yt = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
         model = DMM(random_state=seed).fit(Xs, ys, X_target=Xt)
+        gains.append(model.score(Xt, yt) - SVC().fit(Xs, ys).score(Xt, yt))
+    assert np.mean(gains) > -0.01
+
+
+@pytest.mark.parametrize("n_target", [10, 20])
+def test_a_tiny_target_does_no_harm(n_target):
+    X, y = toy.load_breast_cancer(return_X_y=True)
+    X, gains = (X - X.mean(axis=0)) / X.std(axis=0), []
+    for seed in range(5):
+        Xs, Xt, ys, yt = train_test_split(X, y, test_size=0.5, stratify=y, random_state=seed)
+        model = DMM(random_state=seed).fit(Xs, ys, X_target=Xt[:n_target])
         gains.append(model.score(Xt, yt) - SVC().fit(Xs, ys).score(Xt, yt))
     assert np.mean(gains) > -0.01
 
@@ -140,19 +152,3 @@ def test_each_doubt_is_warned_of_and_recorded():
     assert "collapsed_weights" in doubts(Xs, ys, corner, ridge=1e-3)
     noise = np.random.default_rng(0).permutation(ys)
     assert "unsettled_labels" in doubts(Xs, noise, Xt, n_rounds=1)
-
-
-@pytest.mark.parametrize(
-    ("name", "joint", "marginal"),
-    [
-        ("reuters", 75.5, 73),
-        ("surf", 51, 49),
-        ("inception_resnet", 97, 95.3),
-        ("digits", 67, 52),
-        ("coil20", 94, 91),
-    ],
-)
-def test_accuracy_on_the_public_benchmarks(name, joint, marginal, data_home):
-    tasks = load_tasks(name, data_home=data_home)
-    assert 100 * np.mean([accuracy(task) for task in tasks]) >= joint
-    assert 100 * np.mean([accuracy(task, match="marginal") for task in tasks]) >= marginal

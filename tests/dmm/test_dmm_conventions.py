@@ -27,7 +27,7 @@ def agreement(first, second):
     return np.mean(np.asarray(first) == np.asarray(second))
 
 
-@pytest.mark.parametrize("settings", [{}, {"match": "marginal"}])
+@pytest.mark.parametrize("settings", [{}, {"committee": False}, {"match": "marginal"}])
 def test_scikit_learn_checks(settings):
     check_estimator(DMM(**settings), on_skip=None)
 
@@ -110,6 +110,20 @@ def test_empty_columns_change_nothing_much():
     assert model.score(target, TASK.y_target) > fitted().score(Xt, TASK.y_target) - 0.03
 
 
+@pytest.mark.parametrize("n_features", [64, 80, 96, 200])
+def test_nothing_jumps_at_a_number_of_columns(n_features):
+    task = make_shifted(400, 400, n_features, random_state=1)
+    faint = 1e-3 * np.random.default_rng(0).normal(size=(400, 1))
+
+    def proba(column):
+        source, target = (np.c_[X, column] for X in (task.X_source, task.X_target))
+        return fitted(source, task.y_source, target).predict_proba(target)[:, 1]
+
+    without = proba(faint[:, :0])
+    assert_allclose(proba(0 * faint), without, atol=1e-3)
+    assert np.abs(proba(faint) - without).mean() < 0.03
+
+
 def test_the_weights_are_feasible():
     weights = fitted(match="marginal", max_weight=1.5, ridge=1e-3).weights_
     assert weights.min() >= 0
@@ -133,7 +147,7 @@ def test_more_components_than_features_are_reduced():
 @pytest.mark.parametrize(
     "case", ["one target row", "one row a class", "constant", "constant target", "same rows"]
 )
-def test_degenerate_input_gives_probabilities(case, match, n_features):
+def test_degenerate_input_gives_probabilities(case, match, n_features, instruction_set):
     X = np.random.default_rng(0).normal(size=(12, n_features))
     y = np.arange(12) % 3
     source, labels, target = {
@@ -153,6 +167,7 @@ def test_degenerate_input_gives_probabilities(case, match, n_features):
     [
         {"match": "both"},
         {"reweight": "yes"},
+        {"committee": 3},
         {"n_landmarks": 0},
         {"n_landmarks": 10**6},
         {"n_components": 2.5},

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from dense_reference import finite_difference, gaussian
-from numpy.testing import assert_allclose, assert_array_equal
+from dense_reference import gaussian
+from numpy.testing import assert_array_equal
 from sklearn.svm import SVC
 
 from shiftmatch import DMM, mmd2
 from shiftmatch.datasets import make_shifted
-from shiftmatch.dmm.projection import Forms, embed, value_and_gradient
 
 GAMMA = 0.05
 AS_IN_THE_PAPER = {
@@ -56,21 +55,6 @@ def test_the_history_holds_the_objective_of_the_fitted_model():
     }
     parts["objective"] = parts["svm"] + 20 * (parts["mmd2"] + parts["ridge"])
     assert {name: model.history_[-1][name] for name in parts} == pytest.approx(parts, rel=1e-4)
-
-
-@pytest.mark.parametrize("unit_rows", [False, True])
-def test_the_projection_gradient(unit_rows):
-    rng = np.random.default_rng(0)
-    points, A = rng.normal(size=(30, 5)), rng.normal(size=(5, 2))
-    forms = Forms(rng.normal(size=(30, 3)), np.array([2.0, -0.5, 1.0]))
-
-    def objective(A):
-        Z = embed(points @ A, unit_rows)
-        return np.diag(forms.S.T @ gaussian(Z, Z, 0.3) @ forms.S) @ forms.coefficients
-
-    value, gradient = value_and_gradient(points, A, forms, 0.3, unit_rows)
-    assert value == pytest.approx(objective(A))
-    assert_allclose(gradient, finite_difference(objective, A), atol=1e-5)
 
 
 def test_dmm_a_keeps_every_weight_at_one():

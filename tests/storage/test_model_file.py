@@ -69,6 +69,23 @@ def test_files_of_every_format_still_open(file):
             assert found[method].tolist() == values
 
 
+def test_a_format_1_dmm_keeps_its_attributes_and_its_answers_when_saved_again(path):
+    old = sm.load(FOLDER / "format-1" / "dmm.model")
+    assert [m["weight"] for m in old.members_] == [old.trust_, 1 - old.trust_]
+    assert old.members_[0]["n_components"] == len(old.components_) == 2
+    assert len(old.history_) == 3
+    sm.save(old, path)
+    np.testing.assert_equal(answers(sm.load(path)), answers(old))
+    assert len(old.fit(X, LABELS, **ADAPT).members_) > 2
+
+
+def test_an_svm_that_a_model_holds_twice_is_stored_once(path):
+    sm.save(sample("dmm"), path)
+    loaded = sm.load(path)
+    assert loaded.committee_.members[0].learner is loaded.svm_
+    assert loaded.committee_.members[0].view is loaded.projection_
+
+
 def test_every_estimator_has_a_schema_and_a_stored_file():
     public = (getattr(sm, name) for name in sm.__all__)
     estimators = {
@@ -117,7 +134,7 @@ def test_newer_oversized_and_foreign_files(path):
     sm.save(sample("svc"), path)
     with pytest.raises(ValueError, match="over the limit of 100 "):
         sm.load(path, max_bytes=100)
-    path.write_bytes(path.read_bytes().replace(b"format 1,", b"format 9,"))
+    path.write_bytes(path.read_bytes().replace(b"format %d," % archive.VERSION, b"format 9,"))
     with pytest.raises(ValueError, match=r"has format 9.*Upgrade"):
         sm.load(path)
     path.write_bytes(pickle.dumps(sample("svc")))

@@ -125,6 +125,16 @@ def check_sample_domain(sample_domain: ArrayLike | None, n_rows: int) -> Array:
     return ids.astype(np.int64)
 
 
+def source_mask(
+    sample_domain: ArrayLike | None, n_rows: int, target_id: int | None = None
+) -> Array:
+    """Mark the source rows among new ones. Without ``sample_domain``, all are target rows."""
+    if sample_domain is None:
+        return np.zeros(n_rows, dtype=bool)
+    ids = check_sample_domain(sample_domain, n_rows)
+    return (ids >= 0) & (ids != target_id)
+
+
 def split_domains(
     estimator: Any,
     X: RowsLike,
@@ -260,4 +270,8 @@ class DomainClassifier(ClassifierMixin, DomainEstimator):
     ) -> float:
         """Return the accuracy on the source rows of a mixed batch, or on all rows of any other."""
         X, y, sample_weight = scored_rows(X, y, sample_weight, sample_domain)
-        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        ids = None if sample_domain is None else np.asarray(sample_domain)
+        if ids is not None and (ids >= 0).any():
+            ids = ids[ids >= 0]
+        predicted = self.predict(X, sample_domain=ids)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))

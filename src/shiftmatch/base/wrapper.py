@@ -20,8 +20,8 @@ from shiftmatch.base.domains import (
     DomainClassifier,
     DomainEstimator,
     Domains,
-    check_sample_domain,
     scored_rows,
+    source_mask,
     split_domains,
 )
 from shiftmatch.base.given import check_new_given, take_given
@@ -85,10 +85,7 @@ class Wrapper(DomainEstimator):
         if not hasattr(self, "map_rows"):
             return check_new_given(self, X)
         rows = check_new_rows(self, X)
-        in_source = np.zeros(rows.shape[0], dtype=bool)
-        if sample_domain is not None:
-            in_source = check_sample_domain(sample_domain, rows.shape[0]) >= 0
-        return self.map_rows(rows, in_source)
+        return self.map_rows(rows, source_mask(sample_domain, rows.shape[0]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")

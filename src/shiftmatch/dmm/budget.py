@@ -9,26 +9,25 @@ import numpy as np
 from scipy import sparse
 
 from shiftmatch.base.types import Rows
-from shiftmatch.dmm.anchor import Rehearsal
-from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled
+from shiftmatch.dmm import constants
+from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, Sample
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.svm.kernel import WeightedSVC
 
 _MB = 2**20
 _CACHE_MB = 256
 _LONG_SECONDS = 60
 _SHORT_ROWS = 30_000  # no exact fit of fewer rows is worth timing
-# An SVM costs about so many passes of all rows against its support vectors, and the weights and
-# MMD so many over all pairs of rows.
-_SVM_PASSES, _MATCHING_PASSES = 4, 2
+_SVM_PASSES = 4  # an SVM costs about so many passes of all rows against its support vectors
 
 
 def cache_within_budget(labelled: Labelled, target: Labelled | None, settings: Settings) -> float:
-    """Return the megabytes left for the SVM's cache, or refuse a fit that cannot be held."""
+    """Return the megabytes left for each SVM's cache, or refuse a fit that cannot be held."""
     needed = working_memory_mb(labelled, target, settings)
     budget = settings.memory_mb or _machine_memory_mb()
     if needed <= budget:
-        return min(_CACHE_MB, budget - needed)
+        return min(_CACHE_MB, (budget - needed) / len(settings.recipes))
     options = [f"memory_mb={np.ceil(needed):.0f} if the machine has it"] * bool(settings.memory_mb)
     if labelled.X.dtype != np.float32:
         options.append("float32 input")
@@ -47,44 +46,37 @@ def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Set
     """Estimate the peak of what a fit allocates, without the cache."""
     X, n_classes = labelled.X, int(labelled.codes.max()) + 1
     n, m, item = len(labelled), len(target or ()), X.dtype.itemsize
-    sampled = n + m if settings.batch_size is None else min(n, SAMPLE_ROWS) + min(m, SAMPLE_ROWS)
+    sampled = sum(min(count, settings.sample_rows or count) for count in (n, m))
+    machines = len(settings.recipes) if m else 0
     r = min(X.shape[1], settings.n_components or 64)
-    basis = min(X.shape[1], 2 * max(r, 64))
+    basis = min(X.shape[1], max(r, constants.DIRECTIONS))
     used_columns = min(X.shape[1], 2 * sampled * _row_bytes(X) / item)
     landmarks = min(settings.n_landmarks or 0, n + m)
     support_vectors = landmarks or n
     total = (
-        (3 * sampled + support_vectors) * _row_bytes(X)
-        + (X.shape[1] * 2 + used_columns * 3 + sampled * 4) * basis * 8
-        + X.shape[1] * n_classes * 24
+        (4 * sampled + support_vectors) * _row_bytes(X)
+        + (used_columns * (4 + machines) + sampled * 4) * basis * 8
+        + X.shape[1] * (r * item + 64)
+        + machines * (sampled * (3 * r * item + n_classes * 96) + n * (r * item + n_classes * 8))
         + (n + m) * (r * item * (4 if m else 0) + n_classes * 64 + 160)
         + landmarks**2 * 100
     )
     return 32 + total / _MB
 
 
-def warn_if_long(
-    labelled: Labelled,
-    target: Labelled | None,
-    sample: Labelled,
-    rehearsal: Rehearsal,
-    settings: Settings,
-) -> None:
-    """Time a small kernel pass, and scale it up to those of an exact fit."""
-    n, total = len(labelled), len(labelled) + len(target or ())
+def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Settings) -> None:
+    """Time a small kernel pass, and scale it up to those of an exact fit of n labelled rows."""
+    total, X = len(sample.all_source) + len(sample.all_target), sample.source.X[:SAMPLE_ROWS]
     if total < _SHORT_ROWS:
         return
     # The rehearsal's support vectors for each of its rows, summed over the machines.
-    svm_passes = _SVM_PASSES * np.count_nonzero(rehearsal.svm.dual_coef_) / (2 / 3 * len(sample))
-    seconds = 0.0
-    if not rehearsal.is_linear:
-        seconds += svm_passes * n**2 * _seconds_per_pair(sample.X)
-    if target is not None:
-        projected = np.zeros((len(sample), min(sample.X.shape[1], 32)), sample.X.dtype)
-        rounds = 1 if settings.batch_size else 4 * (settings.n_rounds or 8)
-        seconds += (
-            rounds * (svm_passes + _MATCHING_PASSES) * total**2 * _seconds_per_pair(projected)
-        )
+    passes = _SVM_PASSES * np.count_nonzero(rehearsal.dual_coef_) / rehearsal.shape_fit_[0]
+    seconds = passes * n**2 * _seconds_per_pair(X)
+    if len(sample.target):
+        projected = np.zeros((X.shape[0], min(X.shape[1], 16)), X.dtype)
+        # Without batches, every round has all rows, and a line search of several SVMs.
+        pairs = n**2 if settings.batch_size else 4 * (settings.n_rounds or 8) * total**2
+        seconds += len(settings.recipes) * passes * pairs * _seconds_per_pair(projected)
     if seconds > _LONG_SECONDS:
         warnings.warn(
             f"This exact fit of {total:,} rows will take roughly {seconds / 60:,.0f} min. "

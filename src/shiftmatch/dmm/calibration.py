@@ -1,58 +1,66 @@
-"""From SVM scores f to probabilities: p = (1 − ε)·softmax(s·f) + ε / classes.
+"""From a member's scores f to probabilities: p = softmax(slopes·f + offsets), class by class.
 
-The sharpness s is temperature scaling. Without ε, a few wrong labels would flatten all of p.
+The slopes and offsets maximise the weighted log-likelihood of held-out rows, under a Gaussian prior
+that pulls them towards one common slope and no offset. A class that lies between others needs its
+own, as its machine against the rest is weak. Newton steps, halved until they gain, stop when one
+would gain under 1e-5 a row.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy import optimize, special
 
 from shiftmatch.base.types import Array
-from shiftmatch.dmm.sample import Labelled
 
-_RANGE = (0.01, 50.0)
-_PRIOR = 0.04  # keeps s finite when no held-out row is wrong
-_EM_STEPS = 16
-
-
-def calibrate(scores: Array, held_out: Labelled) -> tuple[float, float]:
-    """Return the s and ε that make the held-out labels most likely, by EM with Newton steps."""
-    weights, n_classes = held_out.weights, scores.shape[1]
-    rows = np.arange(len(scores))
-    sharpness, noise = 1.0, 0.02
-    for _ in range(_EM_STEPS):
-        odds = special.softmax(sharpness * scores, axis=1)
-        explained = (1 - noise) * odds[rows, held_out.codes]
-        credit = weights * explained / (explained + noise / n_classes + 1e-300)
-        noise = max(1 - credit.sum() / weights.sum(), 0.0)
-        mean = np.einsum("ij,ij->i", odds, scores)
-        variance = np.einsum("ij,ij,ij->i", odds, scores, scores) - mean**2
-        slope = credit @ (scores[rows, held_out.codes] - mean) - _PRIOR * sharpness
-        step = slope / (credit @ variance + _PRIOR)
-        sharpness = float(np.clip(sharpness + max(step, -sharpness / 2), *_RANGE))
-    return sharpness, float(noise)
+# The prior's precisions. The first keeps the common slope finite when no held-out row is wrong.
+_COMMON_PRIOR, _CLASS_PRIOR = 0.04, 1.0
+_MOST_STEPS = 50
+_LEAST_SLOPE = 0.01
 
 
-def blend_factors(anchor: Array, matched: Array, trust: float, sharpness: float) -> Array:
-    """Return the factors on the two SVMs' scores, given those on the target.
-
-    An SVM that has learnt from its own labels is too sure of them. So the blend is made as sure,
-    on average, as the calibrated anchor is.
-    """
-    parts = np.array([1 - trust, trust * (anchor.std() or 1) / (matched.std() or 1)])
-    if trust == 0:
-        return sharpness * parts
-    blended, goal = parts[0] * anchor + parts[1] * matched, _mean_confidence(sharpness * anchor)
-    return parts * _root(lambda factor: _mean_confidence(factor * blended) - goal)
+def class_scores(scores: Array) -> Array:
+    """Return one column for each class, from a ``decision_function``."""
+    scores = scores.reshape(len(scores), -1)
+    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
-def _mean_confidence(logits: Array) -> float:
-    return float(special.softmax(logits, axis=1).max(axis=1).mean())
+def calibrate(
+    scores: Array, codes: Array, weights: Array, *, by_class: bool
+) -> tuple[Array, Array]:
+    """Return the slopes and the offsets. Without ``by_class``, no prediction changes."""
+    k, rows = scores.shape[1], np.arange(len(scores))
+    # Classes run down the first axis, where NumPy reduces several times as fast.
+    scores, truth = np.ascontiguousarray(scores.T), np.eye(k)[:, codes]
+    common = np.r_[np.full(k, 1 / k), np.zeros(k)]
+    prior = _CLASS_PRIOR * np.eye(2 * k)
+    prior += (_COMMON_PRIOR - k * _CLASS_PRIOR) * np.outer(common, common)
+    free = np.eye(2 * k) if by_class else k * common[:, None]
+
+    def loss_at(point: Array) -> tuple[float, Array]:
+        logits = point[:k, None] * scores + point[k:, None]
+        logits -= logits.max(axis=0)
+        odds = np.exp(logits)
+        totals = odds.sum(axis=0)
+        misfit = weights @ (np.log(totals) - logits[codes, rows])
+        return misfit + point @ prior @ point / 2, odds / totals
+
+    point = 2 * k * common
+    loss, proba = loss_at(point)
+    for _ in range(_MOST_STEPS):
+        misses = proba - truth
+        gradient = free.T @ (np.r_[misses * scores @ weights, misses @ weights] + prior @ point)
+        hessian = free.T @ (_curvature(scores, proba, weights) + prior) @ free
+        hessian += 1e-12 * hessian.trace() * np.eye(len(hessian))  # if the weights swamp the prior
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 1e-5 * weights.sum():
+            break
+        while (trial := loss_at(point - free @ step))[0] > loss:
+            step /= 2
+        point, (loss, proba) = point - free @ step, trial
+    return (point[:k], point[k:]) if by_class else (np.maximum(point[:k], _LEAST_SLOPE), point[k:])
 
 
-def _root(rising: Callable[[float], float]) -> float:
-    low, high = _RANGE
-    if rising(low) >= 0:
-        return low
-    return high if rising(high) <= 0 else float(optimize.brentq(rising, low, high))
+def _curvature(scores: Array, proba: Array, weights: Array) -> Array:
+    """Return the Hessian of the negative log-likelihood, with the slopes before the offsets."""
+    k, expected = len(scores), np.vstack([proba * scores, proba])
+    mixed = np.diag(expected[:k] @ weights, k)
+    own = np.diag(np.r_[expected[:k] * scores @ weights, proba @ weights])
+    return own + mixed + mixed.T - expected * weights @ expected.T

@@ -9,6 +9,7 @@ from shiftmatch.dmm.training import Fit
 
 _COLLAPSED = 0.2  # of the effective sample size before reweighting
 _VANISHED = 0.2  # of a class's share of the source
+_APART = 0.05
 _UNSETTLED = 0.1
 _FEWEST_EXPECTED_ROWS = 5  # a class may miss a smaller target by chance
 
@@ -37,7 +38,7 @@ def find_doubts(fit: Fit, source: Labelled, classes: Array) -> dict[str, str]:
             f"These classes have all but vanished from the weights or the predictions: "
             f"{names[:10]}. Either the target lacks them, or they are being mistaken for others."
         )
-    if fit.survey.is_apart:
+    if fit.survey.overlap < _APART:
         doubts["little_overlap"] = (
             f"The domains barely overlap ({fit.survey.overlap:.0%}), so whole classes may be "
             "matched wrongly. Check a few predictions."

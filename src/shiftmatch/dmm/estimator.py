@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,32 +12,36 @@ from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from shiftmatch.base.domains import DomainClassifier, Domains, split_domains
-from shiftmatch.base.types import Array, Rows, RowsLike, Seed
+from shiftmatch.base.domains import DomainClassifier, Domains, source_mask, split_domains
+from shiftmatch.base.outcomes import NEVER
+from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_magnitude,
     check_new_rows,
     encode_classes,
     seeded_generator,
 )
-from shiftmatch.dmm.anchor import class_scores
-from shiftmatch.dmm.basis import Basis
+from shiftmatch.dmm.blend import blended_logits
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
-from shiftmatch.dmm.projection import embed
 from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains, without_strays
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.training import Training
-from shiftmatch.svm.kernel_dual import NEVER
+from shiftmatch.dmm.training import Fit, fit_adapted, fit_unadapted
+from shiftmatch.dmm.vote import MATCHED
+from shiftmatch.kernels.threads import single_threaded_blas
 
 
 class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
-    """Learn an SVM, a projection and source weights together (Cao, Long and Wang, 2018).
+    """A committee of Distribution Matching Machines (Cao, Long and Wang, 2018), and of anchors.
+
+    A machine learns an SVM, a projection and source weights together. An anchor does not adapt.
+    They see the rows as given, or with each domain's own offset and spread removed, and their
+    probabilities are averaged.
 
     Parameters
     ----------
     match : {"joint", "marginal"}, default "joint"
-        "marginal" is the paper's model. "joint" also matches class by class, using its own labels
-        for the target.
+        "marginal" is the paper's model: one machine. "joint" also matches class by class, using
+        its own labels for the target.
     reweight : bool, default True
         False keeps all weights at 1: the paper's DMM_A.
     two_step : bool, default False
@@ -44,34 +49,35 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     n_landmarks : int, optional
         Approximate the kernel through so many rows, which makes the time linear in the rows.
     random_state : int or RandomState, optional
+    committee : bool, default True
+        False fits one machine on the rows as given.
     n_components : int, optional
-        The projection's size r, reduced to the number of features. By default three for each class,
-        from 8 to 64; a table of up to 64 columns also keeps 90% of its variance.
+        The size r of every projection, reduced to the number of features that vary. By default
+        from two to six for each class, and from 8 to 48.
     C : float or "auto"
-        The weight of the SVM's loss; by default √classes / 2.
+        The weight of the SVM's loss; by default √classes / 2, and 1 for the anchor.
     mmd_weight : float or "auto"
-        The paper's λ / Cn: 30 for joint matching, and 100 for marginal.
+        The paper's λ / Cn: 15 for joint matching, and 100 for marginal.
     n_rounds : int or "auto"
-        By default from 4 to 12: the less the domains overlap, the more.
+        By default from 4 to 12, each machine at its own pace.
     max_weight : float, default 10
         The most by which matching may multiply a row's weight.
     ridge : float or "auto"
-        Pulls the weights towards 1: 0.01 for marginal matching, and 0.01 / overlap for joint.
+        Pulls the weights towards 1: 0.01 for marginal matching, and 0.02 / overlap for joint.
     gamma : float or "auto"
         The kernel's γ on the projected rows; by default renewed from their variance each round.
     unit_rows : bool or "auto"
-        Scale projected rows to length 1; by default with more than 64 features, or between
-        domains that barely overlap.
+        Scale projected rows to length 1. "auto" has the kernel even their lengths out in part.
     temper_loss : bool, default True
         In the weight step, centre the loss within classes, and scale it by how well they cluster.
     batch_size : int or None, default 400
         Rows of each domain in a step of the projection. None uses exact gradients, a line search
         and all rows in every round.
     estimate_shares : bool, default True
-        With joint matching, estimate the target's class shares instead of taking the source's.
+        With joint matching, change the class shares to the target's where the evidence is strong.
     trust : float or "auto"
-        The matched SVM's part in the decision, from 0 to 1. The rest goes to an SVM that does not
-        adapt. "auto" follows the data for joint matching, and is 1 for marginal.
+        The machines' part in the vote, from 0 to 1; the anchors have the rest. "auto" follows the
+        data in a committee, and is 1 for one machine.
     alpha : float or "bound"
         The share of labelled target rows in the loss, as in `AlphaWeightedClassifier`.
     domain_weights : "pooled", "uniform", "bound", array-like or mapping
@@ -86,6 +92,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
     Attributes
     ----------
+    members_ : list of dict
+        For each member: its ``kind``, ``view``, ``n_components``, ``held_out_brier`` score and
+        ``weight``. The first is the machine that the next three attributes and `transform` show.
     weights_ : ndarray of shape (n_labelled,)
         The final weight of each labelled row of X, then of ``X_target_labeled``.
     components_ : ndarray of shape (n_components, n_features)
@@ -97,7 +106,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         A sentence for each of "collapsed_weights", "vanished_class", "little_overlap" and
         "unsettled_labels" that applies. Each is also issued as an `AdaptationWarning`.
     trust_ : float
-        The matched SVM's part in the decision; 0 without a target.
+        The machines' part in the vote; 0 without a target.
     overlap_ : float or None
         How well the domains mix, from 0 to 1.
     target_shares_ : ndarray of shape (n_classes,) or None
@@ -114,6 +123,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         n_landmarks: int | None = None,
         random_state: Seed = None,
         *,
+        committee: bool = True,
         n_components: int | None = None,
         C: float | str = "auto",
         mmd_weight: float | str = "auto",
@@ -137,6 +147,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self.two_step = two_step
         self.n_landmarks = n_landmarks
         self.random_state = random_state
+        self.committee = committee
         self.n_components = n_components
         self.C = C
         self.mmd_weight = mmd_weight
@@ -200,20 +211,17 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         if target is not None:
             target = without_strays(target)
 
-        rng = seeded_generator(self.random_state)
-        training = Training(rows.where(weights > 0), source, target, settings, rng)
-        with _progress_bar(self.verbose) as show_progress:
-            fit = training.run(show_progress)
+        rng, labelled = seeded_generator(self.random_state), rows.where(weights > 0)
+        with single_threaded_blas(), _progress_bar(self.verbose) as show_progress:
+            if target is None:
+                fit = fit_unadapted(labelled, settings, rng)
+            else:
+                fit = fit_adapted(labelled, source, target, settings, rng, show_progress)
 
         self.classes_, self.learnt_classes_ = classes, learnt
-        self.anchor_, self.svm_, self.trust_ = fit.anchor, fit.svm, fit.trust
-        self.blend_, self.offset_, self.noise_ = fit.blend, fit.offset, training.rehearsal.noise
-        self.mean_, self.components_ = fit.projection.mean, fit.projection.directions.T.copy()
-        self.unit_rows_, self.history_ = training.unit_rows, fit.history
+        self._show(fit)
         self.weights_ = weights.copy()
-        self.weights_[in_source] = fit.source_weights
-        self.overlap_ = fit.survey and fit.survey.overlap
-        self.target_shares_ = fit.survey and np.bincount(learnt, fit.survey.shares, len(classes))
+        self.weights_[weights > 0 if target is None else in_source] = fit.source_weights
         self.warnings_ = find_doubts(fit, source, classes[learnt])
         for sentence in self.warnings_.values():
             warnings.warn(sentence, AdaptationWarning, stacklevel=2)
@@ -222,44 +230,56 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
-        """Return the rows as the matched SVM sees them. All domains share one projection."""
-        return self._project(check_new_rows(self, X))
+        """Project the rows as the first matched machine does. All domains share its projection."""
+        rows = check_new_rows(self, X)
+        return replace(self.projection_, softening=0.0 if self.unit_rows_ else None).map_rows(rows)
 
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each class's logit, or for two classes the second one's lead over the first."""
-        logits = self._logits(X)
+        logits = self._logits(X, sample_domain)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
-        """Return class probabilities, calibrated on held-out labelled rows."""
-        proba = special.softmax(self._logits(X), axis=1) * (1 - self.noise_)
+        """Return the members' mean probabilities, each calibrated on held-out labelled rows."""
+        proba = special.softmax(self._logits(X, sample_domain), axis=1) * (1 - self.noise_)
         proba[:, self.learnt_classes_] += self.noise_ / len(self.learnt_classes_)
         return proba
 
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
-        """Return the most probable class of each row."""
-        codes = self._logits(X).argmax(axis=1)
+        """Return each row's class. Without ``sample_domain``, the rows are target rows."""
+        codes = self._logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
-    def _project(self, X: Rows) -> Array:
-        return embed(Basis(self.mean_, self.components_.T).coordinates(X), self.unit_rows_)
+    def _show(self, fit: Fit) -> None:
+        self.committee_, self.members_, self.noise_ = fit.committee, fit.members, fit.noise
+        self.anchor_, self.offset_ = fit.anchor, fit.offsets
+        self.svm_, self.projection_, self.history_ = fit.lead_svm, fit.lead_view, fit.history
+        self.mean_, self.components_ = fit.lead_view.as_projection(self.n_features_in_)
+        self.unit_rows_ = fit.lead_view.softening == 0
+        votes = [each["weight"] for each in fit.members if each["kind"] == MATCHED]
+        self.trust_ = round(float(sum(votes)), 12)
+        self.blend_ = np.array([1 - self.trust_, self.trust_])
+        self.overlap_ = fit.survey and fit.survey.overlap
+        self.target_shares_ = fit.survey and np.bincount(
+            self.learnt_classes_, fit.shares, len(self.classes_)
+        )
 
-    def _logits(self, X: RowsLike) -> Array:
-        X = check_new_rows(self, X)
-        check_magnitude(X, "X")
-        scores = np.tile(self.offset_, (X.shape[0], 1))
-        if self.blend_[0]:
-            scores += self.blend_[0] * class_scores(self.anchor_.decision_function(X))
-        if self.blend_[1] and self.svm_ is not None:
-            scores += self.blend_[1] * class_scores(self.svm_.decision_function(self._project(X)))
-        logits = np.full((X.shape[0], len(self.classes_)), NEVER)
-        logits[:, self.learnt_classes_] = scores
+    def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
+        rows = check_new_rows(self, X)
+        check_magnitude(rows, "X")
+        in_source = source_mask(sample_domain, rows.shape[0], self.labeled_target_domain)
+        logits = np.full((rows.shape[0], len(self.classes_)), NEVER)
+        with single_threaded_blas():
+            if self.committee_ is None:
+                logits[:, self.learnt_classes_] = blended_logits(self, rows)
+            else:
+                logits[:, self.learnt_classes_] = self.committee_.log_proba(rows, in_source)
         return logits
 
     @property

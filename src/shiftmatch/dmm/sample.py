@@ -43,6 +43,43 @@ class Labelled:
         return np.bincount(self.codes, self.weights) / self.weights.sum()
 
 
+@dataclass(frozen=True)
+class Sample:
+    """A bounded sample of each domain. Arrays over its rows have the source first."""
+
+    all_source: Labelled
+    all_target: Labelled
+    source: Labelled
+    target: Labelled
+    source_rows: Array  # where ``source`` is in ``all_source``
+    held_out: Array  # a third of the labelled rows
+
+    @classmethod
+    def draw(cls, all_source: Labelled, all_target: Labelled, most: int | None) -> Self:
+        source_rows = draw_sample(all_source, most)
+        source = sample_of(all_source, source_rows)
+        target = sample_of(all_target, draw_sample(all_target, most))
+        held_out = np.r_[_every_third(source), _every_third(target) & (target.weights > 0)]
+        return cls(all_source, all_target, source, target, source_rows, held_out)
+
+    @property
+    def codes(self) -> Array:
+        return np.r_[self.source.codes, self.target.codes]
+
+    @property
+    def weights(self) -> Array:
+        return np.r_[self.source.weights, self.target.weights]
+
+    @property
+    def judged(self) -> Array:
+        """The rows on which members are judged: all labelled ones, if none can be held out."""
+        return self.held_out if self.held_out.any() else self.weights > 0
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.held_out) == len(self.all_source) + len(self.all_target)
+
+
 def weigh_domains(dmm: Any, domains: Domains) -> Array:
     """Return the labelled rows' weights under the estimator's ``alpha`` or ``domain_weights``."""
     default_alpha = isinstance(dmm.alpha, str) and dmm.alpha == "bound"
@@ -89,7 +126,7 @@ def without_strays(target: Labelled) -> Labelled:
 def content_keys(X: Rows) -> Array:
     """Return a number for each row that depends on its values alone, not on its place."""
     direction = np.random.default_rng(0).standard_normal(X.shape[1])
-    if sparse.issparse(X):
+    if sparse.issparse(X) or not len(X):
         return X @ direction
     # Not BLAS, which may round two equal rows differently.
     return np.concatenate(
@@ -100,7 +137,14 @@ def content_keys(X: Rows) -> Array:
 def first_of_its_kind(rows: Labelled) -> Array:
     """Mark the rows that differ from the one before, given rows in order of class and content."""
     keys = np.c_[rows.codes, content_keys(rows.X)]
-    return np.r_[True, np.any(keys[1:] != keys[:-1], axis=1)]
+    return np.any(np.diff(keys, axis=0, prepend=np.nan) != 0, axis=1)
+
+
+def _every_third(rows: Labelled) -> Array:
+    """Never a class's first row. Equal rows stay together, so that a repeat is a weight of 2."""
+    new_class = np.diff(rows.codes, prepend=UNKNOWN - 1) != 0
+    distinct = np.cumsum(first_of_its_kind(rows))
+    return (distinct - np.maximum.accumulate(distinct * new_class)) % 3 == 1
 
 
 def draw_sample(rows: Labelled, most: int | None) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from shiftmatch.base.validation import check_choice, check_count, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
+from shiftmatch.dmm import constants
+from shiftmatch.dmm.sample import SAMPLE_ROWS
 from shiftmatch.kernels.landmarks import check_landmarks
 
-_MMD_WEIGHT = {"joint": 30.0, "marginal": 100.0}
-_MARGINAL_RIDGE = 0.01
 _MOST_COMPONENTS = 1024
 _MOST_ROUNDS = 10_000
 
@@ -20,12 +20,15 @@ class Settings:
     """`DMM` describes each. None stands for "auto", to be decided from the data."""
 
     joint: bool
+    committee: bool
+    recipes: tuple[constants.Recipe, ...]
     reweight: bool
     two_step: bool
     n_landmarks: int | None
     n_components: int | None
     C: float | None
     mmd_weight: float
+    step_length: float
     n_rounds: int | None
     max_weight: float
     ridge: float | None
@@ -39,30 +42,38 @@ class Settings:
 
     @classmethod
     def of(cls, dmm: Any) -> Self:
-        check_choice(dmm.match, "match", tuple(_MMD_WEIGHT))
+        check_choice(dmm.match, "match", tuple(constants.MMD_WEIGHT))
         joint = dmm.match == "joint"
+        committee = _flag(dmm.committee, "committee") and joint
         mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
         trust = _number_or_auto(dmm.trust, "trust", high=1)
-        ridge = _number_or_auto(dmm.ridge, "ridge")
         return cls(
             joint=joint,
+            committee=committee,
+            recipes=constants.COMMITTEE if committee else (constants.LONE_MACHINE[dmm.match],),
             reweight=_flag(dmm.reweight, "reweight"),
             two_step=_flag(dmm.two_step, "two_step"),
             n_landmarks=check_landmarks(dmm.n_landmarks),
             n_components=_count_or_none(dmm.n_components, "n_components"),
             C=_number_or_auto(dmm.C, "C", low=1e-12, high=1e12),
-            mmd_weight=mmd_weight or _MMD_WEIGHT[dmm.match],
+            mmd_weight=mmd_weight or constants.MMD_WEIGHT[dmm.match],
+            step_length=constants.STEP_LENGTH[dmm.match],
             n_rounds=_rounds_or_auto(dmm.n_rounds),
             max_weight=check_max_weight(dmm.max_weight),
-            ridge=_MARGINAL_RIDGE if ridge is None and not joint else ridge,
+            ridge=_number_or_auto(dmm.ridge, "ridge"),
             gamma=_number_or_auto(dmm.gamma, "gamma", above=True),
             unit_rows=_flag_or_auto(dmm.unit_rows, "unit_rows"),
             temper_loss=_flag(dmm.temper_loss, "temper_loss"),
             batch_size=_count_or_none(dmm.batch_size, "batch_size"),
             estimate_shares=_flag(dmm.estimate_shares, "estimate_shares") and joint,
-            trust=1.0 if trust is None and not joint else trust,
+            trust=1.0 if trust is None and not committee else trust,
             memory_mb=_number_or_auto(dmm.memory_mb, "memory_mb", above=True),
         )
+
+    @property
+    def sample_rows(self) -> int | None:
+        """The most rows of each domain in the rounds."""
+        return self.batch_size and max(SAMPLE_ROWS, self.batch_size)
 
     def check_width(self, n_features: int) -> None:
         """More components than features are reduced, but very many are refused."""

@@ -1,115 +1,99 @@
-"""How the domains differ, measured once before the rounds, and the defaults that follow."""
+"""How the domains differ, measured once without target labels, on the rows as given."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from shiftmatch.base.rows import spaced_rows
-from shiftmatch.base.types import Array
-from shiftmatch.dmm.anchor import Rehearsal
-from shiftmatch.dmm.projection import embed
-from shiftmatch.dmm.sample import Labelled
-from shiftmatch.dmm.shares import shares_from_means, with_target_labels
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.dmm import constants
+from shiftmatch.dmm.views import softened, softening_for
 from shiftmatch.kernels.engine import nearest_neighbours
 
-_NEIGHBOURS = 3
-_PURITY_ROWS = 1000
+_ROWS = 1000  # of each domain, which gives each measurement to about 0.03
 _OVERLAP_ROWS = 500
-_SPARE_DIRECTIONS = 8  # fewer cannot tell a change of class shares from any other drift
+_GRAPH_DIRECTIONS = 32
+_EXACT_GRAPH_ROWS, _TREES = 10_000, 4
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The measurements, each from 0 to 1. The properties turn them into settings."""
+    """The measurements, each from 0 to 1."""
 
     overlap: float  # how often a row's neighbours are of the other domain, against chance
+    coverage: float  # how far target rows are as near to the source as its own rows are
     purity: float  # how often a source row's neighbours share its class, above chance
-    fade: float  # the part of the anchor's spread of scores that is lost on the target
-    label_shift: float  # the part of the rows by which the class shares have changed
-    rehearsal: Rehearsal
-    shares: Array  # of the classes in the target
-    shares_are_known: bool
 
     @property
-    def is_apart(self) -> bool:
-        return self.overlap < 0.05
-
-    @property
-    def clustering(self) -> float:
-        """How far the classes form clusters, which is what all use of unlabelled rows rests on."""
-        return _ramp(self.purity, 0.2, 0.65)
-
-    @property
-    def trust(self) -> float:
-        """The matched SVM's part in the decision; the anchor has the rest.
-
-        Adapting can gain where the anchor fades on the target, or is weak even at home.
-        """
-        # A change of class shares fades it too, but Bayes' rule has already mended that.
-        faded = _ramp(self.fade, 0.02, 0.07) * (1 - 0.75 * _ramp(self.label_shift, 0.05, 0.25))
-        if not self.rehearsal.is_linear:
-            # A local model is already right wherever the source reaches, unless it fades badly.
-            faded *= max(1 - self.overlap, _ramp(self.fade, 0.1, 0.25))
-        weak = _ramp(self.rehearsal.skill, 0.65, 0.35)
-        return max(faded, weak) * (0.25 + 0.75 * self.clustering)
-
-    @property
-    def smoothing(self) -> float:
-        """The part of a soft label that comes from the row's neighbours."""
-        return 0.95 * _ramp(self.purity, 0.1, 0.95)
-
-    @property
-    def balancing(self) -> float:
-        """How hard predicted class totals are pulled to the shares: a large shift distorts them."""
-        return 0.7 * (1 - self.overlap) * _ramp(self.fade, 0, 0.5) * self.shares_are_known
-
-    @property
-    def ridge(self) -> float:
-        """Weights cannot bring together domains that do not overlap, and would only add noise."""
-        return 0.01 / max(self.overlap, 0.01)
-
-    @property
-    def n_rounds(self) -> int:
-        """Domains that start far apart need longer."""
-        return 4 + round(8 * (1 - self.overlap) ** 3)
+    def at_home(self) -> float:
+        """How far held-out source rows can speak for the target."""
+        return self.coverage**constants.EVIDENCE_POWER
 
 
-def survey_domains(
-    source: Labelled,
-    target: Labelled,
-    rehearsal: Rehearsal,
-    fade: float,
-    *,
-    unit_rows: bool,
-    estimate_shares: bool,
-) -> Survey:
-    """Both domains are given as coordinates in the basis."""
-    overlap = _overlap(source.X, target.X)
-    points, codes = (spaced_rows(array, _PURITY_ROWS) for array in (source.X, source.codes))
-    purity, shares = _purity(embed(points, unit_rows), codes), source.class_shares()
-    known = target.X.shape[1] - len(shares) >= _SPARE_DIRECTIONS
-    if known and estimate_shares:
-        shares = shares_from_means(source, target.X, overlap, purity)
-    if estimate_shares:
-        shares = with_target_labels(shares, target.codes)
-    moved = float(np.abs(shares - source.class_shares()).sum() / 2)
-    return Survey(overlap, purity, fade, moved, rehearsal, shares, known)
+def survey_domains(source: Array, codes: Array, target: Array) -> Survey:
+    """Both domains are given as coordinates in one view."""
+    few = [spaced_rows(points, _OVERLAP_ROWS) for points in (source, target)]
+    overlap = 1 - _purity(np.vstack(few), np.repeat([0, 1], list(map(len, few))))
+    source, codes, target = (spaced_rows(array, _ROWS) for array in (source, codes, target))
+    return Survey(overlap, _coverage(source, target), _purity(_evened(source), codes))
 
 
-def _ramp(value: float, zero_at: float, one_at: float) -> float:
-    return float(np.clip((value - zero_at) / (one_at - zero_at), 0, 1))
+def relevance(rows: Array, target: Array) -> Array:
+    """Estimate the target's density over the source's at each of these source rows, up to a factor.
+
+    It is the odds that a neighbour is a target row, smoothed so that it is 1 where none is.
+    """
+    points = np.vstack([rows, spaced_rows(target, _ROWS)])
+    neighbours = nearest_neighbours(points, min(2 * constants.NEIGHBOURS, len(points) - 1))
+    n_target = np.count_nonzero(neighbours[: len(rows)] >= len(rows), axis=1)
+    chance = 1 - len(rows) / len(points)
+    odds = (n_target + 2 * chance) / (neighbours.shape[1] - n_target + 2 * (1 - chance))
+    return odds / odds.mean()
+
+
+def neighbour_graph(target: Array) -> Rows:
+    """Return a symmetrised graph whose rows sum to 1. The j-th neighbour counts 1/j."""
+    n, count = len(target), min(constants.NEIGHBOURS, len(target) - 1)
+    if count == 0:
+        return sparse.identity(n, format="csr")
+    trees = _TREES if n > _EXACT_GRAPH_ROWS else 0
+    neighbours = nearest_neighbours(_evened(target[:, :_GRAPH_DIRECTIONS]), count, trees)
+    edges = np.tile(1 / np.arange(1, count + 1), n)
+    graph = sparse.csr_matrix((edges, neighbours.ravel(), count * np.arange(n + 1)), (n, n))
+    graph += graph.T
+    graph.data /= np.repeat(np.add.reduceat(graph.data, graph.indptr[:-1]), np.diff(graph.indptr))
+    return graph
+
+
+def _evened(points: Array) -> Array:
+    """Otherwise the few rows near the mean of wide data are everyone's neighbours."""
+    return softened(points - points.mean(axis=0), softening_for(points))
 
 
 def _purity(points: Array, groups: Array) -> float:
     """Return how often neighbours are of one group, from 0 at chance to 1."""
     sizes = np.bincount(groups)
-    chance = sizes @ (sizes - 1) / (len(groups) * (len(groups) - 1)) if len(groups) > 1 else 1
+    chance = sizes @ (sizes - 1) / (len(groups) * (len(groups) - 1))
     if chance == 1:
         return 0.0
-    neighbours = nearest_neighbours(points, min(_NEIGHBOURS, len(points) - 1))
-    return _ramp(np.mean(groups[neighbours] == groups[:, None]), float(chance), 1)
+    neighbours = nearest_neighbours(points, min(constants.NEIGHBOURS, len(points) - 1))
+    return max(float(np.mean(groups[neighbours] == groups[:, None]) - chance) / (1 - chance), 0.0)
 
 
-def _overlap(source: Array, target: Array) -> float:
-    samples = [spaced_rows(points, _OVERLAP_ROWS) for points in (source, target)]
-    return 1 - _purity(np.vstack(samples), np.repeat([0, 1], list(map(len, samples))))
+def _coverage(source: Array, target: Array) -> float:
+    """Return twice the chance that a target row is nearer to the source than a source row is.
+
+    Unlike the overlap, it stays at 1 for a target that fills only a part of the source.
+    """
+    points = np.vstack([source, target]).astype(np.float64)
+    points -= points.mean(axis=0)
+    norms = np.einsum("ij,ij->i", points, points)
+    distances = points @ (-2 * points[: len(source)].T)
+    distances += norms[: len(source)]
+    np.fill_diagonal(distances, np.inf)
+    # Rounded, so that equal distances in a table of categories are ties.
+    nearest = np.round((distances.min(axis=1) + norms) / (norms.mean() or 1), 5)
+    own, other = np.sort(nearest[: len(source)]), nearest[len(source) :]
+    ranks = np.searchsorted(own, other, "left") + np.searchsorted(own, other, "right")
+    return min(2 - float(ranks.mean()) / len(own), 1.0)

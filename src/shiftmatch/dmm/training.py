@@ -1,210 +1,157 @@
-"""One fit from end to end: anchor, basis, survey, rounds, and the final SVM.
-
-Large data is sampled for all rounds but the last. That one, and the final SVM, use every row.
-"""
+"""One fit from end to end: anchors, views, survey, matched machines, and the vote."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from shiftmatch.base.types import Array, Rows
-from shiftmatch.dmm.anchor import Svm, choose_anchor, class_scores
-from shiftmatch.dmm.basis import (
-    Basis,
-    components_for_a_table,
-    default_components,
-    find_basis,
-    is_table,
-)
-from shiftmatch.dmm.budget import cache_within_budget, warn_if_long
-from shiftmatch.dmm.calibration import blend_factors
-from shiftmatch.dmm.history import History
-from shiftmatch.dmm.labels import Labeller, neighbour_graph
-from shiftmatch.dmm.projection import embed, shared_with_neighbours
-from shiftmatch.dmm.rounds import Rounds
-from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, draw_sample, first_of_its_kind, sample_of
+from shiftmatch.base.types import Array
+from shiftmatch.dmm import constants
+from shiftmatch.dmm.anchors import fit_gaussian_anchor, fit_linear_anchor
+from shiftmatch.dmm.budget import cache_within_budget
+from shiftmatch.dmm.calibration import calibrate, class_scores
+from shiftmatch.dmm.class_shares import estimate_shares, with_target_labels
+from shiftmatch.dmm.committee import Committee, Member
+from shiftmatch.dmm.machine import finish_machine, history_of, run_rounds
+from shiftmatch.dmm.plan import Plan, Planner, default_size
+from shiftmatch.dmm.sample import Labelled, Sample, first_of_its_kind
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.survey import Survey, survey_domains
-from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.dmm.survey import Survey, neighbour_graph, relevance, survey_domains
+from shiftmatch.dmm.views import View, fit_views
+from shiftmatch.dmm.vote import GAUSSIAN, MATCHED, Candidate, Jury, describe, weigh_members
+from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.svm.kernel import WeightedSVC
-
-_GRAPH_DIRECTIONS = 32
-_EXACT_GRAPH_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Logits are ``blend[0]``·anchor + ``blend[1]``·svm + ``offset``."""
+    """The committee, and what else the estimator shows. The lead is its first machine."""
 
-    anchor: Svm
-    projection: Basis
-    blend: Array
-    offset: Array
+    committee: Committee
+    members: list[dict[str, Any]]
+    anchor: WeightedSVC
+    offsets: Array  # the anchor's
+    lead_view: View
     source_weights: Array
-    svm: WeightedSVC | None = None
-    trust: float = 0.0
-    survey: Survey | None = None
-    target_codes: Array | None = None  # predictions for a sample of the target
+    noise: float = 0.0  # the part of each probability that is spread evenly
+    lead_svm: WeightedSVC | None = None
     history: list[dict[str, float]] = field(default_factory=list)
+    survey: Survey | None = None
+    shares: Array | None = None
+    target_codes: Array | None = None  # the vote on a sample of the target
 
 
-class Training:
-    """``labelled`` is all labelled rows of positive weight, and ``source`` those of the sources."""
+def fit_unadapted(rows: Labelled, settings: Settings, rng: np.random.Generator) -> Fit:
+    """Without a target, the Gaussian anchor decides alone."""
+    cache_mb = cache_within_budget(rows, None, settings)
+    sample = Sample.draw(rows, rows.at(np.arange(0)), settings.sample_rows)
+    anchor, scores, _ = fit_gaussian_anchor(
+        rows, sample, settings, cache_mb, int(rng.integers(2**31))
+    )
+    codes, weights = sample.codes[sample.judged], sample.weights[sample.judged]
+    slopes, offsets = calibrate(scores, codes, weights, by_class=False)
 
-    def __init__(
-        self,
-        labelled: Labelled,
-        source: Labelled,
-        target: Labelled | None,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> None:
-        self.labelled, self.source, self.target = labelled, source, target
-        self.rng, self.seed = rng, int(rng.integers(2**31))
-        self.is_table = is_table(labelled.X.shape[1])
-        self.unit_rows = not self.is_table if settings.unit_rows is None else settings.unit_rows
-        self.wanted = settings.n_components or default_components(int(labelled.codes.max()) + 1)
-        self.cache_mb = cache_within_budget(labelled, target, settings)
-        self.settings = settings
-
-    def run(self, on_round: Callable[[int, int], None]) -> Fit:
-        """``on_round`` is told the rounds done, and their total."""
-        with single_threaded_blas():
-            sample = self._fit_anchor()
-            if self.target is None:
-                return self._unadapted(sample)
-            return self._adapted(self.target, on_round)
-
-    def _fit_anchor(self) -> Labelled:
-        """Return the sample that it was rehearsed on."""
-        settings, everything = self.settings, self.labelled
-        sample = sample_of(everything, draw_sample(everything, SAMPLE_ROWS))
-        anchor = choose_anchor(sample, settings.C or 1.0, self.cache_mb, self.seed)
-        self.rehearsal = anchor.rehearse(sample)
-        if settings.n_landmarks is None:
-            warn_if_long(everything, self.target, sample, self.rehearsal, settings)
-        rows = sample if len(sample) == len(everything) else everything
-        self.anchor = anchor.fit(rows, settings.n_landmarks)
-        return sample
-
-    def _unadapted(self, sample: Labelled) -> Fit:
-        X = sample.X[first_of_its_kind(sample)]  # so that a repeated row is a weight of 2
-        basis = find_basis(X, X, self.wanted, self.rng)
-        projection = basis.leading(self._n_components(basis.coordinates(X)))
-        blend, offset = np.array([self.rehearsal.sharpness, 0]), 0 * sample.class_shares()
-        return Fit(self.anchor, projection, blend, offset, self.source.weights)
-
-    def _adapted(self, all_target: Labelled, on_round: Callable[[int, int], None]) -> Fit:
-        settings, rng = self.settings, self.rng
-        most = settings.batch_size and max(SAMPLE_ROWS, settings.batch_size)
-        source_rows, target_rows = draw_sample(self.source, most), draw_sample(all_target, most)
-        source, target = sample_of(self.source, source_rows), sample_of(all_target, target_rows)
-        is_sampled = len(source) + len(target) < len(self.source) + len(all_target)
-        basis = find_basis(source.X, target.X, self.wanted, rng)
-        rounds = self._start(source, target, basis)
-        labeller = self._labeller(target, basis)
-        if labeller and not self.is_table:
-            points = rounds.points[rounds.n :]
-            rounds.set_projection(shared_with_neighbours(points, labeller.graph, self.n_components))
-        history, n_rounds = History(), settings.n_rounds or self.survey.n_rounds
-
-        for number in range(1, n_rounds + 1):
-            rounds.fit_svm()
-            history.record(rounds)
-            if number == n_rounds and is_sampled:
-                labeller = self._labeller(all_target, basis)
-                basis = basis.turned(rounds.A)
-                rounds = self._widen(rounds, all_target, basis)
-            if labeller:
-                rounds.relabel(labeller, number / n_rounds, rng)
-            if settings.reweight:
-                rounds.reweight()
-            rounds.project(rng)
-            on_round(number, n_rounds)
-
-        svm = rounds.fit_final_svm(self.seed)
-        # Until they are widened, the rounds hold the rows in the sample's order.
-        sampled = target_rows if is_sampled else np.arange(len(target))
-        weights = rounds.source_weights[slice(None) if is_sampled else np.argsort(source_rows)]
-        history.record(rounds, sampled)
-        anchored, matched = self._anchor_scores(target.X), rounds.target_scores[sampled]
-        trust = self.survey.trust if settings.trust is None else settings.trust
-        blend = blend_factors(anchored, matched, trust, self.rehearsal.sharpness)
-        return Fit(
-            anchor=self.anchor,
-            projection=basis.turned(rounds.A),
-            blend=blend,
-            offset=blend[0] * self.prior,
-            source_weights=weights,
-            svm=svm,
-            trust=trust,
-            survey=self.survey,
-            target_codes=np.argmax(blend[0] * anchored + blend[1] * matched, axis=1),
-            history=history.entries,
-        )
-
-    def _n_components(self, target: Array) -> int:
-        count = self.wanted
-        if self.settings.n_components is None and self.is_table:
-            count = max(count, components_for_a_table(target))
-        return min(count, target.shape[1])
-
-    def _start(self, source: Labelled, target: Labelled, basis: Basis) -> Rounds:
-        """Survey the domains, and start from the target's leading directions."""
-        fade = self.rehearsal.fade_on(target.X)
-        source, target = _in_basis(source, basis), _in_basis(target, basis)
-        self.survey = survey_domains(
-            source,
-            target,
-            self.rehearsal,
-            fade,
-            unit_rows=self.unit_rows,
-            estimate_shares=self.settings.estimate_shares,
-        )
-        # Bayes' rule for the change of class shares, in the units of the anchor's scores.
-        prior = np.log(self.survey.shares / self.labelled.class_shares())
-        self.prior = (prior - prior.mean()) / self.rehearsal.sharpness
-        self.n_components = self._n_components(target.X)
-        if self.settings.unit_rows is None and self.n_components < target.X.shape[1]:
-            self.unit_rows |= self.survey.is_apart  # a row's length then mostly tells its domain
-        return self._rounds(source, target, n_landmarks=None)
-
-    def _widen(self, rounds: Rounds, target: Labelled, projection: Basis) -> Rounds:
-        """Carry the sample's SVM over to all rows, under a projection that is now fixed."""
-        domains = (_in_basis(rows, projection) for rows in (self.source, target))
-        wide = self._rounds(*domains, n_landmarks=self.settings.n_landmarks)
-        wide.adopt(rounds.svm, rounds.svm_term)
-        return wide
-
-    def _rounds(self, source: Labelled, target: Labelled, *, n_landmarks: int | None) -> Rounds:
-        return Rounds(
-            source,
-            target,
-            np.eye(target.X.shape[1], self.n_components, dtype=target.X.dtype),
-            self.settings,
-            self.survey,
-            unit_rows=self.unit_rows,
-            cache_mb=self.cache_mb,
-            n_landmarks=n_landmarks,
-        )
-
-    def _labeller(self, target: Labelled, basis: Basis) -> Labeller | None:
-        if not self.settings.joint:
-            return None
-        points = basis.leading(max(self.n_components, _GRAPH_DIRECTIONS)).coordinates(target.X)
-        points -= points.mean(axis=0, dtype=np.float64)
-        approximate = self.settings.n_landmarks is not None and len(points) > _EXACT_GRAPH_ROWS
-        graph = neighbour_graph(
-            embed(points, self.unit_rows), approximate=approximate, seed=self.seed
-        )
-        uses_anchor = self.settings.trust != 1 and self.survey.clustering < 1
-        anchor_scores = self._anchor_scores(target.X) if uses_anchor else None
-        return Labeller(graph, target.codes, self.survey, anchor_scores)
-
-    def _anchor_scores(self, X: Rows) -> Array:
-        return class_scores(self.anchor.decision_function(X)) + self.prior
+    distinct = sample.source.where(first_of_its_kind(sample.source))  # a repeat is a weight of 2
+    distinct = replace(distinct, weights=np.ones(len(distinct)))
+    size = settings.n_components or default_size(settings.recipes[0], len(slopes))
+    (view,), _ = fit_views(
+        distinct, distinct.X, max(constants.DIRECTIONS, size), rng, aligned=False
+    )
+    softening = 0.0 if settings.unit_rows else None
+    view = replace(view, directions=view.directions[:, :size], softening=softening)
+    committee = Committee([Member(None, anchor, slopes, offsets, 1.0)])
+    return Fit(committee, [describe(GAUSSIAN, 1.0)], anchor, offsets, view, rows.weights)
 
 
-def _in_basis(rows: Labelled, basis: Basis) -> Labelled:
-    return replace(rows, X=basis.coordinates(rows.X))
+def fit_adapted(
+    rows: Labelled,
+    source: Labelled,
+    target: Labelled,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_progress: Callable[[int, int], None],
+) -> Fit:
+    """``rows`` is all labelled rows. ``on_progress`` is told the rounds done, and their total."""
+    cache_mb = cache_within_budget(rows, target, settings)
+    sample = Sample.draw(source, target, settings.sample_rows)
+    count, seed = max(constants.DIRECTIONS, settings.n_components or 0), int(rng.integers(2**31))
+    (anchor, *scores), (views, points) = side_by_side(
+        lambda: fit_gaussian_anchor(rows, sample, settings, cache_mb, seed),
+        lambda: fit_views(sample.source, sample.target.X, count, rng, aligned=settings.committee),
+    )
+    planner, jury = _measure(sample, points[0], settings, cache_mb)
+    anchors = [jury.hear(GAUSSIAN, False, *scores, learner=anchor)]
+    if settings.committee:
+        anchors += [fit_linear_anchor(views[v], points[v], sample, jury, v) for v in (False, True)]
+
+    plans = _plan_machines(planner, points, anchors, rng)
+    results = run_rounds(plans, on_progress)
+    machines = []
+    for recipe, plan, result in zip(settings.recipes, plans, results, strict=True):
+        view = views[recipe.aligned].turned(result.directions.T, plan.softening)
+        scores = [result.rehearsed_scores[sample.judged], result.scores[plan.n_source :]]
+        machines.append(jury.hear(MATCHED, recipe.aligned, *map(class_scores, scores), view=view))
+    weights = weigh_members(machines + anchors, planner.survey, settings.trust)
+
+    # With many rows the last SVM is the dear part, so a machine without a vote goes without.
+    finished = {
+        place: finish_machine(plans[place], results[place], machine.view, planner, seed)
+        for place, machine in enumerate(machines)
+        if place == 0 or weights[place] > 0
+    }
+    for place, (svm, _) in finished.items():
+        machines[place] = replace(machines[place], learner=svm)
+    seats = list(zip(machines + anchors, weights.tolist(), strict=True))
+    return Fit(
+        committee=Committee([each.as_member(weight) for each, weight in seats if weight > 0]),
+        noise=constants.NOISE * (1 - planner.survey.coverage),
+        members=[describe(c.kind, weight, c.aligned, c.view, c.error) for c, weight in seats],
+        anchor=anchor,
+        offsets=anchors[0].offsets,
+        lead_view=machines[0].view,
+        source_weights=finished[0][1],
+        lead_svm=finished[0][0],
+        history=history_of(plans[0], results[0]),
+        survey=planner.survey,
+        shares=planner.shares,
+        target_codes=np.sum([weight * each.proba for each, weight in seats], axis=0).argmax(axis=1),
+    )
+
+
+def _measure(
+    sample: Sample, points: Array, settings: Settings, cache_mb: float
+) -> tuple[Planner, Jury]:
+    """Survey the sample as given, for what all the members share."""
+    n = len(sample.source)
+    source, target = replace(sample.source, X=points[:n]), points[n:]
+    survey = survey_domains(source.X, source.codes, target)
+    shares, belief = source.class_shares(), 0.0
+    if settings.estimate_shares:
+        shares, belief = estimate_shares(source, target)
+        shares = with_target_labels(shares, sample.target.codes)
+    graph = neighbour_graph(target) if settings.joint else None
+    planner = Planner(sample, settings, survey, shares, graph, cache_mb)
+
+    weights = np.r_[planner.source_weights(source), sample.target.weights]
+    if len(from_source := np.flatnonzero(sample.judged[:n])):
+        # So far as the shares explain the shift, they have already weighed the rows.
+        odds = relevance(points[from_source], target) ** (1 - belief)
+        weights[from_source] *= odds * odds.sum() / (odds @ odds)
+    # Beyond the source's reach, its class shares are a guess: go part of the way to even ones.
+    doubt = constants.HEDGE * (1 - survey.coverage) * (1 - belief) * settings.committee
+    hedge = -doubt * (np.log(shares) - np.log(shares).mean())
+    judged = sample.judged
+    return planner, Jury(sample.codes[judged], weights[judged], settings.committee, hedge)
+
+
+def _plan_machines(
+    planner: Planner, points: list[Array], anchors: list[Candidate], rng: np.random.Generator
+) -> list[Plan]:
+    """The anchors of a machine's view give it hints, unless they are to have no part at all."""
+    plans: list[Plan] = []
+    for recipe in planner.settings.recipes:
+        hints = np.sum([each.logits for each in anchors if each.aligned == recipe.aligned], axis=0)
+        hints *= planner.settings.trust != 1
+        plans.append(planner.plan(recipe, points[recipe.aligned], hints, rng, lead=not plans))
+    return plans

@@ -4,6 +4,7 @@ Throughout, ``gamma=None`` means the linear kernel.
 """
 
 import os
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -107,6 +108,11 @@ def solve_duals(
     return _core.solve_duals(
         points, gamma, signs, caps, start, tol, limit, cache_bytes, thread_count()
     )
+
+
+def run_rounds(plans: Sequence[Any], on_progress: Callable[[int], None]) -> list[dict[str, Any]]:
+    """Run DMM's plans, all of one precision, and return the fields of each one's result."""
+    return _core.run_rounds(tuple(plans), on_progress, thread_count())
 
 
 def precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:

@@ -19,11 +19,12 @@ from numpy.lib import format as npy
 
 from shiftmatch.base.types import Array
 
-VERSION = 1
+VERSION = 2
 _DOCUMENT = "model.json"
 _LARGEST_DOCUMENT = 1 << 26
 _MOST_ARRAYS = 100_000
 _DIGEST_LENGTH = 64
+_MAYBE_DAMAGED = ", unless the file is damaged: its checksum does not match either"
 _SEAL = re.compile(rb"shiftmatch model, format (\d{1,6}), sha256 (.{64})\Z", re.DOTALL)
 
 
@@ -64,12 +65,13 @@ def read_archive(path: Path, max_bytes: int) -> tuple[Any, list[Array]]:
         found = _SEAL.search(file.read())
         if not found:
             raise Unreadable("is not a shiftmatch model file, or its end is cut off")
+        is_intact = found[2] == _digest(file)
         if int(found[1]) > VERSION:
             raise Unreadable(
                 f"has format {int(found[1])}, but this release reads up to format {VERSION}. "
-                "Upgrade shiftmatch"
+                f"Upgrade shiftmatch{'' if is_intact else _MAYBE_DAMAGED}"
             )
-        if found[2] != _digest(file):
+        if not is_intact:
             raise Unreadable("is damaged or was altered: its checksum does not match")
         with zipfile.ZipFile(file) as archive:
             return _read_members(archive, size)

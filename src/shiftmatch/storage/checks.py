@@ -4,6 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +14,9 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from shiftmatch.base.validation import check_rows
+from shiftmatch.dmm.anchors import LeastSquares
+from shiftmatch.dmm.committee import Committee, Member
+from shiftmatch.dmm.views import View
 from shiftmatch.storage.schema import COLUMNS, SCHEMA, name_of
 from shiftmatch.storage.table_model import TableModel
 from shiftmatch.tables.features.encoder import TableEncoder
@@ -42,10 +46,16 @@ def state_of(model: Any) -> dict[str, Any]:
 def check_state(model: Any, state: Mapping[str, Any]) -> None:
     """Refuse state that is unknown, incomplete or inconsistent. An unfitted template has none."""
     name = type(model).__name__
-    if state or isinstance(model, TableModel | TableEncoder):
+    if is_dataclass(model):
+        _check_forms(name, vars(model), SCHEMA[name][1])
+    elif state or isinstance(model, TableModel | TableEncoder):
         _check_forms(name, state, SCHEMA[name][1])
     if name == "DMM" and state:
         _check_dmm(model)
+    elif isinstance(model, View):
+        _check_view(model)
+    elif isinstance(model, Committee):
+        _check_committee(model)
     elif isinstance(model, TableEncoder):
         _check_encoder(model)
     elif isinstance(model, TableModel):
@@ -123,7 +133,13 @@ def _shape(value: Any, kind: str) -> tuple[int, ...] | None:
             return (len(value),)
         case "size" if is_number and isinstance(value, Integral) and int(value) >= 0:
             return (int(value),)
-        case "model" if _is_fitted(value):
+        case "view" if isinstance(value, View):
+            return value.directions.shape[1:]
+        case "committee" if isinstance(value, Committee):
+            return value.members[0].slopes.shape
+        case "learner" if isinstance(value, LeastSquares):
+            return value.coef.shape
+        case "model" | "learner" if _is_fitted(value):
             return value.n_features_in_, len(getattr(value, "classes_", ()))
         case "positive" if is_number and value > 0:
             return ()
@@ -142,6 +158,23 @@ def _check_dmm(model: Any) -> None:
         raise ValueError("DMM.blend_ must be one factor for each of its two SVMs.")
     if not 0 <= model.noise_ <= 1:
         raise ValueError("DMM.noise_ must be a probability.")
+
+
+def _check_view(view: View) -> None:
+    if len(view.origins) != 2 or (view.softening or 0) < 0:
+        raise ValueError("A view must be of two domains, and its softening not negative.")
+    if not len(view.columns) or np.any(np.diff(view.columns.astype(np.int64), prepend=-1) <= 0):
+        raise ValueError("A view's columns must be rising indices.")
+
+
+def _check_committee(committee: Committee) -> None:
+    members = committee.members
+    if type(members) is not list or not all(isinstance(member, Member) for member in members):
+        raise ValueError("Committee.members must be a list of members.")
+    if len({member.slopes.shape for member in members}) != 1:
+        raise ValueError("A committee's members must be for the same classes.")
+    if not math.isclose(sum(member.weight for member in members), 1):
+        raise ValueError("A committee's weights must be shares that sum to 1.")
 
 
 def _check_encoder(encoder: TableEncoder) -> None:

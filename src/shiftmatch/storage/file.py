@@ -39,7 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If the model is not fitted, or its fitted attributes were changed or added to.
     """
     arrays: list[Array] = []
-    document = {"written_by": __version__, "model": pack(model, arrays, type(model).__name__)}
+    document = {"written_by": __version__, "model": pack(model, arrays, type(model).__name__, [])}
     if not isinstance(model, TableModel):
         check_is_fitted(model)
     with atomic_path(path) as scratch:
@@ -70,7 +70,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = _MAX_BYTES) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             document, arrays = read_archive(path, max_bytes)
-            model = unpack(document["model"], dict(enumerate(arrays)))
+            model = unpack(document["model"], dict(enumerate(arrays)), [])
             check_runs(model)
     except Unreadable as error:
         raise ValueError(f"{path} {error}.") from None

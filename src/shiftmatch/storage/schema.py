@@ -8,9 +8,12 @@ for two classes, else k), and others as each class needs. The forms are:
     labels[k]  names[a]    a 1-D array of labels; a list or 1-D array of strings
     size[a]                the whole number a
     model[a]  model[a,k]   a fitted estimator of this table, with a features (and k classes)
+    view[r]  learner[r,k]  a DMM's view with r directions; a model, or its LeastSquares
+    committee[k]           a DMM's committee, for k classes
     positive  flag  text   a number above 0; a boolean; a string
     data                   anything that can be stored: for what no prediction reads
 
+A dataclass has no state apart from its parameters, so its forms are theirs.
 A final ? also allows None, or no such attribute.
 """
 
@@ -61,9 +64,34 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
             "weights_": "floats[n]",
             "trust_": "floats[]",
             "noise_": "floats[]",
-            **dict.fromkeys(("history_", "overlap_", "target_shares_", "warnings_"), "data"),
+            "projection_": "view[r]",
+            "committee_": "committee[w]?",
+            **dict.fromkeys(("history_", "members_", "overlap_"), "data"),
+            **dict.fromkeys(("target_shares_", "warnings_"), "data"),
         },
     ),
+    "Committee": ("shiftmatch.dmm.committee", {"members": "data"}),
+    "Member": (
+        "shiftmatch.dmm.committee",
+        {
+            "view": "view[r]?",
+            "learner": "learner[r,w]",
+            "slopes": "floats[w]",
+            "offsets": "floats[w]",
+            "weight": "positive",
+        },
+    ),
+    "View": (
+        "shiftmatch.dmm.views",
+        {
+            "columns": "ints[u]",
+            "origins": "floats[j,u]",
+            "scales": "floats[j,u]",
+            "directions": "floats[u,r]",
+            "softening": "floats[]?",
+        },
+    ),
+    "LeastSquares": ("shiftmatch.dmm.anchors", {"coef": "floats[r,w]", "intercept": "floats[w]"}),
     "WeightedSVC": (
         "shiftmatch",
         {

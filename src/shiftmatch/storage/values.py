@@ -1,7 +1,7 @@
 """Python values to JSON and a list of arrays, and back. Only classes in the schema are built.
 
 None, booleans, numbers, strings and lists stand for themselves. Anything else is a JSON object
-whose "type" says what it is.
+whose "type" says what it is. An SVM or a view that a model holds twice is stored once.
 """
 
 import math
@@ -12,14 +12,18 @@ from scipy import sparse
 
 from shiftmatch.base.types import Array
 from shiftmatch.storage.checks import check_state, parameter_defaults, state_of
+from shiftmatch.storage.migrations import upgraded
 from shiftmatch.storage.schema import class_named, name_of
 
+# These hold no other object, so that repeating them cannot make a small file a huge model.
+_SHARED = ("WeightedSVC", "View")
 
-def pack(value: Any, arrays: list[Array], where: str) -> Any:
+
+def pack(value: Any, arrays: list[Array], where: str, seen: list[Any]) -> Any:
     """Return the JSON form of a value, adding its arrays to ``arrays``."""
 
     def inner(item: Any, step: str = "") -> Any:
-        return pack(item, arrays, where + step)
+        return pack(item, arrays, where + step, seen)
 
     if isinstance(value, np.generic) and not isinstance(value, str):
         return {"type": "scalar", "value": inner(np.asarray(value))}
@@ -52,6 +56,9 @@ def pack(value: Any, arrays: list[Array], where: str) -> Any:
             f"Cannot save {where}: a model file cannot hold a {kind}. It holds shiftmatch's "
             "estimators, Pipeline and scikit-learn's plain linear models."
         )
+    for index, other in enumerate(seen):
+        if other is value:
+            return {"type": "same", "index": index}
     defaults = parameter_defaults(type(value))
     parameters = {key: inner(getattr(value, key), f".{key}") for key in defaults}
     if type(value).__module__.startswith("sklearn"):  # its parameters come and go with releases
@@ -59,14 +66,15 @@ def pack(value: Any, arrays: list[Array], where: str) -> Any:
     fitted = state_of(value)
     state = {key: inner(item, f".{key}") for key, item in fitted.items()}
     check_state(value, fitted)
+    seen += [value] if name in _SHARED else []
     return {"type": "object", "class": name, "parameters": parameters, "state": state}
 
 
-def unpack(node: Any, arrays: dict[int, Array]) -> Any:
+def unpack(node: Any, arrays: dict[int, Array], seen: list[Any]) -> Any:
     """Rebuild a value. Each array is taken out of ``arrays``, so none can be used twice."""
 
     def inner(item: Any) -> Any:
-        return unpack(item, arrays)
+        return unpack(item, arrays, seen)
 
     match node:
         case None | bool() | int() | float() | str():
@@ -105,9 +113,12 @@ def unpack(node: Any, arrays: dict[int, Array]) -> Any:
             "parameters": dict(given),
             "state": dict(state),
         }:
-            return _build(
-                name, *({k: inner(v) for k, v in part.items()} for part in (given, state))
-            )
+            given, state = ({k: inner(v) for k, v in part.items()} for part in (given, state))
+            built = _build(name, given, upgraded(name, state))
+            seen += [built] if name in _SHARED else []
+            return built
+        case {"type": "same", "index": int(index)} if 0 <= index < len(seen):
+            return seen[index]
     raise ValueError(f"it holds a value of no known form: {str(node)[:60]}")
 
 
@@ -117,6 +128,8 @@ def _build(name: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     if unknown := parameters.keys() - defaults.keys():
         raise ValueError(f"{name} has no parameter {min(unknown)!r}")
     built = kind(**parameters)
+    if state.keys() & defaults.keys():
+        raise ValueError(f"{name} has state that hides a parameter")
     vars(built).update(state)
     check_state(built, state)
     return built

@@ -24,7 +24,7 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.landmarks import check_landmarks
-from shiftmatch.svm.kernel_dual import class_signs, solve_machines
+from shiftmatch.svm.kernel_dual import Machines, class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
 
 
@@ -139,12 +139,9 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         machines = solve_machines(
             X if origin is None else X - origin, signs, caps, gamma, **options
         )
-        supporting = np.flatnonzero(machines.beta.any(axis=0))
-        self.dual_coef_, self.intercept_ = machines.beta[:, supporting], machines.intercept
+        supporting = _adopt(self, machines)
         if origin is not None:
             self.intercept_ = machines.intercept - machines.beta @ X @ origin
-        self.objective_, self.duality_gap_ = machines.objective, machines.duality_gap
-        self.kkt_violation_, self.n_iter_ = machines.violation, machines.steps
         return supporting
 
     @property
@@ -203,3 +200,22 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def svc_from_machines(
+    svm: WeightedSVC, X: Array, classes: Array, machines: Machines
+) -> WeightedSVC:
+    """Make a Gaussian SVM with a numeric γ fitted, from duals that were solved elsewhere."""
+    svm.support_ = _adopt(svm, machines)
+    svm.support_vectors_, svm.gamma_ = X[svm.support_], float(svm.gamma)
+    svm.classes_, svm.shape_fit_, svm.n_features_in_ = classes, X.shape, X.shape[1]
+    return svm
+
+
+def _adopt(svm: WeightedSVC, machines: Machines) -> Array:
+    """Record the duals and their certificates, and return the support vectors' indices."""
+    supporting = np.flatnonzero(machines.beta.any(axis=0))
+    svm.dual_coef_, svm.intercept_ = machines.beta[:, supporting], machines.intercept
+    svm.objective_, svm.duality_gap_ = machines.objective, machines.duality_gap
+    svm.kkt_violation_, svm.n_iter_ = machines.violation, machines.steps
+    return supporting

@@ -63,6 +63,18 @@ def solve_machines(
     beta, gradient, outcomes = solve_duals(
         X, gamma, signs, caps, start, goal, max_steps, cache_mb * 2**20
     )
+    return certified(beta, gradient, outcomes, signs, caps, tol)
+
+
+def certified(
+    beta: Array,
+    gradient: Array,
+    outcomes: list[tuple[str, int, float, float]],
+    signs: Array,
+    caps: Array,
+    tol: float,
+) -> Machines:
+    """Return the core's solution with its certificates, and warn if it stopped short."""
     status, steps, violation, intercept = map(np.array, zip(*outcomes, strict=True))
     if not (np.isfinite(gradient).all() and np.isfinite(intercept).all()):
         raise ValueError("The SVM overflowed: the features, C or the weights are too large.")
@@ -72,7 +84,7 @@ def solve_machines(
             f"The SVM solver {cause} at a violation of {violation.max():.2g}, above tol={tol:g}. "
             "Scale the features, lower C, or raise tol or max_iter.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     slack = signs * (gradient - intercept[:, None])
     objective = np.sum(beta * (signs + gradient), axis=1) / 2

@@ -1,63 +1,14 @@
-// The Python bindings. Every array's type and shape is checked here, so that no caller can make the
-// core read out of bounds; values are the Python layer's concern.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
+// The module, and the bindings of the kernel passes and the SVM solver.
 #include <optional>
 #include <variant>
 
 #include "kernel/neighbours.hpp"
-#include "qp/smo.hpp"
-
-namespace py = pybind11;
-using namespace pybind11::literals;
+#include "python/bindings.hpp"
 
 namespace shiftmatch {
 namespace {
 
-template <class T>
-using Contiguous = py::array_t<T, py::array::c_style>;
 using AnyPoints = std::variant<Dense<float>, Dense<double>, Sparse<float>, Sparse<double>>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw py::value_error(message);
-}
-
-template <class T>
-Dense<T> dense_view(py::handle object) {
-  require(py::isinstance<py::array_t<T>>(object), "The arrays must share one precision.");
-  const auto array = py::reinterpret_borrow<py::array>(object);
-  constexpr Index kItem = sizeof(T);
-  require(array.ndim() == 2, "Expected a matrix.");
-  require(array.size() == 0 || ((array.shape(1) == 1 || array.strides(1) == kItem) &&
-                                (array.shape(0) == 1 || array.strides(0) % kItem == 0)),
-          "Each row must be contiguous.");
-  return {static_cast<const T*>(array.data()), array.shape(0), array.shape(1),
-          array.strides(0) / kItem};
-}
-
-template <class T>
-std::pair<const T*, Index> vector_view(py::handle object) {
-  require(py::isinstance<Contiguous<T>>(object), "A sparse matrix's array has the wrong type.");
-  const auto array = py::reinterpret_borrow<py::array>(object);
-  return {static_cast<const T*>(array.data()), array.size()};
-}
-
-// From (data, int32 indices, int64 indptr, columns).
-template <class T>
-Sparse<T> sparse_view(const py::tuple& parts) {
-  const auto [data, n_data] = vector_view<T>(parts[0]);
-  const auto [columns, n_columns] = vector_view<std::int32_t>(parts[1]);
-  const auto [starts, n_starts] = vector_view<std::int64_t>(parts[2]);
-  const auto dim = parts[3].cast<Index>();
-  require(dim >= 0 && n_starts > 0 && starts[0] == 0 && std::is_sorted(starts, starts + n_starts) &&
-              starts[n_starts - 1] <= std::min(n_data, n_columns) &&
-              std::all_of(columns, columns + starts[n_starts - 1],
-                          [dim](Index column) { return 0 <= column && column < dim; }),
-          "A sparse matrix's indices do not fit its shape.");
-  return {{n_starts - 1}, data, columns, starts, dim};
-}
 
 AnyPoints points_view(py::handle object) {
   if (!py::isinstance<py::tuple>(object)) {
@@ -79,17 +30,6 @@ Points matching_view(Points first, py::handle object) {
 
 Kernel kernel_for(std::optional<double> gamma) {
   return gamma ? Kernel{Kernel::kGaussian, *gamma} : Kernel{Kernel::kLinear};
-}
-
-// Runs `work` without the GIL, and lets Ctrl-C stop it.
-template <class Work>
-auto run(int threads, Work work) {
-  Workers workers(threads, [] {
-    py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  });
-  py::gil_scoped_release released;
-  return work(workers);
 }
 
 py::array bind_kernel_sum(py::handle x_object, py::handle y_object, py::handle values,
@@ -168,13 +108,7 @@ py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma
                          workers);
     });
   };
-  py::list outcomes;
-  for (const Outcome& outcome : std::visit(solve, any_points)) {
-    const char* const kNames[] = {"converged", "step limit", "stalled"};
-    outcomes.append(py::make_tuple(kNames[static_cast<int>(outcome.status)], outcome.steps,
-                                   outcome.violation, outcome.intercept));
-  }
-  return py::make_tuple(beta, gradient, outcomes);
+  return py::make_tuple(beta, gradient, outcome_list(std::visit(solve, any_points)));
 }
 
 }  // namespace
@@ -192,6 +126,7 @@ PYBIND11_MODULE(_core, module) {
              "trees"_a, "seed"_a, "threads"_a);
   module.def("solve_duals", bind_solve_duals, "points"_a, "gamma"_a, "signs"_a, "caps"_a, "start"_a,
              "tolerance"_a, "max_steps"_a, "cache_bytes"_a, "threads"_a);
+  define_rounds(module);
   module.def("max_threads", max_threads);
   module.def("instruction_sets", simd::supported);
   module.def("instruction_set", [] { return simd::active().name; });

@@ -1,0 +1,100 @@
+"""The members' weights: one rule, from what each is and how it did on held-out rows.
+
+Where the target lies within the source, held-out rows speak for it, and the best members there take
+the vote. Where it does not, they say little, as a matched machine is meant to be worse at home.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from shiftmatch.base.types import Array
+from shiftmatch.dmm import constants
+from shiftmatch.dmm.calibration import calibrate
+from shiftmatch.dmm.committee import Member
+from shiftmatch.dmm.survey import Survey
+
+MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
+_LEAST_WEIGHT = 0.01  # a member with less is not worth its time
+_LEAST_ERROR = 0.05  # differences between errors near 0 are chance
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A calibrated member, before it has a weight."""
+
+    kind: str
+    aligned: bool
+    slopes: Array
+    offsets: Array
+    error: float  # the Brier score on the held-out rows
+    logits: Array  # for the sample's target rows
+    view: Any = None
+    learner: Any = None
+
+    @property
+    def proba(self) -> Array:
+        return special.softmax(self.logits, axis=1)
+
+    def as_member(self, weight: float) -> Member:
+        return Member(self.view, self.learner, self.slopes, self.offsets, weight)
+
+
+@dataclass(frozen=True)
+class Jury:
+    """The held-out rows' classes, and weights that make them resemble the target."""
+
+    codes: Array
+    weights: Array
+    by_class: bool  # whether calibration may move a member's decisions
+    hedge: Array  # added to every member's offsets, after it is judged
+
+    def hear(
+        self, kind: str, aligned: bool, held_out: Array, target: Array, **parts: Any
+    ) -> Candidate:
+        """Calibrate a member, given its class scores for the held-out rows and for the target."""
+        slopes, offsets = calibrate(held_out, self.codes, self.weights, by_class=self.by_class)
+        misses = special.softmax(slopes * held_out + offsets, axis=1)
+        misses[np.arange(len(misses)), self.codes] -= 1
+        error = float(np.average(np.sum(misses**2, axis=1), weights=self.weights))
+        offsets = offsets + self.hedge
+        return Candidate(kind, aligned, slopes, offsets, error, slopes * target + offsets, **parts)
+
+
+def weigh_members(candidates: list[Candidate], survey: Survey, trust: float | None) -> Array:
+    """Return weights that sum to 1. A given ``trust`` is the matched machines' total."""
+    matched = np.array([each.kind == MATCHED for each in candidates])
+    errors, home = np.array([each.error for each in candidates]), survey.at_home
+    # Aligning is a gamble on what has changed, so it cannot outvote the rows as given.
+    aligned_votes = constants.ALIGNED_VOTES * (1 - home)
+    votes = np.array([aligned_votes if each.aligned else 1.0 for each in candidates])
+    # Over the root of the least error, which is how the noise of a difference grows.
+    excess = (errors - errors.min()) / np.sqrt(errors.min() + _LEAST_ERROR)
+    votes *= np.exp(-constants.SELECTIVITY * home * excess)
+    if trust is None:
+        # Learning from unlabelled rows rests on classes that form clusters.
+        votes[matched] *= constants.MACHINE_VOTES * survey.purity**2 * (1 - home / 2)
+        return _without_slight(votes)
+    for side, total in ((matched, trust), (~matched, 1 - trust)):
+        votes[side] = total * _without_slight(votes[side])
+    return votes
+
+
+def describe(
+    kind: str, weight: float, aligned: bool = False, view: Any = None, error: float | None = None
+) -> dict[str, Any]:
+    """Return a member's entry in ``members_``."""
+    return {
+        "kind": kind,
+        "view": "aligned" if aligned else "as given",
+        "n_components": None if view is None else view.directions.shape[1],
+        "held_out_brier": error,
+        "weight": weight,
+    }
+
+
+def _without_slight(votes: Array) -> Array:
+    kept = np.where(votes < _LEAST_WEIGHT * votes.sum(), 0, votes)
+    return kept / kept.sum()

@@ -1,0 +1,33 @@
+"""Fitted state as an earlier format stored it, brought up to the schema."""
+
+from typing import Any
+
+import numpy as np
+
+from shiftmatch.dmm.views import View
+from shiftmatch.dmm.vote import GAUSSIAN, LINEAR, MATCHED, describe
+from shiftmatch.svm.linear import WeightedLinearSVC
+
+
+def upgraded(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of an object of this class. Today's is returned as it is."""
+    if name == "DMM" and state and "projection_" not in state:
+        return state | _blend_as_members(state)
+    return state
+
+
+def _blend_as_members(state: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, a DMM is a blend of two SVMs, and it goes on predicting as one."""
+    mean, trust = state["mean_"], float(state["trust_"])
+    view = View(
+        columns=np.arange(len(mean)),
+        origins=np.array([mean, mean]),
+        scales=np.ones((2, len(mean)), mean.dtype),
+        directions=state["components_"].T,
+        softening=0.0 if state["unit_rows_"] else None,
+    )
+    anchor = LINEAR if isinstance(state["anchor_"], WeightedLinearSVC) else GAUSSIAN
+    members = [describe(anchor, 1 - trust)]
+    if state["svm_"] is not None:
+        members.insert(0, describe(MATCHED, trust, view=view))
+    return {"projection_": view, "committee_": None, "members_": members}
