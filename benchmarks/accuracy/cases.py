@@ -84,6 +84,13 @@ def _rare_class(seed: int) -> Task:
     return replace(task, X_target=measured)
 
 
+def _tiny_target(n_rows: int, seed: int) -> Task:
+    """The tables take turns."""
+    table = list(TABLES.values())[seed % len(TABLES)]
+    task = _halves("tiny target", *table(seed), seed)
+    return replace(task, X_target=task.X_target[:n_rows], y_target=task.y_target[:n_rows])
+
+
 def _shifted(n_features: int, n_classes: int, seed: int) -> Task:
     return make_shifted(n_features=n_features, n_classes=n_classes, random_state=seed)
 
@@ -99,6 +106,9 @@ def _selected(X: Array, y: Array, seed: int) -> Task:
 TABLES: dict[str, Callable[[int], tuple[Array, Array]]] = {
     "circles": lambda seed: toy.make_circles(600, noise=0.08, factor=0.5, random_state=seed),
     "moons": lambda seed: toy.make_moons(600, noise=0.2, random_state=seed),
+    "quantiles": lambda seed: toy.make_gaussian_quantiles(
+        n_samples=900, n_features=5, random_state=seed
+    ),
     "iris": lambda _: toy.load_iris(return_X_y=True),
     "wine": lambda _: _standardised(*toy.load_wine(return_X_y=True)),
     "breast cancer": lambda _: _standardised(*toy.load_breast_cancer(return_X_y=True)),
@@ -132,6 +142,9 @@ def suite(real: bool = True) -> dict[str, Callable[[int], list[Task]]]:
         )
     generated["generated: scanned digits"] = load_scanned_digits
     cases = {name: partial(_draws, make, 3) for name, make in generated.items()}
+    for n_rows in (10, 20):
+        draws = partial(_draws, partial(_tiny_target, n_rows), 3 * len(TABLES))
+        cases[f"no shift: a target of {n_rows} rows"] = draws
     if not real:
         return cases
     public = {name: lambda _, n=name: _load(n) for name in (*PUBLIC, "heart_disease", "sentiment")}

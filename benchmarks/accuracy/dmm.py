@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from cases import suite
+from cases import PUBLIC, suite
 from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
@@ -62,7 +62,8 @@ def run_case(name: str, n_seeds: int, settings: dict[str, Any]) -> list[Outcome]
             proba = model.predict_proba(task.X_target)
             accuracy = 100 * np.mean(model.classes_[proba.argmax(axis=1)] == task.y_target)
             confidence = 100 * proba.max(axis=1).mean()
-            outcomes.append(Outcome(unadapted[task], accuracy, confidence, tuple(model.warnings_)))
+            doubts = tuple(model.warnings_)
+            outcomes.append(Outcome(unadapted[task], accuracy, confidence, doubts))
     return outcomes
 
 
@@ -91,15 +92,24 @@ def main() -> None:
         if any(p in (name if ":" in name else f"public {name}") for p in arguments.patterns or [""])
     ]
     jobs = (delayed(run_case)(name, arguments.seeds, settings) for name in names)
-    print("| case | source only | DMM | gain | mean confidence |\n|---|---|---|---|---|")
-    everything = []
+    print(
+        "| case | SVC | the better SVM | DMM | gain | mean confidence |\n|---|---|---|---|---|---|"
+    )
+    everything, spreads = [], []
     for name, outcomes in zip(names, Parallel(-1, return_as="generator")(jobs), strict=True):
-        before = np.mean([outcome.unadapted for outcome in outcomes], axis=0).max()
+        linear, gaussian = np.mean([outcome.unadapted for outcome in outcomes], axis=0)
+        before = max(linear, gaussian)
         after, confidence = np.mean([(o.accuracy, o.confidence) for o in outcomes], axis=0)
-        row = f"| {name} | {before:.1f} | {after:.1f} | {after - before:+.1f} | {confidence:.0f} |"
-        print(row, flush=True)
+        cells = f"{gaussian:.1f} | {before:.1f} | {after:.1f} | {after - before:+.1f}"
+        print(f"| {name} | {cells} | {confidence:.0f} |", flush=True)
         everything += outcomes
+        if name in PUBLIC:
+            by_seed = np.reshape([o.accuracy for o in outcomes], (arguments.seeds, -1))
+            spreads += np.ptp(by_seed, axis=0).tolist()
     print_warnings(everything)
+    if spreads:
+        median, largest = np.median(spreads), max(spreads)
+        print(f"\nSpread over seeds, public sets: median {median:.1f}, largest {largest:.1f}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ The peers are other models, so equal results cannot be asked for: DMM must be no
 
 import os
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn import config_context
@@ -25,7 +26,7 @@ class _Adaptation(Case):
 
 
 class Surf(_Adaptation):
-    """Fit and predict on the 12 SURF tasks; at the small size, on one wide generated task."""
+    """Fit and predict on the 12 SURF tasks in float32; at the small size, on a generated task."""
 
     name = "dmm/surf"
 
@@ -33,7 +34,7 @@ class Surf(_Adaptation):
         if small:
             self.tasks = [make_shifted(300, 300, 200, n_classes=3, random_state=0)]
         elif os.environ.get("SHIFTMATCH_DATA"):
-            self.tasks = load_tasks("surf")
+            self.tasks = list(map(_in_float32, load_tasks("surf")))
         else:
             raise Absent("set SHIFTMATCH_DATA to the folder of the benchmark data")
 
@@ -53,7 +54,13 @@ class Surf(_Adaptation):
 
             return lambda: [predict(task) for task in self.tasks]
 
-        return [Peer("skada subspace alignment", prepare, 1, needs="skada")]
+        def svc():
+            return [SVC().fit(t.X_source, t.y_source).predict(t.X_target) for t in self.tasks]
+
+        return [
+            Peer("scikit-learn SVC", lambda _: svc, 1),
+            Peer("skada subspace alignment", prepare, 1, needs="skada"),
+        ]
 
     def difference(self, ours, theirs):
         def accuracy(predictions):
@@ -84,6 +91,10 @@ class LargeFit(_Adaptation):
     def difference(self, ours, theirs):
         X, y = self.task.X_target[:2000], self.task.y_target[:2000]
         return theirs.score(X, y) - ours.score(X, y)
+
+
+def _in_float32(task):
+    return replace(task, X_source=np.float32(task.X_source), X_target=np.float32(task.X_target))
 
 
 def _fit_dmm(task):
