@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shiftmatch.dmm.class_shares import estimate_shares, with_target_labels
 from shiftmatch.dmm.sample import UNKNOWN, Sample
-from shiftmatch.dmm.survey import neighbour_graph, relevance, survey_domains
+from shiftmatch.dmm.survey import neighbour_graph, survey_domains
 
 CENTRES = 3 * np.eye(3, 8)
 
@@ -36,12 +36,6 @@ def test_equal_rows_are_covered():
 def test_purity_is_high_for_clusters_and_nothing_for_random_labels():
     shuffled = np.random.default_rng(0).permutation(y)
     assert survey_domains(X, shuffled, SAME).purity < 0.05 < 0.8 < survey_domains(X, y, SAME).purity
-
-
-def test_relevance_favours_the_rows_that_resemble_the_target():
-    odds = relevance(X, SAME[:300])
-    assert odds[y == 0].mean() > 5 * odds[y > 0].mean()
-    assert_allclose(relevance(X, SAME + 100), 1)
 
 
 def test_the_graph_joins_neighbours_and_averages():

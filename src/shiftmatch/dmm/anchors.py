@@ -55,7 +55,9 @@ def fit_gaussian_anchor(
     X = stack_rows(sample.source.X, sample.target.X[known])
     labelled = sample.codes != UNKNOWN
     sampled = Labelled(X, sample.codes[labelled], sample.weights[labelled])
-    fit = partial(_fit_svm, C=settings.C, variance=_variance(sampled), cache_size=cache_mb)
+    # Against the rest, a class that lies between others needs a tighter fit than one of two does.
+    C = settings.C or (1.0 if rows.codes.max() == 1 else constants.ANCHOR_C)
+    fit = partial(_fit_svm, C=C, variance=_variance(sampled), cache_size=cache_mb)
     rehearsal = fit(sampled.where(~sample.held_out[labelled]))
     if settings.n_landmarks is None:
         warn_if_long(len(rows), sample, rehearsal, settings)
@@ -81,8 +83,8 @@ def fit_linear_anchor(
     return jury.hear(LINEAR, aligned, held_out, target, view=view, learner=learner)
 
 
-def _fit_svm(rows: Labelled, C: float | None, variance: float, **options: Any) -> WeightedSVC:
-    svm = WeightedSVC(C or 1.0, gamma=1 / variance, **options)
+def _fit_svm(rows: Labelled, C: float, variance: float, **options: Any) -> WeightedSVC:
+    svm = WeightedSVC(C, gamma=1 / variance, **options)
     return svm.fit(rows.X, rows.codes, rows.weights)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from shiftmatch.base.types import Array
 
 # The prior's precisions. The first keeps the common slope finite when no held-out row is wrong.
-_COMMON_PRIOR, _CLASS_PRIOR = 0.04, 1.0
+_COMMON_PRIOR, _CLASS_PRIOR = 0.04, 0.7
 _MOST_STEPS = 50
 _LEAST_SLOPE = 0.01
 

@@ -46,6 +46,7 @@ PACE = 6  # over a recipe's rounds: the final weight of a row that a machine has
 TURNS = 3
 
 # The vote
+ANCHOR_C = 3.0  # with more than two classes
 LINEAR_PENALTY = 3.0  # times the rows' variance
 EVIDENCE_POWER = 4  # makes a measurement from 0 to 1 count only when it is near 1
 MACHINE_VOTES = 6.0  # times the squared purity; an anchor has 1

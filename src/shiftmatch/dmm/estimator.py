@@ -55,7 +55,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         The size r of every projection, reduced to the number of features that vary. By default
         from two to six for each class, and from 8 to 48.
     C : float or "auto"
-        The weight of the SVM's loss; by default √classes / 2, and 1 for the anchor.
+        The weight of the SVM's loss; by default √classes / 2, and for the anchor 1, or 3 with
+        more than two classes.
     mmd_weight : float or "auto"
         The paper's λ / Cn: 15 for joint matching, and 100 for marginal.
     n_rounds : int or "auto"

@@ -39,19 +39,6 @@ def survey_domains(source: Array, codes: Array, target: Array) -> Survey:
     return Survey(overlap, _coverage(source, target), _purity(_evened(source), codes))
 
 
-def relevance(rows: Array, target: Array) -> Array:
-    """Estimate the target's density over the source's at each of these source rows, up to a factor.
-
-    It is the odds that a neighbour is a target row, smoothed so that it is 1 where none is.
-    """
-    points = np.vstack([rows, spaced_rows(target, _ROWS)])
-    neighbours = nearest_neighbours(points, min(2 * constants.NEIGHBOURS, len(points) - 1))
-    n_target = np.count_nonzero(neighbours[: len(rows)] >= len(rows), axis=1)
-    chance = 1 - len(rows) / len(points)
-    odds = (n_target + 2 * chance) / (neighbours.shape[1] - n_target + 2 * (1 - chance))
-    return odds / odds.mean()
-
-
 def neighbour_graph(target: Array) -> Rows:
     """Return a symmetrised graph whose rows sum to 1. The j-th neighbour counts 1/j."""
     n, count = len(target), min(constants.NEIGHBOURS, len(target) - 1)

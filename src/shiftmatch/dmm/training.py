@@ -17,7 +17,7 @@ from shiftmatch.dmm.machine import finish_machine, history_of, run_rounds
 from shiftmatch.dmm.plan import Plan, Planner, default_size
 from shiftmatch.dmm.sample import Labelled, Sample, first_of_its_kind
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.survey import Survey, neighbour_graph, relevance, survey_domains
+from shiftmatch.dmm.survey import Survey, neighbour_graph, survey_domains
 from shiftmatch.dmm.views import View, fit_views
 from shiftmatch.dmm.vote import GAUSSIAN, MATCHED, Candidate, Jury, describe, weigh_members
 from shiftmatch.kernels.threads import side_by_side
@@ -134,10 +134,6 @@ def _measure(
     planner = Planner(sample, settings, survey, shares, graph, cache_mb)
 
     weights = np.r_[planner.source_weights(source), sample.target.weights]
-    if len(from_source := np.flatnonzero(sample.judged[:n])):
-        # So far as the shares explain the shift, they have already weighed the rows.
-        odds = relevance(points[from_source], target) ** (1 - belief)
-        weights[from_source] *= odds * odds.sum() / (odds @ odds)
     # Beyond the source's reach, its class shares are a guess: go part of the way to even ones.
     doubt = constants.HEDGE * (1 - survey.coverage) * (1 - belief) * settings.committee
     hedge = -doubt * (np.log(shares) - np.log(shares).mean())

@@ -44,7 +44,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Jury:
-    """The held-out rows' classes, and weights that make them resemble the target."""
+    """The held-out rows' classes, and weights that give them the target's class shares."""
 
     codes: Array
     weights: Array
@@ -75,7 +75,7 @@ def weigh_members(candidates: list[Candidate], survey: Survey, trust: float | No
     votes *= np.exp(-constants.SELECTIVITY * home * excess)
     if trust is None:
         # Learning from unlabelled rows rests on classes that form clusters.
-        votes[matched] *= constants.MACHINE_VOTES * survey.purity**2 * (1 - home / 2)
+        votes[matched] *= constants.MACHINE_VOTES * survey.purity**2 * (1 - 3 / 4 * home)
         return _without_slight(votes)
     for side, total in ((matched, trust), (~matched, 1 - trust)):
         votes[side] = total * _without_slight(votes[side])

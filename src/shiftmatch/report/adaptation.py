@@ -19,7 +19,7 @@ _COMPARED_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     """A sample of both domains in one set of features."""
 
     mmd2: float
@@ -37,7 +37,7 @@ def as_seen_by(estimator: Any, source: Rows, target: Rows) -> tuple[Rows, Rows]:
     return estimator.transform(source, sample_domain=in_source), estimator.transform(target)
 
 
-def before_and_after(run: Run, limit: int, seed: int) -> dict[str, View]:
+def before_and_after(run: Run, limit: int, seed: int) -> dict[str, Snapshot]:
     """Return the views; there is no "after" if the method moved and weighted nothing."""
     estimator, weights = run.model.estimator_, run.source_weights()
     learnt = np.flatnonzero(np.concatenate(run.labels.used[:-1]))
@@ -52,7 +52,7 @@ def before_and_after(run: Run, limit: int, seed: int) -> dict[str, View]:
     return views
 
 
-def _view(source: Rows, target: Rows, weights: Array, seed: int) -> View:
+def _view(source: Rows, target: Rows, weights: Array, seed: int) -> Snapshot:
     rows = stack_rows(source, target)
     if sparse.issparse(rows):
         # Centring would fill the matrix. One more direction takes in the mean, removed below.
@@ -61,7 +61,7 @@ def _view(source: Rows, target: Rows, weights: Array, seed: int) -> View:
     rows = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))  # one feature still gives a plane
     left, lengths, _ = randomized_svd(rows, 2, random_state=seed)
     source_points, target_points = np.split(left * lengths, [source.shape[0]])
-    return View(
+    return Snapshot(
         mmd2(source, target, weights=weights),
         domain_distance(source, target, random_state=seed),
         source_points,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shiftmatch.base.types import Array
-from shiftmatch.report.adaptation import View
+from shiftmatch.report.adaptation import Snapshot
 from shiftmatch.tables.shift import sample_rows
 
 # The plotting area inside a 400 × 240 picture.
@@ -16,7 +16,7 @@ _LIGHT = 0.5  # of the mean weight
 _BINS = 20
 
 
-def scatter(view: View) -> dict[str, list[list[float]]]:
+def scatter(view: Snapshot) -> dict[str, list[list[float]]]:
     """Return the points of each kind, in a 400 × 300 picture with one scale on both axes."""
     pooled = np.concatenate([view.source, view.target])
     low, high = np.quantile(pooled, [0.005, 0.995], axis=0)  # an outlier must not squash the rest
