@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+import joblib
+import natural
+import numpy as np
 import pytest
 
 from . import cluster_model, compare, scaling, weight_solvers
@@ -61,6 +64,21 @@ def test_scaling(tmp_path, monkeypatch):
     assert {record["series"] for record in measured} == set(scaling.SERIES)
     assert all(record["accuracy"] > 0.6 and record["peak_bytes"] > 1e7 for record in measured)
     assert image.read_bytes().startswith(b"\x89PNG")
+
+
+def test_natural_sets(tmp_path, monkeypatch, capsys):
+    y, rng = np.arange(240) % 2, np.random.default_rng(0)
+    X = np.c_[4 * y + rng.normal(size=240), rng.normal(size=240), rng.integers(3, size=240)]
+    X[::17, 1] = np.nan
+    (tmp_path / "natural").mkdir()
+    domains = {"domain": np.arange(240) // 120, "domain_names": ["a", "b"], "tasks": [[0, 1]]}
+    np.savez(tmp_path / "natural/made.npz", X=X, y=y, categorical=[False, False, True], **domains)
+    monkeypatch.setenv("SHIFTMATCH_DATA", str(tmp_path))
+    with joblib.parallel_config(backend="sequential"):
+        natural.main(["made", "--seeds", "2"])
+    accuracies = capsys.readouterr().out.splitlines()[2].split("|")[2:-1]
+    assert len(accuracies) == len(natural.MODELS)
+    assert min(map(float, accuracies)) > 80
 
 
 def test_weight_solvers(capsys):

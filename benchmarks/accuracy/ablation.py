@@ -9,7 +9,6 @@ left out, so that they stay unseen.
 import argparse
 import os
 import warnings
-from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -51,7 +50,6 @@ GROUPS = {
 }
 
 
-@cache
 def tasks_of(name):
     if name in GROUPS["natural"]:
         return load_natural(name, os.environ["SHIFTMATCH_DATA"])

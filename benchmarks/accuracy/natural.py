@@ -13,7 +13,6 @@ import numpy as np
 from joblib import Parallel, delayed
 from measures import measure, print_table
 from natural_sets import OTHERS, SET_ASIDE, TUNED_ON, TWELVE, load_natural
-from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -23,6 +22,8 @@ from shiftmatch import DMM
 
 # skada's default keeps every feature, which aligns nothing.
 _ALIGNED_COMPONENTS = 30
+# Its default fails on the singular covariances of one-hot columns.
+_OT_RIDGE = 0.01
 
 
 def outputs(model, task):
@@ -46,7 +47,6 @@ def svc(source, y, target):
 
 
 def skada_then_svc(name, options=lambda task: {}):
-    @config_context(enable_metadata_routing=True)
     def run(task, _):
         import skada
 
@@ -64,7 +64,7 @@ MODELS = {
     "logistic": unadapted(lambda: LogisticRegression(max_iter=1000)),
     "boosting": unadapted(lambda: HistGradientBoostingClassifier(random_state=0)),
     "CORAL": skada_then_svc("CORALAdapter"),
-    "linear OT": skada_then_svc("LinearOTMappingAdapter"),
+    "linear OT": skada_then_svc("LinearOTMappingAdapter", lambda task: {"reg": _OT_RIDGE}),
     "subspace": skada_then_svc(
         "SubspaceAlignmentAdapter",
         lambda task: {
