@@ -192,23 +192,30 @@ class Rounds {
     set_projection(A);
   }
 
+  double mmd2_of_all() const {
+    const double total = std::accumulate(weights_.begin(), weights_.begin() + n_, 0.0);
+    Matrix<T> s(plan_.points.size, 1);
+    for (Index i = 0; i < s.rows; ++i) {
+      s.values[i] = static_cast<T>(i < n_ ? weights_[i] / total : -1.0 / plan_.n_target());
+    }
+    const Vector sums = gaussian_self_sums(embedding_.z.view(), s, gamma_, workers_).values;
+    return std::inner_product(sums.begin(), sums.end(), s.values.begin(), 0.0);
+  }
+
   void record() {
-    Vector masses(weights_.begin(), weights_.begin() + n_);
     double total = 0, squares = 0, ridge = 0, changed = 0;
     for (Index i = 0; i < n_; ++i) {
       const double share = weights_[i] / source_weight_, excess = factors_[i] - 1;
       total += share, squares += share * share;
       ridge += plan_.weights[i] / source_weight_ * excess * excess;
     }
-    masses.resize(plan_.points.size, 1.0);
-    Forms mmd2;
-    mmd2.add_discrepancy(std::move(masses), n_, 1);
+    const double mmd2 = mmd2_of_all();
     const Matrix<double> scores = target_scores();
     Indices predicted;
     for (Index j = 0; j < scores.rows; ++j) predicted.push_back(largest(scores[j], scores.columns));
     for (Index j = 0; j < length(predicted_); ++j) changed += predicted[j] != predicted_[j];
     predicted_ = std::move(predicted);
-    history_.push_back({svm_term(), std::max(mmd2.value(embedding_.z, gamma_, workers_), 0.0),
+    history_.push_back({svm_term(), std::max(mmd2, 0.0),
                         plan_.weighting ? plan_.weighting->ridge * ridge : 0,
                         total * total / squares, changed / scores.rows});
   }

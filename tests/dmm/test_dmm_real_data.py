@@ -32,20 +32,20 @@ def test_the_natural_sets_gain_and_none_is_harmed(data_home):
         found[name] = scores(tasks)
         assert found[name][0] >= 100 * np.mean(plain) - 1.5, name
     accuracy, auc, log_loss = np.mean([found[name] for name in TWELVE], axis=0)
-    assert accuracy >= 73.7
-    assert auc >= 78.2
-    assert log_loss <= 0.56
+    assert accuracy >= 73.5
+    assert auc >= 78.3
+    assert log_loss <= 0.55
 
 
 @pytest.mark.parametrize(
     ("name", "default", "marginal"),
     [
         ("reuters", 72.4, 73.3),
-        ("surf", 53.3, 49),
+        ("surf", 53.4, 49),
         ("inception_resnet", 97, 95.3),
-        ("digits", 74.7, 59),
+        ("digits", 74.8, 59.3),
         ("coil20", 98, 95),
-        ("sentiment400", 78.2, 76.4),
+        ("sentiment400", 78, 76.5),
     ],
 )
 def test_accuracy_on_the_public_benchmarks(name, default, marginal, data_home):

@@ -19,7 +19,6 @@ _MB = 2**20
 _CACHE_MB = 256
 _LONG_SECONDS = 60
 _SHORT_ROWS = 30_000  # no exact fit of fewer rows is worth timing
-_SVM_PASSES = 4  # an SVM costs about so many passes of all rows against its support vectors
 
 
 def cache_within_budget(labelled: Labelled, target: Labelled | None, settings: Settings) -> float:
@@ -69,8 +68,8 @@ def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Setti
     total, X = len(sample.all_source) + len(sample.all_target), sample.source.X[:SAMPLE_ROWS]
     if total < _SHORT_ROWS:
         return
-    # The rehearsal's support vectors for each of its rows, summed over the machines.
-    passes = _SVM_PASSES * np.count_nonzero(rehearsal.dual_coef_) / rehearsal.shape_fit_[0]
+    # An SVM costs about one pass of all rows against each machine's support vectors.
+    passes = np.count_nonzero(rehearsal.dual_coef_) / rehearsal.shape_fit_[0]
     seconds = passes * n**2 * _seconds_per_pair(X)
     if len(sample.target):
         projected = np.zeros((X.shape[0], min(X.shape[1], 16)), X.dtype)

@@ -20,7 +20,7 @@ COMMITTEE = (
     Recipe(aligned=False, size=6, from_graph=False, rounds=4),
     Recipe(aligned=True, size=3, from_graph=False, rounds=6),
 )
-LONE_MACHINE = {"joint": COMMITTEE[1], "marginal": COMMITTEE[0]}
+LONE_MACHINE = {"joint": COMMITTEE[1], "marginal": COMMITTEE[0]._replace(rounds=8)}
 FEWEST_CLASSES = 4  # fewer count as so many, since very small projections are unreliable
 
 # The views

@@ -83,7 +83,10 @@ def fit_adapted(
     planner, jury = _measure(sample, points[0], settings, cache_mb)
     anchors = [jury.hear(GAUSSIAN, False, *scores, learner=anchor)]
     if settings.committee:
-        anchors += [fit_linear_anchor(views[v], points[v], sample, jury, v) for v in (False, True)]
+        anchors += side_by_side(
+            lambda: fit_linear_anchor(views[0], points[0], sample, jury, aligned=False),
+            lambda: fit_linear_anchor(views[1], points[1], sample, jury, aligned=True),
+        )
 
     plans = _plan_machines(planner, points, anchors, rng)
     results = run_rounds(plans, on_progress)
