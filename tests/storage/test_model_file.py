@@ -80,7 +80,7 @@ def test_a_format_1_dmm_keeps_its_attributes_and_its_answers_when_saved_again(pa
 
 
 def test_an_svm_that_a_model_holds_twice_is_stored_once(path):
-    sm.save(sample("dmm"), path)
+    sm.save(sm.DMM(committee=False, random_state=0).fit(X, LABELS, **ADAPT), path)
     loaded = sm.load(path)
     assert loaded.committee_.members[0].learner is loaded.svm_
     assert loaded.committee_.members[0].view is loaded.projection_
