@@ -75,7 +75,7 @@ def pair_seconds(n_rows, columns):
     operands, times = _operands(n_rows, columns), []
     for _ in range(3):
         start = process_time()
-        engine.local_kernel_sum(*operands, factors=None, threads=1)
+        engine.local_kernel_sum(*operands, threads=1)
         times.append(process_time() - start)
     return min(times) / (n_rows**2 / 2)
 

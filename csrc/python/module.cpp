@@ -33,8 +33,7 @@ Kernel kernel_for(std::optional<double> gamma) {
 }
 
 py::array bind_kernel_sum(py::handle x_object, py::handle y_object, py::handle values,
-                          std::optional<double> gamma, py::handle x_factors, py::handle y_factors,
-                          int threads) {
+                          std::optional<double> gamma, int threads) {
   const auto sum = [&](auto points) -> py::array {
     using Points = decltype(points);
     using T = typename Points::Scalar;
@@ -43,13 +42,6 @@ py::array bind_kernel_sum(py::handle x_object, py::handle y_object, py::handle v
     Side<Points> y{symmetric ? points : matching_view(points, y_object), dense_view<T>(values)};
     require(y.values.size == y.points.size, "There must be one row of values for each point.");
     if (symmetric) x.values = y.values;
-    if (!x_factors.is_none()) {
-      x.factors = dense_view<T>(x_factors);
-      y.factors = dense_view<T>(y_factors);
-      require(x.factors.size == x.points.size && y.factors.size == y.points.size &&
-                  x.factors.dim == y.factors.dim,
-              "There must be one row of factors for each point, all of one length.");
-    }
     Contiguous<double> out({points.size, y.values.dim});
     double* sums = out.mutable_data();
     std::fill_n(sums, out.size(), 0.0);
@@ -117,8 +109,7 @@ py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma
 PYBIND11_MODULE(_core, module) {
   using namespace shiftmatch;
   module.doc() = "The C++ core. _core.pyi describes it; shiftmatch.kernels.engine is its door.";
-  module.def("kernel_sum", bind_kernel_sum, "x"_a, "y"_a, "values"_a, "gamma"_a, "x_factors"_a,
-             "y_factors"_a, "threads"_a);
+  module.def("kernel_sum", bind_kernel_sum, "x"_a, "y"_a, "values"_a, "gamma"_a, "threads"_a);
   module.def("kernel_matrix", bind_kernel_matrix, "x"_a, "y"_a, "gamma"_a, "threads"_a);
   module.def("nearest_neighbours", bind_neighbours<float>, "points"_a.noconvert(), "count"_a,
              "trees"_a, "seed"_a, "threads"_a);

@@ -7,13 +7,7 @@ from shiftmatch.base.types import Array
 _Points: TypeAlias = Array | tuple[Array, Array, Array, int]
 
 def kernel_sum(
-    x: _Points,
-    y: _Points | None,
-    values: Array,
-    gamma: float | None,
-    x_factors: Array | None,
-    y_factors: Array | None,
-    threads: int,
+    x: _Points, y: _Points | None, values: Array, gamma: float | None, threads: int
 ) -> Array: ...
 def kernel_matrix(x: _Points, y: _Points, gamma: float | None, threads: int) -> Array: ...
 def nearest_neighbours(points: Array, count: int, trees: int, seed: int, threads: int) -> Array: ...

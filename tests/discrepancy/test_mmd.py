@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from shiftmatch import mmd2, mmd2_gradient
-from shiftmatch.discrepancy.mmd import kernel_form
 
 
 @pytest.fixture
@@ -68,16 +67,6 @@ def test_gradient_matches_finite_differences(instruction_set, samples, container
     assert value == pytest.approx(mmd2(X @ A, Y @ A, 0.1, weights))
     expected = finite_difference(lambda B: mmd2(X @ B, Y @ B, 0.1, weights), A)
     assert_allclose(gradient, expected, atol=1e-8)
-
-
-@pytest.mark.parametrize("n", [50, 800])
-def test_several_signed_columns_share_one_pass(instruction_set, n):
-    Z, S = np.random.default_rng(0).normal(size=(2, n, 3))
-    coefficients = np.array([1.0, -0.5, 2.0])
-    W = gaussian(Z, Z, 0.3) * ((S * coefficients) @ S.T)
-    value, gradient = kernel_form(Z, S, coefficients, 0.3)
-    assert value == pytest.approx(W.sum())
-    assert_allclose(gradient, -1.2 * (W.sum(axis=1)[:, None] * Z - W @ Z), atol=1e-9)
 
 
 def test_bad_input_names_the_cause(samples):

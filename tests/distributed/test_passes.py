@@ -52,13 +52,6 @@ def test_kernel_sum(client, symmetric, convert, gamma, atol):
     assert_allclose(there, here, rtol=0, atol=atol, strict=True)
 
 
-@pytest.mark.parametrize("rows", [X, T], ids=["symmetric", "cross"])
-def test_kernel_sum_with_factors(client, rows):
-    factors = V[: len(rows)] * [1, -2, 3], V
-    here, there, _ = here_and_there(client, lambda: engine.kernel_sum(rows, X, X, 0.1, factors))
-    assert_allclose(there, here, atol=1e-10)
-
-
 @pytest.mark.parametrize(
     "work",
     [

@@ -95,24 +95,20 @@ def mmd2_gradient(
         Z = np.concatenate([X @ projection, Y @ projection])
         if not np.isfinite(Z).all():
             raise ValueError(f"X @ A or Y @ A overflows {X.dtype}.")
-        value, slope = kernel_form(Z, shares[:, None], np.ones(1), gamma)
+        value, slope = _kernel_form(Z, shares[:, None], gamma)
         slope = slope.astype(X.dtype, copy=False)
         return max(value, 0.0), X.T @ slope[:n] + Y.T @ slope[n:]
 
 
-def kernel_form(Z: Array, S: Array, coefficients: Array, gamma: float) -> tuple[float, Array]:
-    """Return Σ_c coefficients_c · S_cᵀ K S_c over S's columns, and its gradient with respect to Z.
+def _kernel_form(Z: Array, s: Array, gamma: float) -> tuple[float, Array]:
+    """Return sᵀKs for a column s, and its gradient with respect to Z.
 
-    Row i's gradient is −4γ Σ_j W_ij (z_i − z_j), where W is K times S·diag(coefficients)·Sᵀ, entry
-    by entry. One pass over the tiles gives both W·1 and W·Z.
+    Row i's gradient is −4γ Σ_j W_ij (z_i − z_j), where W_ij = s_i K_ij s_j. One pass over the tiles
+    gives both W·1 and W·Z.
     """
     values = np.ones((len(Z), Z.shape[1] + 1), Z.dtype)
     centred = np.subtract(Z, Z.mean(axis=0), out=values[:, :-1])
-    if S.shape[1] == 1:
-        sums = kernel_sum(Z, Z, values * S.astype(Z.dtype), gamma)
-        sums *= coefficients * S
-    else:
-        sums = kernel_sum(Z, Z, values, gamma, factors=(S * coefficients, S))
+    sums = s * kernel_sum(Z, Z, values * s.astype(Z.dtype), gamma)
     totals, slope = sums[:, -1:], sums[:, :-1]
     slope -= totals * centred
     slope *= 4 * gamma

@@ -29,52 +29,30 @@ class Remote(Protocol):
 
     def takes(self, n_rows: int, n_others: int) -> bool: ...
 
-    def kernel_sum(
-        self,
-        X: Rows,
-        Y: Rows,
-        values: Array,
-        gamma: float | None,
-        factors: tuple[Array, Array] | None,
-    ) -> Array: ...
+    def kernel_sum(self, X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array: ...
 
 
 # Set by `shiftmatch.distributed.on_cluster`.
 remote: ContextVar[Remote | None] = ContextVar("shiftmatch_remote", default=None)
 
 
-def kernel_sum(
-    X: Rows,
-    Y: Rows,
-    values: Array,
-    gamma: float | None,
-    factors: tuple[Array, Array] | None = None,
-) -> Array:
+def kernel_sum(X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array:
     """Return K(X, Y) @ values in float64, for one column of values or many.
 
-    With ``factors`` (P, Q), K is first multiplied entry by entry with P @ Q.T. If ``Y is X`` only
-    half of K is computed, and P @ Q.T must be symmetric.
+    If ``Y is X``, only half of K is computed.
     """
     cluster = remote.get()
     if cluster is not None and cluster.takes(X.shape[0], Y.shape[0]):
-        return cluster.kernel_sum(X, Y, values, gamma, factors)
-    return local_kernel_sum(X, Y, values, gamma, factors, thread_count())
+        return cluster.kernel_sum(X, Y, values, gamma)
+    return local_kernel_sum(X, Y, values, gamma, thread_count())
 
 
-def local_kernel_sum(
-    X: Rows,
-    Y: Rows,
-    values: Array,
-    gamma: float | None,
-    factors: tuple[Array, Array] | None,
-    threads: int,
-) -> Array:
+def local_kernel_sum(X: Rows, Y: Rows, values: Array, gamma: float | None, threads: int) -> Array:
     """`kernel_sum` in this process."""
     dtype = precision(X, Y, gamma)
     x, *y = _as_points(dtype, X) if Y is X else _as_points(dtype, X, Y)
     columns = _as_dense(values[:, None] if values.ndim == 1 else values, dtype)
-    P, Q = (None, None) if factors is None else (_as_dense(side, dtype) for side in factors)
-    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, P, Q, threads)
+    sums = _core.kernel_sum(x, y[0] if y else None, columns, gamma, threads)
     return sums[:, 0] if values.ndim == 1 else sums
 
 

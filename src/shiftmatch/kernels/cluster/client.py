@@ -102,21 +102,13 @@ class _Cluster:
             and os.getpid() == self._process  # a forked child's copy of the client is dead
         )
 
-    def kernel_sum(
-        self,
-        X: Rows,
-        Y: Rows,
-        values: Array,
-        gamma: float | None,
-        factors: tuple[Array, Array] | None,
-    ) -> Array:
+    def kernel_sum(self, X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array:
         q, q_others = (tiling.order(M.shape[0], self._block_rows) for M in (X, Y))
         layers = tiling.symmetric_layers(q) if Y is X else tiling.cross_layers(q, q_others)
         dtype = engine.precision(X, Y, gamma)
         operands = Operands(
             np.asarray(values, dtype),
             gamma,
-            factors and (np.asarray(factors[0], dtype), np.asarray(factors[1], dtype)),
             tiling.cut(X.shape[0], q),
             tiling.cut(Y.shape[0], q_others),
         )

@@ -17,13 +17,12 @@ class Operands:
 
     values: Array
     gamma: float | None
-    factors: tuple[Array, Array] | None
     x_cuts: list[slice]
     y_cuts: list[slice]
 
     def __sizeof__(self) -> int:
         """Dask weighs a transfer by this."""
-        return sum(array.nbytes for array in (self.values, *(self.factors or ())))
+        return self.values.nbytes
 
 
 def hold(data: Any) -> Any:
@@ -38,22 +37,16 @@ def sum_block(block: Block, x: list[Rows], y: list[Rows], operands: Operands) ->
     """Return the sums for the rows of ``block.pieces``; x and y hold the pieces that it names."""
     X = stack_rows(*x)
     if block.others is not None:
-        sums = _sum(X, stack_rows(*y), block.pieces, block.others, operands)
+        sums = _sum(X, stack_rows(*y), block.others, operands)
     else:
-        sums = _sum(X, X, block.pieces, block.pieces, operands)
+        sums = _sum(X, X, block.pieces, operands)
     if block.repeats:
-        own = [_sum(P, P, [i], [i], operands) for i, P in zip(block.pieces, x, strict=True)]
+        own = [_sum(P, P, [i], operands) for i, P in zip(block.pieces, x, strict=True)]
         sums -= block.repeats * np.concatenate(own)
     return sums.astype(operands.values.dtype, copy=False)  # float32 halves the traffic
 
 
-def _sum(X: Rows, Y: Rows, pieces: list[int], others: list[int], operands: Operands) -> Array:
-    def of_x(array: Array) -> Array:
-        return stack_rows(*(array[operands.x_cuts[i]] for i in pieces))
-
-    def of_y(array: Array) -> Array:
-        return stack_rows(*(array[operands.y_cuts[i]] for i in others))
-
-    factors = operands.factors and (of_x(operands.factors[0]), of_y(operands.factors[1]))
+def _sum(X: Rows, Y: Rows, others: list[int], operands: Operands) -> Array:
+    values = stack_rows(*(operands.values[operands.y_cuts[i]] for i in others))
     # One thread: a worker already runs as many tasks at once as it has threads.
-    return local_kernel_sum(X, Y, of_y(operands.values), operands.gamma, factors, threads=1)
+    return local_kernel_sum(X, Y, values, operands.gamma, threads=1)
