@@ -37,8 +37,10 @@ struct Block {
   }
 };
 
+// Without __restrict the compiler makes two versions of the last loop, which round differently, and
+// the arrays' addresses choose between them.
 template <class T>
-T centre(const T* point, const T* origin, Index dim, T* out) {
+T centre(const T* point, const T* origin, Index dim, T* __restrict out) {
   Vector<T> squares = {};
   Index k = 0;
   for (; k + kLanes<T> <= dim; k += kLanes<T>) {

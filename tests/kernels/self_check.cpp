@@ -78,6 +78,23 @@ void check_values(const Matrix<T>& x, const Matrix<T>& y, Kernel kernel, Workers
   expect_small("a kernel value", error, kTolerance<T>);
 }
 
+// Heap addresses differ from run to run, so they must not reach the rounding.
+template <class T>
+void check_any_address(const Matrix<T>& x) {
+  double error = 0;
+  for (Index dim = 1; dim < x.dim; ++dim) {
+    for (Index i = 1; i < x.rows; ++i) {
+      std::vector<T> room(1000);
+      std::copy_n(x.dense().row(i), dim, room.data());
+      const auto norm_with_output_at = [&](Index place) {
+        return simd::primitives<T>().centre(room.data(), x.all.data(), dim, &room[place]);
+      };
+      error = worse(error, std::abs(norm_with_output_at(dim) - norm_with_output_at(500)));
+    }
+  }
+  expect_small("a norm at another address", error, 0);
+}
+
 // With a rank, the sum has the factors that gradients use. If `x` is `y` it is the symmetric one.
 template <class T>
 void check_sum(const Matrix<T>& x, const Matrix<T>& y, Kernel kernel, Index columns, Index rank,
@@ -172,6 +189,7 @@ void check_all(Workers& workers) {
   const Matrix<T> x(101, 19, 0), y(203, 19, 1), many(1031, 5, 2);
   const Kernel wide{Kernel::kGaussian, 0.2}, narrow{Kernel::kGaussian, 2000};
   check_values(x, y, wide, workers);
+  check_any_address(x);
   for (const Index columns : {1, 8, 11}) check_sum(x, y, wide, columns, 0, workers);
   check_sum(x, y, wide, 5, 3, workers);
   check_sum(x, y, {Kernel::kLinear}, 2, 0, workers);
