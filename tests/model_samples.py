@@ -53,12 +53,20 @@ def _from_the_command(*options):
         return sm.load(model)
 
 
+def _in_cells():
+    """Classes so far apart that few of the many rows are support vectors."""
+    codes = np.arange(14_000) % 3
+    rows = np.random.RandomState(0).normal(0, 0.1, (14_000, 4)) + 2 * np.eye(4)[codes]
+    return sm.WeightedSVC(100, approximate=True, random_state=0).fit(rows, codes)
+
+
 SAMPLES = {
     "dmm": lambda: sm.DMM(n_components=2, n_rounds=2, random_state=0).fit(X, LABELS, **ADAPT),
     "dmm-landmarks": lambda: sm.DMM(n_landmarks=8, n_rounds=2, random_state=0).fit(
         X, LABELS, **ADAPT, **MIX
     ),
     "svc": lambda: sm.WeightedSVC().fit(X.astype(np.float32), CODES > 0),
+    "svc-cells": _in_cells,
     "svc-sparse": lambda: sm.WeightedSVC(kernel="linear").fit(sparse.csr_matrix(X), CODES - 1),
     "linear-svc": lambda: sm.WeightedLinearSVC().fit(X, LABELS.astype(object)),
     "kmm": lambda: sm.KMM(LogisticRegression(C=2), ridge=0.01).fit(X, LABELS, **ADAPT),

@@ -91,7 +91,9 @@ void block_sum(Side<Points> block, Side<Points> others, Kernel kernel, double* o
   const Index width = simd.width, panels = ceil_div(block.points.size, width);
   const Index columns = others.values.dim, rank = others.factors.dim;
 
-  Tiler<Points> tiler(block.points, kernel);
+  // Kernel values that are used once need not be stored.
+  const bool fused = kernel.kind == Kernel::kGaussian && columns == 1 && rank == 0 && !mirrored_out;
+  Tiler<Points> tiler(block.points, fused ? Kernel{Kernel::kExponent, kernel.gamma} : kernel);
   Mirror<T> mirror(mirrored_out ? block.values : Dense<T>{});
   const Buffer<T> lane_factors = pack_panels<T>(
       block.points.size, rank, width, [&](Index i, Index c) { return block.factors.row(i)[c]; });
@@ -111,6 +113,10 @@ void block_sum(Side<Points> block, Side<Points> others, Kernel kernel, double* o
     if (rank > 0) pack_strip(strip.factors, factors.data());
     for (Index panel = 0; panel < panels; ++panel) {
       T* tile = tiler.tile(panel);
+      if (fused) {
+        simd.exp2_sum(tile, rows, values.data(), &recent[panel * width]);
+        continue;
+      }
       if (rank > 0)
         simd.weigh(factors.data(), rows, &lane_factors[panel * width * rank], rank, tile);
       simd.sum_rows(tile, rows, values.data(), columns, &recent[panel * columns * width]);

@@ -24,7 +24,7 @@ class Tiler<Dense<T>> {
         strip_(kStripRows * dim_),
         row_offsets_(kStripRows, T(0)),
         tile_(kStripRows * simd_.width) {
-    if (kind_ != Kernel::kLinear) centre_on(block);
+    if (kind_ != Kernel::kLinear) centre_on(block, kernel.has_width());
     const T factor = expanded_ ? 2 * rate_ : 1;
     const T* origin = origin_.data();
     panels_ = pack_panels<T>(block.size, dim_, simd_.width, [&](Index i, Index k) {
@@ -58,7 +58,7 @@ class Tiler<Dense<T>> {
   // Up to this r|x|^2, a kernel value's relative error is about 1e-5 in float and 1e-12 in double.
   static constexpr T kWidestExpansion = sizeof(T) == 4 ? 64 : 4096;
 
-  void centre_on(Dense<T> block) {
+  void centre_on(Dense<T> block, bool has_width) {
     const T share = T(1) / static_cast<T>(block.size);
     T* const origin = origin_.data();
     for (Index i = 0; i < block.size; ++i) {
@@ -68,7 +68,7 @@ class Tiler<Dense<T>> {
     expanded_ = true;
     for (Index i = 0; i < block.size; ++i) {
       lane_offsets_[i] = -rate_ * simd_.centre(block.row(i), origin, dim_, strip_.data());
-      expanded_ &= kind_ != Kernel::kGaussian || lane_offsets_[i] >= -kWidestExpansion;
+      expanded_ &= !has_width || lane_offsets_[i] >= -kWidestExpansion;
     }
     if (!expanded_) std::fill_n(origin, dim_, T(0));
   }

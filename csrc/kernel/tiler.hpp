@@ -14,12 +14,14 @@ using simd::kGroupRows;
 using simd::kStripRows;
 
 struct Kernel {
-  enum Kind { kGaussian, kLinear, kNegatedDistance };
+  // An exponent is the Gaussian's logarithm, for passes that take the power themselves.
+  enum Kind { kGaussian, kExponent, kLinear, kNegatedDistance };
   Kind kind;
   double gamma = 0;
 
+  bool has_width() const { return kind == kGaussian || kind == kExponent; }
   // The factor on -|x - y|^2. The Gaussian is taken to base 2.
-  double rate() const { return kind == kGaussian ? gamma * 1.4426950408889634 : 1.0; }
+  double rate() const { return has_width() ? gamma * 1.4426950408889634 : 1.0; }
 };
 
 // Tiler(block, kernel) offers

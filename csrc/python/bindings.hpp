@@ -6,6 +6,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <variant>
+
 #include "qp/smo.hpp"
 
 namespace shiftmatch {
@@ -55,6 +57,26 @@ Sparse<T> sparse_view(const py::tuple& parts) {
   return {{n_starts - 1}, data, columns, starts, dim};
 }
 
+using AnyPoints = std::variant<Dense<float>, Dense<double>, Sparse<float>, Sparse<double>>;
+
+inline AnyPoints points_view(py::handle object) {
+  if (!py::isinstance<py::tuple>(object)) {
+    if (py::isinstance<py::array_t<float>>(object)) return dense_view<float>(object);
+    return dense_view<double>(object);
+  }
+  const auto parts = py::reinterpret_borrow<py::tuple>(object);
+  if (py::isinstance<py::array_t<float>>(parts[0])) return sparse_view<float>(parts);
+  return sparse_view<double>(parts);
+}
+
+template <class Points>
+Points matching_view(Points first, py::handle object) {
+  const AnyPoints second = points_view(object);
+  const Points* same = std::get_if<Points>(&second);
+  require(same && same->dim == first.dim, "The points must share precision, format and columns.");
+  return *same;
+}
+
 // (status, steps, violation, intercept) for each dual.
 inline py::list outcome_list(const std::vector<Outcome>& outcomes) {
   const char* const kNames[] = {"converged", "step limit", "stalled"};
@@ -78,6 +100,7 @@ auto run(int threads, Work work, const std::function<void()>& on_poll = [] {}) {
   return work(workers);
 }
 
+void define_distribution_passes(py::module_& module);
 void define_rounds(py::module_& module);
 
 }  // namespace shiftmatch

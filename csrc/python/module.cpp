@@ -1,32 +1,11 @@
 // The module, and the bindings of the kernel passes and the SVM solver.
 #include <optional>
-#include <variant>
 
 #include "kernel/neighbours.hpp"
 #include "python/bindings.hpp"
 
 namespace shiftmatch {
 namespace {
-
-using AnyPoints = std::variant<Dense<float>, Dense<double>, Sparse<float>, Sparse<double>>;
-
-AnyPoints points_view(py::handle object) {
-  if (!py::isinstance<py::tuple>(object)) {
-    if (py::isinstance<py::array_t<float>>(object)) return dense_view<float>(object);
-    return dense_view<double>(object);
-  }
-  const auto parts = py::reinterpret_borrow<py::tuple>(object);
-  if (py::isinstance<py::array_t<float>>(parts[0])) return sparse_view<float>(parts);
-  return sparse_view<double>(parts);
-}
-
-template <class Points>
-Points matching_view(Points first, py::handle object) {
-  const AnyPoints second = points_view(object);
-  const Points* same = std::get_if<Points>(&second);
-  require(same && same->dim == first.dim, "The points must share precision, format and columns.");
-  return *same;
-}
 
 Kernel kernel_for(std::optional<double> gamma) {
   return gamma ? Kernel{Kernel::kGaussian, *gamma} : Kernel{Kernel::kLinear};
@@ -82,7 +61,7 @@ py::array bind_neighbours(const Contiguous<T>& array, Index count, Index trees, 
 py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma,
                            const Contiguous<std::int8_t>& signs, const Contiguous<double>& caps,
                            const Contiguous<double>& start, double tolerance, Index max_steps,
-                           double cache_bytes, int threads) {
+                           double cache_bytes, const py::function& poll, int threads) {
   const AnyPoints any_points = points_view(points_object);
   const Index rows = std::visit([](auto points) { return points.size; }, any_points);
   require(rows > 0 && signs.ndim() == 2 && signs.shape(1) == rows && caps.size() == rows &&
@@ -95,10 +74,13 @@ py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma
     duals.push_back({signs.data(m), caps.data(), beta.mutable_data(m), gradient.mutable_data(m)});
   }
   const auto solve = [&](auto points) {
-    return run(threads, [&](Workers& workers) {
-      return solve_duals(points, kernel_for(gamma), duals, tolerance, max_steps, cache_bytes,
-                         workers);
-    });
+    return run(
+        threads,
+        [&](Workers& workers) {
+          return solve_duals(points, kernel_for(gamma), duals, tolerance, max_steps, cache_bytes,
+                             workers);
+        },
+        [&] { poll(); });
   };
   return py::make_tuple(beta, gradient, outcome_list(std::visit(solve, any_points)));
 }
@@ -116,7 +98,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("nearest_neighbours", bind_neighbours<double>, "points"_a.noconvert(), "count"_a,
              "trees"_a, "seed"_a, "threads"_a);
   module.def("solve_duals", bind_solve_duals, "points"_a, "gamma"_a, "signs"_a, "caps"_a, "start"_a,
-             "tolerance"_a, "max_steps"_a, "cache_bytes"_a, "threads"_a);
+             "tolerance"_a, "max_steps"_a, "cache_bytes"_a, "poll"_a, "threads"_a);
+  define_distribution_passes(module);
   define_rounds(module);
   module.def("max_threads", max_threads);
   module.def("instruction_sets", simd::supported);

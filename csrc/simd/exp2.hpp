@@ -71,27 +71,24 @@ SHIFTMATCH_INLINE Vector<T> scaled(const Vector<T>& p, const Vector<T>& t, const
 }
 #endif
 
+// Independent polynomials side by side hide the latency of each one's chain. Chain c is half c % 2
+// of row c / 2.
+constexpr int kChains = kManyRegisters ? 6 : 4;
+
 template <class T>
-void exp2_tile(T* tile, Index rows) {
+SHIFTMATCH_INLINE void exp2_in_place(Vector<T> (&t)[kChains]) {
   using E = Exp2<T>;
-  // Independent polynomials side by side hide the latency of each one's chain.
-  constexpr int kChains = kManyRegisters ? 6 : 4;
-  T* const end = tile + rows * kWidth<T>;
-  for (; tile < end; tile += kChains * kLanes<T>) {
-    Vector<T> fraction[kChains], power[kChains];
-    SHIFTMATCH_UNROLL
-    for (int c = 0; c < kChains; ++c) {
-      fraction[c] = fraction_of<T>(load(tile + c * kLanes<T>));
-      power[c] = broadcast(E::kCoefficients[0]);
-    }
-    SHIFTMATCH_UNROLL
-    for (int k = 1; k <= E::kDegree; ++k) {
-      SHIFTMATCH_UNROLL
-      for (int c = 0; c < kChains; ++c) power[c] = power[c] * fraction[c] + E::kCoefficients[k];
-    }
-    SHIFTMATCH_UNROLL
-    for (int c = 0; c < kChains; ++c) {
-      store<T>(tile + c * kLanes<T>, scaled<T>(power[c], load(tile + c * kLanes<T>), fraction[c]));
-    }
+  Vector<T> fraction[kChains], power[kChains];
+  SHIFTMATCH_UNROLL
+  for (int c = 0; c < kChains; ++c) {
+    fraction[c] = fraction_of<T>(t[c]);
+    power[c] = broadcast(E::kCoefficients[0]);
   }
+  SHIFTMATCH_UNROLL
+  for (int k = 1; k <= E::kDegree; ++k) {
+    SHIFTMATCH_UNROLL
+    for (int c = 0; c < kChains; ++c) power[c] = power[c] * fraction[c] + E::kCoefficients[k];
+  }
+  SHIFTMATCH_UNROLL
+  for (int c = 0; c < kChains; ++c) t[c] = scaled<T>(power[c], t[c], fraction[c]);
 }

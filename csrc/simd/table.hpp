@@ -15,6 +15,7 @@ namespace shiftmatch::simd {
 // Six rows of two vectors are as many accumulators as fit in sixteen registers.
 constexpr Index kGroupRows = 6;
 constexpr Index kStripRows = 96;
+constexpr Index kColumnGroup = 2 * kGroupRows;
 
 template <class T>
 struct Choice {
@@ -35,6 +36,13 @@ struct Primitives {
   void (*distances)(const T* strip, Index rows, const T* panel, Index dim, T rate, T* tile);
   // tile = 2^tile; exactly 0 where that is negligible or the exponent is NaN
   void (*exp2)(T* tile, Index rows);
+  // out = 2^(factor tile)
+  void (*exp2_scaled)(const T* tile, Index rows, T factor, T* out);
+  // sums[lane] += sum over rows of 2^tile[row][lane] values[row]
+  void (*exp2_sum)(const T* tile, Index rows, const T* values, T* sums);
+  // With t = factor tile + offsets[row]: raises peaks[lane] to the lane's largest t, then sets
+  // tile = 2^(t - peaks) and sums[lane] to its sum over rows
+  void (*exp2_from_peaks)(T* tile, Index rows, T factor, const T* offsets, T* peaks, T* sums);
   // tile *= strip . panel
   void (*weigh)(const T* strip, Index rows, const T* panel, Index dim, T* tile);
   // maxima[lane] = the largest tile[row][lane]
@@ -47,6 +55,11 @@ struct Primitives {
   void (*sum_lanes)(const T* tile, Index rows, const T* values, Index columns, T* sums);
   // The same for one column. Each row's sum is left spread over one vector.
   void (*sum_lanes_once)(const T* tile, Index rows, const T* values, T* sums);
+  // sums[column] += sum over rows and lanes of row_values[column][row] tile[row][lane]
+  // lane_values[column][lane], for a multiple of kColumnGroup columns that lie `stride` apart. Each
+  // sum is left spread over one vector.
+  void (*sum_pairs)(const T* tile, Index rows, const T* row_values, const T* lane_values,
+                    Index columns, Index stride, T* sums);
   // sums += factor * values
   void (*add_scaled)(const T* values, Index count, double factor, double* sums);
 

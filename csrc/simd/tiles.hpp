@@ -202,6 +202,22 @@ void sum_lanes_once(const T* tile, Index rows, const T* values, T* sums) {
 }
 
 template <class T>
+void sum_pairs(const T* tile, Index rows, const T* row_values, const T* lane_values, Index columns,
+               Index stride, T* sums) {
+  constexpr int kColumns = kManyRegisters ? kColumnGroup : kGroupRows;
+  for (Index first = 0; first < columns; first += kColumns) {
+    Block<T, kColumns> block;
+    block.add_product(row_values + first * stride, stride, 1, tile, kWidth<T>, rows);
+    SHIFTMATCH_UNROLL
+    for (int c = 0; c < kColumns; ++c) {
+      const T* lanes = lane_values + (first + c) * stride;
+      add_to<T>(sums + (first + c) * kLanes<T>,
+                block.at[c][0] * load(lanes) + block.at[c][1] * load(lanes + kLanes<T>));
+    }
+  }
+}
+
+template <class T>
 void add_scaled(const T* values, Index count, double factor, double* sums) {
   for (Index i = 0; i < count; ++i) sums[i] += factor * values[i];
 }

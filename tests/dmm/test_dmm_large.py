@@ -1,15 +1,21 @@
-"""Past the sample that the rounds use: landmarks, memory, and the time estimate."""
+"""Past the sample that the rounds use: cells, landmarks, memory, and the time estimate."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import make_classification
+from sklearn.preprocessing import scale
 
-from shiftmatch import DMM
-from shiftmatch.datasets import make_shifted
+from shiftmatch import DMM, WeightedSVC
+from shiftmatch.datasets import Task, make_shifted
 from shiftmatch.dmm import budget
+from shiftmatch.dmm.anchors import LeastSquares
+from shiftmatch.dmm.sample import Labelled
 
 
 def fit(task, **settings):
@@ -24,6 +30,77 @@ def peak_mb(function):
         return tracemalloc.get_traced_memory()[1] / 2**20
     finally:
         tracemalloc.stop()
+
+
+def hard_task(n):
+    X, y = make_classification(
+        50_000, 48, n_informative=12, n_clusters_per_class=4, flip_y=0.05, random_state=0
+    )
+    X = np.float32(scale(X))
+    return Task("hard", X[:n], y[:n], X[40_000:] + 0.1, y[40_000:])
+
+
+def accuracy(model, task):
+    return model.score(task.X_target, task.y_target)
+
+
+def test_more_rows_give_a_better_model_that_beats_the_exact_svm():
+    tasks = [hard_task(n) for n in (5000, 15_000, 40_000)]
+    models = list(map(fit, tasks))
+    few, more, most = map(accuracy, models, tasks)
+    assert few < more < most
+    exact = WeightedSVC().fit(tasks[1].X_source, tasks[1].y_source)
+    assert more > accuracy(exact, tasks[1]) + 0.01
+    assert [model.anchor_.n_cells_ > 1 for model in models] == [False, True, True]
+    assert max(models[2].members_, key=lambda each: each["weight"])["kind"] == "focused anchor"
+    assert models[2].weights_.sum() == pytest.approx(40_000)
+
+
+def test_many_rows_do_not_hand_the_vote_to_a_cue_that_has_faded():
+    task = make_shifted(14_000, 14_000, 64, dtype="f4", random_state=0)
+    model = fit(task)
+    assert accuracy(model, task) > accuracy(model.anchor_, task) + 0.04
+
+
+def test_every_labelled_target_row_is_learnt_from():
+    task = hard_task(13_000)
+    remote = task.X_target[:30] * 3
+    labels = np.arange(30) % 2  # which nothing but those rows can teach
+    model = DMM(alpha=0.3, n_rounds=2, random_state=0).fit(
+        task.X_source,
+        task.y_source,
+        X_target=task.X_target,
+        X_target_labeled=remote,
+        y_target=labels,
+    )
+    assert np.all(model.anchor_.predict(remote) == labels)
+
+
+@pytest.mark.parametrize("trust", [0, 0.5, 1])
+def test_a_given_trust_holds_on_many_rows(trust):
+    model = fit(hard_task(13_000), trust=trust, n_rounds=1)
+    assert model.trust_ == trust
+    assert model.svm_.n_features_in_ == len(model.components_)
+
+
+@pytest.mark.parametrize("settings", [{"committee": False}, {"match": "marginal"}], ids=str)
+def test_one_machine_takes_cells_too(settings):
+    task = make_shifted(13_000, 4000, 10, dtype="f4", random_state=0)
+    model = fit(task, n_rounds=2, **settings)
+    assert model.svm_.n_cells_ > 1
+    assert accuracy(model, task) > 0.8
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_least_squares_by_iteration_is_the_direct_one(container):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(3, size=(300, 20)), rng.uniform(0, 2, 300)
+    codes = X[:, :3].argmax(axis=1)
+    direct = LeastSquares.of(Labelled(X, codes, weights))
+    iterated = LeastSquares.of_wide(Labelled(container(X), codes, weights))
+    assert_allclose(
+        iterated.decision_function(container(X)), direct.decision_function(X), atol=0.01
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -63,9 +140,15 @@ def test_a_memory_map_is_not_copied(tmp_path):
     for name, X in (("source", task.X_source), ("target", task.X_target)):
         np.save(tmp_path / name, X)
         maps.append(np.load(tmp_path / f"{name}.npy", mmap_mode="r"))
-    model = DMM(n_landmarks=64, n_rounds=2, random_state=0)
-    peak = peak_mb(lambda: model.fit(maps[0], task.y_source, X_target=maps[1]).predict(maps[1]))
-    assert peak < 0.7 * maps[0].nbytes / 2**20
+
+    def peak(n, **settings):
+        model, (X, T) = DMM(n_rounds=2, random_state=0, **settings), (M[:n] for M in maps)
+        return peak_mb(lambda: model.fit(X, task.y_source[:n], X_target=T).predict(T))
+
+    size = maps[0].nbytes / 2**20
+    assert peak(60_000, n_landmarks=64) < 0.7 * size
+    # The cells in hand take a fixed amount, so a copy would show in the growth.
+    assert peak(60_000) - peak(30_000) < 0.7 * size / 2
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_landmarks": 300}, {"n_components": 40}], ids=str)
@@ -77,9 +160,43 @@ def test_a_budget_is_refused_with_an_estimate_that_then_holds(settings):
     assert peak_mb(lambda: fit(task, memory_mb=needed, n_rounds=2, **settings)) < needed
 
 
+WITHIN_BUDGET = """
+import re, sys
+import numpy as np
+from shiftmatch import DMM
+
+def megabytes(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+
+X = np.random.default_rng(0).standard_normal((80_000, 24), np.float32)
+y = X[:40_000, : int(sys.argv[1])].argmax(axis=1)
+y[::5] = 0
+def fit(rows, **settings):
+    DMM(n_rounds=2, random_state=0, **settings).fit(X[:rows], y[:rows], X_target=X[-rows:])
+
+fit(200)  # loads the libraries
+try:
+    fit(40_000, memory_mb=1)
+except MemoryError as refusal:
+    budget = int(re.search(r"memory_mb=(\\d+)", str(refusal))[1]) + 20
+before = megabytes("VmRSS")
+fit(40_000, memory_mb=budget)
+print(megabytes("VmHWM") - before, budget)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_whole_process_keeps_the_budget(n_classes, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    command = [sys.executable, "-c", WITHIN_BUDGET, str(n_classes)]
+    used, allowed = map(float, subprocess.check_output(command).split())
+    assert allowed / 5 < used < allowed < 250
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_long_exact_fit_says_so_before_its_rounds(monkeypatch):
     task = make_shifted(20_000, 20_000, 5, dtype="f4", random_state=0)
     monkeypatch.setattr(budget, "_seconds_per_pair", lambda X: 1e-6)  # a very slow machine
-    with pytest.raises(UserWarning, match=r"40,000 rows will take roughly \d+ min.*n_landmarks"):
-        fit(task)
+    with pytest.raises(UserWarning, match=r"40,000 rows will take roughly \d+ min.*batch_size"):
+        fit(task, batch_size=None)

@@ -4,7 +4,7 @@ from dmm_parts import labelled
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 
-from shiftmatch.dmm.basis import principal_span
+from shiftmatch.base.basis import principal_span
 from shiftmatch.dmm.views import fit_views, softened
 
 RANDOM = np.random.default_rng(0)

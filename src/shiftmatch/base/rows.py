@@ -26,6 +26,11 @@ def take_rows(X: Rows, mask: Array) -> Rows:
     return X[rows]
 
 
+def take_columns(X: Rows, columns: Array) -> Rows:
+    """Select rising, distinct columns. All of them are X itself."""
+    return X if len(columns) == X.shape[1] else X[:, columns]
+
+
 def spaced_rows(X: Rows, count: int) -> Rows:
     """Return at most ``count`` evenly spaced rows, which also represent a sorted table."""
     if X.shape[0] <= count:

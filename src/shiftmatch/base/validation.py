@@ -179,6 +179,13 @@ def check_count(value: Any, name: str, low: int = 1) -> int:
     return int(value)
 
 
+def check_flag(value: Any, name: str) -> bool:
+    """Return True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """Refuse a value that is not one of ``choices``."""
     if not (value is None or np.isscalar(value)) or value not in choices:

@@ -13,7 +13,10 @@ from shiftmatch.dmm import constants
 from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, Sample
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.kernels.tasks import TASKS_PER_THREAD
+from shiftmatch.kernels.threads import thread_count
 from shiftmatch.svm.kernel import WeightedSVC
+from shiftmatch.svm.kernel_cells import EXACT_ROWS, LARGEST_CELL
 
 _MB = 2**20
 _CACHE_MB = 256
@@ -26,14 +29,14 @@ def cache_within_budget(labelled: Labelled, target: Labelled | None, settings: S
     needed = working_memory_mb(labelled, target, settings)
     budget = settings.memory_mb or _machine_memory_mb()
     if needed <= budget:
-        return min(_CACHE_MB, (budget - needed) / len(settings.recipes))
+        return min(_CACHE_MB, (budget - needed) / max(len(settings.recipes), thread_count()))
     options = [f"memory_mb={np.ceil(needed):.0f} if the machine has it"] * bool(settings.memory_mb)
     if labelled.X.dtype != np.float32:
         options.append("float32 input")
     if settings.batch_size is None:
         options.append("a batch_size")
     if settings.n_landmarks is None:
-        options.append("n_landmarks=512")
+        options.append("n_landmarks=512 (less accurate)")
     limit = "memory_mb allows" if settings.memory_mb else "this machine has"
     raise MemoryError(
         f"This fit needs about {needed:,.0f} MB beside its input, but {limit} {budget:,.0f} MB. "
@@ -60,11 +63,19 @@ def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Set
         + (n + m) * (r * item * (4 if m else 0) + n_classes * 64 + 160)
         + landmarks**2 * 100
     )
+    if settings.in_cells and n > EXACT_ROWS:
+        waiting = (TASKS_PER_THREAD * thread_count() + 2) * LARGEST_CELL
+        total += min(waiting, 3 * n) * (_row_bytes(X) + basis * item + n_classes * 24)
+        total += min(n, constants.LINEAR_ROWS) * basis * 24
+        # Each member's duals, twice over; the focused anchor's rows and its support vectors.
+        total += n * ((machines + 3) * (n_classes * 24 + 24) + 2 * basis * item * bool(machines))
+        total += (min(X.shape[1], 2 * used_columns) * basis + X.shape[1] * n_classes) * 32
+        total += n * _row_bytes(X) * bool(target is not None and target.weights.any())
     return 32 + total / _MB
 
 
 def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Settings) -> None:
-    """Time a small kernel pass, and scale it up to those of an exact fit of n labelled rows."""
+    """Time a small kernel pass, and scale it up to a fit of n labelled rows without batches."""
     total, X = len(sample.all_source) + len(sample.all_target), sample.source.X[:SAMPLE_ROWS]
     if total < _SHORT_ROWS:
         return
@@ -73,13 +84,13 @@ def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Setti
     seconds = passes * n**2 * _seconds_per_pair(X)
     if len(sample.target):
         projected = np.zeros((X.shape[0], min(X.shape[1], 16)), X.dtype)
-        # Without batches, every round has all rows, and a line search of several SVMs.
-        pairs = n**2 if settings.batch_size else 4 * (settings.n_rounds or 8) * total**2
+        # Every round has all rows, and a line search of several SVMs.
+        pairs = 4 * (settings.n_rounds or 8) * total**2
         seconds += len(settings.recipes) * passes * pairs * _seconds_per_pair(projected)
     if seconds > _LONG_SECONDS:
         warnings.warn(
             f"This exact fit of {total:,} rows will take roughly {seconds / 60:,.0f} min. "
-            "n_landmarks=512 would make its time linear in the rows.",
+            "A batch_size would make its time near-linear in the rows.",
             UserWarning,
             stacklevel=2,
         )

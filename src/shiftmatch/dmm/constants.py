@@ -47,7 +47,9 @@ TURNS = 3
 
 # The vote
 ANCHOR_C = 3.0  # with more than two classes
+FOCUS_STEPS = 4  # of the focused anchor's pilots
 LINEAR_PENALTY = 3.0  # times the rows' variance
+LINEAR_ROWS = 30_000  # ample for the coefficients of a view
 EVIDENCE_POWER = 4  # makes a measurement from 0 to 1 count only when it is near 1
 MACHINE_VOTES = 6.0  # times the squared purity; an anchor has 1
 ALIGNED_VOTES = 0.5

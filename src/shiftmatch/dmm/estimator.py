@@ -1,8 +1,6 @@
 """The Distribution Matching Machine as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -14,6 +12,7 @@ from sklearn.utils import Tags
 
 from shiftmatch.base.domains import DomainClassifier, Domains, source_mask, split_domains
 from shiftmatch.base.outcomes import NEVER
+from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_magnitude,
@@ -47,7 +46,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     two_step : bool, default False
         True learns the projection and the weights from MMD alone: the paper's DMM₂.
     n_landmarks : int, optional
-        Approximate the kernel through so many rows, which makes the time linear in the rows.
+        Approximate the kernel through so many rows. The model is small and quick to ask, but less
+        accurate on many rows than the default, which is also near-linear in time.
     random_state : int or RandomState, optional
     committee : bool, default True
         False fits one machine on the rows as given.
@@ -89,7 +89,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         The most that a fit may allocate; by default the machine's memory. A fit that needs more
         raises MemoryError before it starts.
     verbose : bool, default False
-        Show a progress bar.
+        Show progress bars.
 
     Attributes
     ----------
@@ -213,11 +213,11 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             target = without_strays(target)
 
         rng, labelled = seeded_generator(self.random_state), rows.where(weights > 0)
-        with single_threaded_blas(), _progress_bar(self.verbose) as show_progress:
+        with single_threaded_blas(), showing_progress("DMM", self.verbose):
             if target is None:
                 fit = fit_unadapted(labelled, settings, rng)
             else:
-                fit = fit_adapted(labelled, source, target, settings, rng, show_progress)
+                fit = fit_adapted(labelled, source, target, settings, rng)
 
         self.classes_, self.learnt_classes_ = classes, learnt
         self._show(fit)
@@ -307,18 +307,3 @@ def _target_of(domains: Domains, rows: Labelled) -> Labelled | None:
     n_unlabeled = X.shape[0] - domains.in_target.sum()
     codes = np.r_[np.full(n_unlabeled, UNKNOWN), rows.codes[domains.in_target]]
     return Labelled(X, codes, np.r_[np.zeros(n_unlabeled), rows.weights[domains.in_target]])
-
-
-@contextmanager
-def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that is told the rounds done, and their total."""
-    if not shown:
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True)) as progress:
-        task = progress.add_task("DMM rounds", total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -68,35 +68,44 @@ def history_of(plan: Plan, result: Result) -> list[dict[str, float]]:
     ]
 
 
-def finish_machine(
-    plan: Plan, result: Result, view: View, planner: Planner, seed: int
-) -> tuple[WeightedSVC, Array]:
-    """Return the SVM behind the machine's own view, and the weights of all the source's rows."""
-    sample, n_landmarks = planner.sample, planner.settings.n_landmarks
-    svm = WeightedSVC(
+def last_svm(plan: Plan, result: Result, planner: Planner, seed: int) -> WeightedSVC:
+    """Return the SVM behind the machine's own view, not yet fitted."""
+    return WeightedSVC(
         plan.C,
         gamma=result.gamma,
         tol=plan.tolerance,
         cache_size=planner.cache_mb,
-        n_landmarks=n_landmarks,
+        n_landmarks=planner.settings.n_landmarks,
         random_state=seed,
+        approximate=planner.settings.in_cells,
     )
+
+
+def finish_machine(
+    plan: Plan, result: Result, view: View, planner: Planner, seed: int
+) -> tuple[WeightedSVC, Array]:
+    """Return the machine's fitted SVM, and the weights of all the source's rows."""
+    sample, svm = planner.sample, last_svm(plan, result, planner, seed)
     if not sample.is_whole:
-        rows = _all_rows(plan, result, view, planner)
-        svm.fit(rows.X, rows.codes, rows.weights)
-        return svm, rows.weights[: len(sample.all_source)]
-    if n_landmarks is None:
-        signs = class_signs(result.codes, plan.n_classes)
-        gradient = signs - result.scores.T + np.array([[each[3]] for each in result.outcomes])
-        caps = plan.C * result.weights
-        machines = certified(result.beta, gradient, result.outcomes, signs, caps, plan.tolerance)
-        svm = svc_from_machines(svm, result.embedded, np.arange(plan.n_classes), machines)
+        rows = machine_rows(plan, result, view, planner)
+        return svm.fit(rows.X, rows.codes, rows.weights), rows.weights[: len(sample.all_source)]
+    if svm.n_landmarks is None:
+        adopt_duals(svm, plan, result)
     else:
         svm.fit(result.embedded, result.codes, result.weights)
     return svm, result.weights[np.argsort(sample.source_rows)]
 
 
-def _all_rows(plan: Plan, result: Result, view: View, planner: Planner) -> Labelled:
+def adopt_duals(svm: WeightedSVC, plan: Plan, result: Result) -> WeightedSVC:
+    """Make the SVM fitted, as the rounds left it on the sample."""
+    signs = class_signs(result.codes, plan.n_classes)
+    gradient = signs - result.scores.T + np.array([[each[3]] for each in result.outcomes])
+    caps = plan.C * result.weights
+    machines = certified(result.beta, gradient, result.outcomes, signs, caps, plan.tolerance)
+    return svc_from_machines(svm, result.embedded, np.arange(plan.n_classes), machines)
+
+
+def machine_rows(plan: Plan, result: Result, view: View, planner: Planner) -> Labelled:
     """Return all labelled rows, then the sampled unlabelled ones, which stand for the rest."""
     sample, n = planner.sample, plan.n_source
     source = view.map_rows(sample.all_source.X, True)

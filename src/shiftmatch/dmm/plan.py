@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftmatch.base.basis import by_variance
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm import constants
-from shiftmatch.dmm.basis import by_variance
 from shiftmatch.dmm.constants import Recipe
 from shiftmatch.dmm.sample import Labelled, Sample
 from shiftmatch.dmm.settings import Settings

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from shiftmatch.base.validation import check_choice, check_count, check_number
+from shiftmatch.base.validation import check_choice, check_count, check_flag, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
 from shiftmatch.dmm import constants
 from shiftmatch.dmm.sample import SAMPLE_ROWS
@@ -44,15 +42,15 @@ class Settings:
     def of(cls, dmm: Any) -> Self:
         check_choice(dmm.match, "match", tuple(constants.MMD_WEIGHT))
         joint = dmm.match == "joint"
-        committee = _flag(dmm.committee, "committee") and joint
+        committee = check_flag(dmm.committee, "committee") and joint
         mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
         trust = _number_or_auto(dmm.trust, "trust", high=1)
         return cls(
             joint=joint,
             committee=committee,
             recipes=constants.COMMITTEE if committee else (constants.LONE_MACHINE[dmm.match],),
-            reweight=_flag(dmm.reweight, "reweight"),
-            two_step=_flag(dmm.two_step, "two_step"),
+            reweight=check_flag(dmm.reweight, "reweight"),
+            two_step=check_flag(dmm.two_step, "two_step"),
             n_landmarks=check_landmarks(dmm.n_landmarks),
             n_components=_count_or_none(dmm.n_components, "n_components"),
             C=_number_or_auto(dmm.C, "C", low=1e-12, high=1e12),
@@ -63,9 +61,9 @@ class Settings:
             ridge=_number_or_auto(dmm.ridge, "ridge"),
             gamma=_number_or_auto(dmm.gamma, "gamma", above=True),
             unit_rows=_flag_or_auto(dmm.unit_rows, "unit_rows"),
-            temper_loss=_flag(dmm.temper_loss, "temper_loss"),
+            temper_loss=check_flag(dmm.temper_loss, "temper_loss"),
             batch_size=_count_or_none(dmm.batch_size, "batch_size"),
-            estimate_shares=_flag(dmm.estimate_shares, "estimate_shares") and joint,
+            estimate_shares=check_flag(dmm.estimate_shares, "estimate_shares") and joint,
             trust=1.0 if trust is None and not committee else trust,
             memory_mb=_number_or_auto(dmm.memory_mb, "memory_mb", above=True),
         )
@@ -74,6 +72,11 @@ class Settings:
     def sample_rows(self) -> int | None:
         """The most rows of each domain in the rounds."""
         return self.batch_size and max(SAMPLE_ROWS, self.batch_size)
+
+    @property
+    def in_cells(self) -> bool:
+        """Whether an SVM on very many rows is solved in cells."""
+        return self.batch_size is not None and self.n_landmarks is None
 
     def check_width(self, n_features: int) -> None:
         """More components than features are reduced, but very many are refused."""
@@ -87,14 +90,8 @@ def _is_auto(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "auto")
 
 
-def _flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
-
-
 def _flag_or_auto(value: Any, name: str) -> bool | None:
-    return None if _is_auto(value) else _flag(value, f"{name}, if not 'auto',")
+    return None if _is_auto(value) else check_flag(value, f"{name}, if not 'auto',")
 
 
 def _number_or_auto(value: Any, name: str, **limits: Any) -> float | None:

@@ -1,19 +1,29 @@
 """One fit from end to end: anchors, views, survey, matched machines, and the vote."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from shiftmatch.base import progress
 from shiftmatch.base.types import Array
 from shiftmatch.dmm import constants
+from shiftmatch.dmm.all_rows import Trial
 from shiftmatch.dmm.anchors import fit_gaussian_anchor, fit_linear_anchor
 from shiftmatch.dmm.budget import cache_within_budget
 from shiftmatch.dmm.calibration import calibrate, class_scores
 from shiftmatch.dmm.class_shares import estimate_shares, with_target_labels
 from shiftmatch.dmm.committee import Committee, Member
-from shiftmatch.dmm.machine import finish_machine, history_of, run_rounds
+from shiftmatch.dmm.machine import (
+    Result,
+    adopt_duals,
+    finish_machine,
+    history_of,
+    last_svm,
+    machine_rows,
+    run_rounds,
+)
 from shiftmatch.dmm.plan import Plan, Planner, default_size
 from shiftmatch.dmm.sample import Labelled, Sample, first_of_its_kind
 from shiftmatch.dmm.settings import Settings
@@ -22,6 +32,9 @@ from shiftmatch.dmm.views import View, fit_views
 from shiftmatch.dmm.vote import GAUSSIAN, MATCHED, Candidate, Jury, describe, weigh_members
 from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.svm.kernel import WeightedSVC
+from shiftmatch.svm.kernel_cells import EXACT_ROWS
+
+_Solved = list[tuple[Plan, Result]]
 
 
 @dataclass(frozen=True)
@@ -70,14 +83,14 @@ def fit_adapted(
     target: Labelled,
     settings: Settings,
     rng: np.random.Generator,
-    on_progress: Callable[[int, int], None],
 ) -> Fit:
-    """``rows`` is all labelled rows. ``on_progress`` is told the rounds done, and their total."""
+    """``rows`` is all labelled rows."""
     cache_mb = cache_within_budget(rows, target, settings)
     sample = Sample.draw(source, target, settings.sample_rows)
     count, seed = max(constants.DIRECTIONS, settings.n_components or 0), int(rng.integers(2**31))
+    many = settings.committee and settings.in_cells and len(source) > EXACT_ROWS
     (anchor, *scores), (views, points) = side_by_side(
-        lambda: fit_gaussian_anchor(rows, sample, settings, cache_mb, seed),
+        lambda: fit_gaussian_anchor(None if many else rows, sample, settings, cache_mb, seed),
         lambda: fit_views(sample.source, sample.target.X, count, rng, aligned=settings.committee),
     )
     planner, jury = _measure(sample, points[0], settings, cache_mb)
@@ -89,37 +102,78 @@ def fit_adapted(
         )
 
     plans = _plan_machines(planner, points, anchors, rng)
-    results = run_rounds(plans, on_progress)
+    results = run_rounds(plans, progress.stage("rounds"))
     machines = []
     for recipe, plan, result in zip(settings.recipes, plans, results, strict=True):
         view = views[recipe.aligned].turned(result.directions.T, plan.softening)
         scores = [result.rehearsed_scores[sample.judged], result.scores[plan.n_source :]]
         machines.append(jury.hear(MATCHED, recipe.aligned, *map(class_scores, scores), view=view))
-    weights = weigh_members(machines + anchors, planner.survey, settings.trust)
-
-    # With many rows the last SVM is the dear part, so a machine without a vote goes without.
-    finished = {
-        place: finish_machine(plans[place], results[place], machine.view, planner, seed)
-        for place, machine in enumerate(machines)
-        if place == 0 or weights[place] > 0
-    }
-    for place, (svm, _) in finished.items():
-        machines[place] = replace(machines[place], learner=svm)
+    solved = list(zip(plans, results, strict=True))
+    if many:
+        trial = Trial.of(planner, jury.hedge, rng)
+        anchors = trial.anchors(anchor, views)
+        machines, weights, source_weights = _seat_by_trial(machines, anchors, solved, trial, seed)
+    else:
+        machines, weights, source_weights = _seat(machines, anchors, solved, planner, seed)
     seats = list(zip(machines + anchors, weights.tolist(), strict=True))
     return Fit(
         committee=Committee([each.as_member(weight) for each, weight in seats if weight > 0]),
         noise=constants.NOISE * (1 - planner.survey.coverage),
         members=[describe(c.kind, weight, c.aligned, c.view, c.error) for c, weight in seats],
-        anchor=anchor,
+        anchor=anchors[0].learner,
         offsets=anchors[0].offsets,
         lead_view=machines[0].view,
-        source_weights=finished[0][1],
-        lead_svm=finished[0][0],
+        source_weights=source_weights,
+        lead_svm=machines[0].learner,
         history=history_of(plans[0], results[0]),
         survey=planner.survey,
         shares=planner.shares,
         target_codes=np.sum([weight * each.proba for each, weight in seats], axis=0).argmax(axis=1),
     )
+
+
+def _seat(
+    machines: list[Candidate],
+    anchors: list[Candidate],
+    solved: _Solved,
+    planner: Planner,
+    seed: int,
+) -> tuple[list[Candidate], Array, Array]:
+    """Return the machines with their SVMs, every member's weight, and the lead's row weights."""
+    weights = weigh_members(machines + anchors, planner.survey, planner.settings.trust)
+    # With many rows the last SVM is the dear part, so a machine without a vote goes without.
+    finished = {
+        place: finish_machine(*solved[place], machine.view, planner, seed)
+        for place, machine in enumerate(machines)
+        if place == 0 or weights[place] > 0
+    }
+    machines = machines.copy()
+    for place, (svm, _) in finished.items():
+        machines[place] = replace(machines[place], learner=svm)
+    return machines, weights, finished[0][1]
+
+
+def _seat_by_trial(
+    machines: list[Candidate], anchors: list[Candidate], solved: _Solved, trial: Trial, seed: int
+) -> tuple[list[Candidate], Array, Array]:
+    """`_seat`, where machines that would have a vote learn from all rows and are heard again."""
+    planner, machines = trial.planner, machines.copy()
+    weights = weigh_members(machines + anchors, planner.survey, planner.settings.trust)
+    standing = (weights > 0) | (np.arange(len(weights)) >= len(machines))
+    for place, (machine, (plan, result)) in enumerate(zip(machines, solved, strict=True)):
+        if place > 0 and not standing[place]:
+            continue
+        svm = last_svm(plan, result, planner, seed)
+        rows = machine_rows(plan, result, machine.view, planner)
+        if place == 0:
+            source_weights = rows.weights[: len(planner.sample.all_source)]
+        if standing[place]:
+            machines[place] = trial.hear_svm(MATCHED, machine.aligned, machine.view, svm, rows)
+        else:
+            machines[place] = replace(machine, learner=adopt_duals(svm, plan, result))
+    heard = list(compress(machines + anchors, standing))
+    weights[standing] = weigh_members(heard, planner.survey, planner.settings.trust)
+    return machines, weights, source_weights
 
 
 def _measure(

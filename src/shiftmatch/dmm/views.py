@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from shiftmatch.base.rows import column_moments, row_blocks, take_rows
+from shiftmatch.base.basis import by_variance, principal_span
+from shiftmatch.base.rows import column_moments, row_blocks, take_columns
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm import constants
-from shiftmatch.dmm.basis import by_variance, principal_span
 from shiftmatch.dmm.sample import Labelled
 
 SOURCE, TARGET = 0, 1
@@ -28,15 +28,20 @@ class View:
     directions: Array
     softening: float | None = None
 
-    def map_rows(self, rows: Rows, in_source: Array | bool = False) -> Array:
-        """Return the rows' coordinates, without a centred or a dense copy of them."""
-        in_source = np.broadcast_to(in_source, rows.shape[0])
+    def map_rows(
+        self, rows: Rows, in_source: Array | bool = False, chosen: Array | None = None
+    ) -> Array:
+        """Return the coordinates of all rows or of the chosen ones, reading them in blocks."""
+        chosen = np.arange(rows.shape[0]) if chosen is None else chosen
+        in_source = np.broadcast_to(in_source, rows.shape[0])[chosen]
         dtype = np.result_type(rows.dtype, self.directions.dtype)
-        out = np.empty((rows.shape[0], self.directions.shape[1]), dtype)
+        out = np.empty((len(chosen), self.directions.shape[1]), dtype)
+        width = out.shape[1] if sparse.issparse(rows) else rows.shape[1]
         for domain, members in ((SOURCE, in_source), (TARGET, ~in_source)):
-            if members.any():
-                out[members] = self._project(take_rows(rows, members), domain)
-        return softened(out, self.softening)
+            places = np.flatnonzero(members)
+            for block in row_blocks(len(places), width):
+                out[places[block]] = self._project(rows[chosen[places[block]]], domain)
+        return out
 
     def turned(self, A: Array, softening: float | None = None) -> Self:
         """Return the view that goes on to multiply by A."""
@@ -52,10 +57,10 @@ class View:
 
     def _project(self, X: Rows, domain: int) -> Array:
         origin, directions = self.origins[domain], self.scales[domain, :, None] * self.directions
+        X = take_columns(X, self.columns)
         if sparse.issparse(X):
-            return _columns_of(X, self.columns) @ directions - origin @ directions
-        blocks = (_columns_of(X[rows], self.columns) for rows in row_blocks(*X.shape))
-        return np.concatenate([(block - origin) @ directions for block in blocks])
+            return softened(X @ directions - origin @ directions, self.softening)
+        return softened((X - origin) @ directions, self.softening)
 
 
 def softened(points: Array, softening: float | None) -> Array:
@@ -85,7 +90,7 @@ def fit_views(
     # Constant columns are left out, so that they change nothing and hashed features stay cheap.
     varies = variances.any(axis=0) | (means[SOURCE] != means[TARGET])
     columns = np.flatnonzero(varies) if varies.any() else np.arange(1)
-    parts = [_columns_of(X, columns) for X in parts]
+    parts = [take_columns(X, columns) for X in parts]
     means, variances = means[:, columns], variances[:, columns]
 
     pooled = np.average(means, axis=0, weights=[X.shape[0] for X in parts])
@@ -107,7 +112,3 @@ def fit_views(
         views.append(replace(view.turned(turn), columns=columns))
         points.append(np.vstack(seen) @ turn)
     return views, points
-
-
-def _columns_of(X: Rows, columns: Array) -> Rows:
-    return X if len(columns) == X.shape[1] else X[:, columns]

@@ -17,6 +17,7 @@ from shiftmatch.dmm.committee import Member
 from shiftmatch.dmm.survey import Survey
 
 MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
+FOCUSED = "focused anchor"
 _LEAST_WEIGHT = 0.01  # a member with less is not worth its time
 _LEAST_ERROR = 0.05  # differences between errors near 0 are chance
 
@@ -33,6 +34,7 @@ class Candidate:
     logits: Array  # for the sample's target rows
     view: Any = None
     learner: Any = None
+    unease: float = 0.0  # how much worse a score its own probabilities foresee in the target
 
     @property
     def proba(self) -> Array:
@@ -66,7 +68,7 @@ class Jury:
 def weigh_members(candidates: list[Candidate], survey: Survey, trust: float | None) -> Array:
     """Return weights that sum to 1. A given ``trust`` is the matched machines' total."""
     matched = np.array([each.kind == MATCHED for each in candidates])
-    errors, home = np.array([each.error for each in candidates]), survey.at_home
+    errors, home = np.array([each.error + each.unease for each in candidates]), survey.at_home
     # Aligning is a gamble on what has changed, so it cannot outvote the rows as given.
     aligned_votes = constants.ALIGNED_VOTES * (1 - home)
     votes = np.array([aligned_votes if each.aligned else 1.0 for each in candidates])
@@ -78,7 +80,7 @@ def weigh_members(candidates: list[Candidate], survey: Survey, trust: float | No
         votes[matched] *= constants.MACHINE_VOTES * survey.purity**2 * (1 - 3 / 4 * home)
         return _without_slight(votes)
     for side, total in ((matched, trust), (~matched, 1 - trust)):
-        votes[side] = total * _without_slight(votes[side])
+        votes[side] = total * _without_slight(votes[side]) if total else 0
     return votes
 
 

@@ -4,7 +4,7 @@ Throughout, ``gamma=None`` means the linear kernel.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from shiftmatch import _core
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.kernels.threads import thread_count
+from shiftmatch.kernels.threads import check_stop, thread_count
 
 # Beyond these, squared distances that matter would overflow or underflow in float32.
 _FLOAT32_GAMMAS = (1e-25, 1e25)
@@ -25,7 +25,13 @@ if _requested := os.environ.get("SHIFTMATCH_SIMD"):
 
 
 class Remote(Protocol):
-    """Other machines that take over the passes which are worth the traffic."""
+    """Other machines that take over the passes which are worth the traffic, and all tasks."""
+
+    process: int
+
+    def map_tasks(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Any]: ...
 
     def takes(self, n_rows: int, n_others: int) -> bool: ...
 
@@ -36,12 +42,18 @@ class Remote(Protocol):
 remote: ContextVar[Remote | None] = ContextVar("shiftmatch_remote", default=None)
 
 
+def active_cluster() -> Remote | None:
+    """Return this thread's cluster, if it has one. A forked child's copy of it is dead."""
+    cluster = remote.get()
+    return cluster if cluster is not None and cluster.process == os.getpid() else None
+
+
 def kernel_sum(X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array:
     """Return K(X, Y) @ values in float64, for one column of values or many.
 
     If ``Y is X``, only half of K is computed.
     """
-    cluster = remote.get()
+    cluster = active_cluster()
     if cluster is not None and cluster.takes(X.shape[0], Y.shape[0]):
         return cluster.kernel_sum(X, Y, values, gamma)
     return local_kernel_sum(X, Y, values, gamma, thread_count())
@@ -60,6 +72,33 @@ def kernel_matrix(X: Rows, Y: Rows, gamma: float | None) -> Array:
     """Return K(X, Y) itself."""
     x, y = _as_points(precision(X, Y, gamma), X, Y)
     return _core.kernel_matrix(x, y, gamma, thread_count())
+
+
+def quadratic_forms(X: Rows, vectors: Array, gammas: Array) -> Array:
+    """Return sᵀKs without K's diagonal: a row for each γ, and a column for each vector s."""
+    cluster = active_cluster()
+    if cluster is not None and cluster.takes(X.shape[0], X.shape[0]):
+        products = (cluster.kernel_sum(X, X, vectors.T, gamma) - vectors.T for gamma in gammas)
+        return np.array([np.einsum("ji,ij->j", vectors, product) for product in products])
+    dtype = precision(X, X, *gammas)
+    (x,) = _as_points(dtype, X)
+    return _core.quadratic_forms(x, _as_dense(vectors, dtype), gammas.tolist(), thread_count())
+
+
+def group_sums(X: Rows, Y: Rows, groups: Sequence[Array], gammas: Array) -> Array:
+    """Return K(X, Y[group]) summed over each group of indices, of shape (γ, groups, X's rows)."""
+    x, y = _as_points(precision(X, Y, *gammas), X, Y)
+    starts = np.cumsum([0, *map(len, groups)]).tolist()
+    return _core.group_sums(x, y, np.concatenate(groups), starts, gammas.tolist(), thread_count())
+
+
+def soft_minima(
+    X: Array, Y: Array, v: Array, epsilon: float, values: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the minima and the means of csrc/kernel/soft_minima.hpp, in float64."""
+    dtype = precision(X, Y, 1 / epsilon)
+    x, y, columns = _as_points(dtype, X, Y, Y[:, :0] if values is None else values)
+    return _core.soft_minima(x, y, v, epsilon, columns, thread_count())
 
 
 def nearest_neighbours(X: Array, count: int, trees: int = 0, seed: int = 0) -> Array:
@@ -84,18 +123,29 @@ def solve_duals(
     (points,) = _as_points(precision(X, X, gamma), X)
     limit = min(max_steps, np.iinfo(np.int64).max)
     return _core.solve_duals(
-        points, gamma, signs, caps, start, tol, limit, cache_bytes, thread_count()
+        points, gamma, signs, caps, start, tol, limit, cache_bytes, check_stop, thread_count()
     )
 
 
 def run_rounds(plans: Sequence[Any], on_progress: Callable[[int], None]) -> list[dict[str, Any]]:
     """Run DMM's plans, all of one precision, and return the fields of each one's result."""
-    return _core.run_rounds(tuple(plans), on_progress, thread_count())
+    if (cluster := active_cluster()) is None:
+        return _core.run_rounds(tuple(plans), on_progress, thread_count())
+    results = []
+    for result in cluster.map_tasks(_run_plan, [(plan,) for plan in plans]):
+        results.append(result)
+        on_progress(sum(len(plan.phases) for plan in plans[: len(results)]))
+    return results
 
 
-def precision(X: Rows, Y: Rows, gamma: float | None) -> np.dtype[Any]:
+def _run_plan(plan: Any) -> dict[str, Any]:
+    return _core.run_rounds((plan,), lambda done: None, thread_count())[0]
+
+
+def precision(X: Rows, Y: Rows, *gammas: float | None) -> np.dtype[Any]:
     """Return the type in which the core computes K(X, Y)."""
-    if gamma is not None and not _FLOAT32_GAMMAS[0] < gamma < _FLOAT32_GAMMAS[1]:
+    low, high = _FLOAT32_GAMMAS
+    if not all(gamma is None or low < gamma < high for gamma in gammas):
         return np.dtype(np.float64)
     return np.result_type(X.dtype, Y.dtype)
 

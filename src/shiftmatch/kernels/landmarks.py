@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
-from shiftmatch.base.rows import row_blocks, spaced_rows, stack_rows
+from shiftmatch.base.rows import spaced_rows, stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_count
+from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 
 MOST_LANDMARKS = 4000
 ROWS_PER_LANDMARK = 8  # in the sample that places them
-_LLOYD_STEPS = 3
 # (X, Y, values) ↦ K(X, Y) @ values
 KernelProduct: TypeAlias = Callable[[Rows, Rows, Array], Array]
 
@@ -58,25 +58,6 @@ class Nystrom:
     def evaluate(self, X: Rows, weights: Array) -> Array:
         """Return φ(X) @ weights."""
         return kernel_sum(X, self.landmarks, self.whitener @ weights, self.gamma)
-
-
-def cluster_centres(seeds: Rows, sample: Rows) -> Rows:
-    """Move the seeds by a few steps of k-means; sparse ones stay, or they would fill up.
-
-    A centre averages out its rows' noise, and so represents far more of the kernel than a row.
-    """
-    if sparse.issparse(seeds):
-        return seeds
-    origin = sample.mean(axis=0)
-    centres, points = seeds - origin, sample - origin
-    for _ in range(_LLOYD_STEPS):
-        halved_norms = np.sum(centres**2, axis=1) / 2
-        blocks = row_blocks(len(points), len(centres))
-        nearest = np.concatenate([(points[b] @ centres.T - halved_norms).argmax(1) for b in blocks])
-        sizes, sums = np.bincount(nearest, minlength=len(centres)), np.zeros(centres.shape)
-        np.add.at(sums, nearest, points)
-        centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
-    return centres + origin
 
 
 def kernel_product(gamma: float, n_landmarks: int | None, *samples: Rows) -> KernelProduct:

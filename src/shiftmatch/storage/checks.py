@@ -19,6 +19,7 @@ from shiftmatch.dmm.committee import Committee, Member
 from shiftmatch.dmm.views import View
 from shiftmatch.storage.schema import COLUMNS, SCHEMA, name_of
 from shiftmatch.storage.table_model import TableModel
+from shiftmatch.svm.cells import Cells, Partition
 from shiftmatch.tables.features.encoder import TableEncoder
 from shiftmatch.tables.features.kinds import LEARNT, LEFT_OUT
 
@@ -52,6 +53,8 @@ def check_state(model: Any, state: Mapping[str, Any]) -> None:
         _check_forms(name, state, SCHEMA[name][1])
     if name == "DMM" and state:
         _check_dmm(model)
+    elif state.get("cells_") is not None:
+        _check_cells(model)
     elif isinstance(model, View):
         _check_view(model)
     elif isinstance(model, Committee):
@@ -137,6 +140,10 @@ def _shape(value: Any, kind: str) -> tuple[int, ...] | None:
             return value.directions.shape[1:]
         case "committee" if isinstance(value, Committee):
             return value.members[0].slopes.shape
+        case "cells" if isinstance(value, Cells):
+            return value.intercepts.shape[1:]
+        case "partition" if isinstance(value, Partition):
+            return value.centres.shape[:1]
         case "learner" if isinstance(value, LeastSquares):
             return value.coef.shape
         case "model" | "learner" if _is_fitted(value):
@@ -158,6 +165,17 @@ def _check_dmm(model: Any) -> None:
         raise ValueError("DMM.blend_ must be one factor for each of its two SVMs.")
     if not 0 <= model.noise_ <= 1:
         raise ValueError("DMM.noise_ must be a probability.")
+
+
+def _check_cells(svm: Any) -> None:
+    cells, starts = svm.cells_, svm.cells_.starts.tolist()
+    if svm.gamma_ is None or not 0 < len(cells.intercepts) == len(starts) - 1:
+        raise ValueError("An SVM in cells must be Gaussian, and each cell must have a start.")
+    if starts != sorted(starts) or (starts[0], starts[-1]) != (0, len(cells.support)):
+        raise ValueError("The cells' starts must be rising places among their support vectors.")
+    limits = (cells.support, len(svm.support_)), (cells.partition.columns, svm.n_features_in_)
+    if not all(np.all((indices >= 0) & (indices < limit)) for indices, limit in limits):
+        raise ValueError("The cells must be of support vectors and columns that the SVM has.")
 
 
 def _check_view(view: View) -> None:

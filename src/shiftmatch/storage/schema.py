@@ -10,6 +10,7 @@ for two classes, else k), and others as each class needs. The forms are:
     model[a]  model[a,k]   a fitted estimator of this table, with a features (and k classes)
     view[r]  learner[r,k]  a DMM's view with r directions; a model, or its LeastSquares
     committee[k]           a DMM's committee, for k classes
+    cells[m]  partition[c] an SVM's cells, for m machines; their c centres
     positive  flag  text   a number above 0; a boolean; a string
     data                   anything that can be stored: for what no prediction reads
 
@@ -101,8 +102,28 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
             "dual_coef_": "floats[m,s]",
             "intercept_": "floats[m]",
             "gamma_": "positive?",
+            "cells_": "cells[m]?",
             **dict.fromkeys(("objective_", "duality_gap_", "kkt_violation_"), "data"),
             **dict.fromkeys(("n_iter_", "shape_fit_"), "data"),
+        },
+    ),
+    "Cells": (
+        "shiftmatch.svm.cells",
+        {
+            "partition": "partition[c]",
+            "starts": "ints[e]",
+            "support": "ints[s]",
+            "coefficients": "floats[s,m]",
+            "intercepts": "floats[c,m]",
+        },
+    ),
+    "Partition": (
+        "shiftmatch.svm.cells",
+        {
+            "columns": "ints[u]",
+            "directions": "floats[u,r]",
+            "origin": "floats[r]",
+            "centres": "floats[c,r]",
         },
     ),
     "WeightedLinearSVC": (

@@ -9,12 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.rows import column_moments, product_in_blocks, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_choice,
     check_count,
     check_fit_rows,
+    check_flag,
     check_labels,
     check_new_rows,
     check_number,
@@ -24,6 +26,9 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.landmarks import check_landmarks
+from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.svm.cells import Cells
+from shiftmatch.svm.kernel_cells import EXACT_ROWS, solve_in_cells
 from shiftmatch.svm.kernel_dual import Machines, class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
 
@@ -54,7 +59,13 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         sparse X, random rows); ``support_`` holds the rows that seeded them. Time is then linear in
         the rows. The hinge's corner is rounded, and ``max_iter`` counts L-BFGS steps.
     random_state : int or RandomState, optional
-        Chooses the landmarks.
+        Chooses the landmarks or the cells.
+    approximate : bool, default False
+        Past 12,000 rows, fit one SVM in each of many overlapping cells, in time near-linear in the
+        rows. The nearest cells answer for a new row. Only for the Gaussian kernel, and not with
+        ``n_landmarks``. ``tol`` is then at least 0.1, and ``cache_size`` is for each thread.
+    verbose : bool, default False
+        Show the progress through the cells.
 
     Attributes
     ----------
@@ -68,9 +79,14 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         With landmarks the objective is the primal one, and ``kkt_violation_`` is None.
     gamma_ : float or None
         The γ in use; None for the linear kernel.
+    n_cells_ : int
+        1 unless the fit is in cells. Then ``dual_coef_`` is the mean of each row's duals, which
+        serves ``warm_start`` but does not give the scores, and the certificates are the cells' own.
     """
 
     kkt_violation_: Array | None
+    gamma_: float | None
+    cells_: Cells | None = None  # which a file of format 1 lacks
 
     def __init__(
         self,
@@ -84,6 +100,8 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         warm_start: bool = False,
         n_landmarks: int | None = None,
         random_state: Seed = None,
+        approximate: bool = False,
+        verbose: bool = False,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -94,6 +112,8 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         self.warm_start = warm_start
         self.n_landmarks = n_landmarks
         self.random_state = random_state
+        self.approximate = approximate
+        self.verbose = verbose
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the machines. A row of zero weight has no effect, but keeps its index."""
@@ -103,32 +123,56 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         n_landmarks = check_landmarks(self.n_landmarks)
         max_steps = None if self.max_iter is None else check_count(self.max_iter, "max_iter")
         check_choice(self.kernel, "kernel", ("rbf", "linear"))
+        if check_flag(self.approximate, "approximate") and (n_landmarks or self.kernel != "rbf"):
+            raise ValueError(
+                "approximate=True needs kernel='rbf' and no n_landmarks. For a linear machine on "
+                "many rows, use WeightedLinearSVC."
+            )
         X = check_fit_rows(self, X)
         labels = check_labels(y, X.shape[0])
         weights = check_weights(sample_weight, X.shape[0])
         classes, codes = encode_classes(labels, weights)
 
+        signs, caps = class_signs(codes, len(classes)), C * weights
+        options = {"tol": tol, "max_steps": max_steps, "cache_mb": cache}
+        with showing_progress("WeightedSVC", self.verbose):
+            if self.approximate and np.count_nonzero(caps) > EXACT_ROWS:
+                self._fit_cells(X, signs, caps, **options)
+            else:
+                self._fit_whole(X, signs, weights, n_landmarks, **options)
+        self.classes_, self.shape_fit_ = classes, X.shape
+        return self
+
+    def _fit_cells(self, X: Rows, signs: Array, caps: Array, **options: Any) -> None:
+        with single_threaded_blas():
+            gamma, rng = self._choose_gamma(X, caps), seeded_generator(self.random_state)
+            assert gamma is not None
+            fit = solve_in_cells(X, signs, caps, gamma, rng=rng, **options)
+        self.cells_, self.support_, self.support_vectors_ = fit.cells, fit.support, X[fit.support]
+        self.gamma_, self.dual_coef_, self.intercept_ = gamma, fit.beta, fit.intercept
+        self.objective_, self.duality_gap_ = fit.objective, fit.duality_gap
+        self.kkt_violation_, self.n_iter_ = fit.violation, fit.steps
+
+    def _fit_whole(
+        self, X: Rows, signs: Array, weights: Array, n_landmarks: int | None, **options: Any
+    ) -> None:
         used = weights > 0
-        rows, signs = take_rows(X, used), class_signs(codes[used], len(classes))
-        gamma, caps = self._choose_gamma(rows, weights[used]), C * weights[used]
+        rows, signs = take_rows(X, used), signs.compress(used, axis=1)
+        gamma, caps = self._choose_gamma(rows, weights[used]), float(self.C) * weights[used]
         if n_landmarks is not None and n_landmarks < rows.shape[0]:
+            limits = {"tol": options["tol"], "max_iterations": options["max_steps"]}
             rng = seeded_generator(self.random_state)
-            fit = solve_on_landmarks(
-                rows, signs, caps, gamma, n_landmarks, tol=tol, max_iterations=max_steps, rng=rng
-            )
+            fit = solve_on_landmarks(rows, signs, caps, gamma, n_landmarks, rng=rng, **limits)
             supporting, self.support_vectors_ = fit.seeds, fit.landmarks
             self.dual_coef_, self.intercept_ = fit.beta, fit.intercept
             self.objective_, self.duality_gap_ = fit.objective, fit.duality_gap
             self.kkt_violation_, self.n_iter_ = None, np.full(len(signs), fit.iterations)
         else:
             start = self._last_solution(len(signs), used)
-            supporting = self._fit_exactly(
-                rows, signs, caps, gamma, tol=tol, max_steps=max_steps, cache_mb=cache, start=start
-            )
+            supporting = self._fit_exactly(rows, signs, caps, gamma, start=start, **options)
             self.support_vectors_ = rows[supporting]
-        self.classes_, self.gamma_, self.shape_fit_ = classes, gamma, X.shape
-        self.support_ = np.flatnonzero(used)[supporting]
-        return self
+        self.gamma_, self.support_ = gamma, np.flatnonzero(used)[supporting]
+        self.cells_ = None
 
     def _fit_exactly(
         self, X: Rows, signs: Array, caps: Array, gamma: float | None, **options: Any
@@ -145,6 +189,12 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         return supporting
 
     @property
+    def n_cells_(self) -> int:
+        """How many SVMs share the space."""
+        check_is_fitted(self)
+        return 1 if self.cells_ is None else len(self.cells_.intercepts)
+
+    @property
     def coef_(self) -> Array:
         """The linear kernel's weights, of shape (n_machines, n_features)."""
         check_is_fitted(self)
@@ -157,6 +207,9 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         X = check_new_rows(self, X)
         if self.gamma_ is None:
             scores = product_in_blocks(X, self.coef_.T)
+        elif self.cells_ is not None:
+            with single_threaded_blas():
+                scores = self.cells_.scores(X, self.support_vectors_, self.gamma_)
         else:
             scores = kernel_sum(X, self.support_vectors_, self.dual_coef_.T, self.gamma_)
         scores = scores + self.intercept_

@@ -16,6 +16,7 @@ from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
 _TINY_ROWS, _TINY_TOLERANCE = 64, 1e-11
+ROUGH_TOLERANCE = 0.1  # of the margin; it changes hardly any prediction
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,17 @@ def solve_machines(
     start: Array | None = None,
 ) -> Machines:
     """Solve every machine, from zero or from the duals ``start`` of a similar problem."""
-    if max_steps is None:
-        max_steps = max(10_000_000, 1000 * len(caps))
     start = np.zeros(signs.shape) if start is None else _make_feasible(start, signs, caps)
     goal = min(tol, _TINY_TOLERANCE) if len(caps) <= _TINY_ROWS else tol
     beta, gradient, outcomes = solve_duals(
-        X, gamma, signs, caps, start, goal, max_steps, cache_mb * 2**20
+        X, gamma, signs, caps, start, goal, step_limit(max_steps, len(caps)), cache_mb * 2**20
     )
     return certified(beta, gradient, outcomes, signs, caps, tol)
+
+
+def step_limit(max_steps: int | None, n_rows: int) -> int:
+    """Return the given limit, or one that only a solver in trouble reaches."""
+    return max_steps or max(10_000_000, 1000 * n_rows)
 
 
 def certified(

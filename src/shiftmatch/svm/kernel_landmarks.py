@@ -14,8 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix
-from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom, cluster_centres
+from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom
 from shiftmatch.kernels.threads import single_threaded_blas
 
 _ROUNDING = 0.5  # the width of the hinge's rounded corner, centred on the margin

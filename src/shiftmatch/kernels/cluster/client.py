@@ -3,9 +3,12 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -17,6 +20,8 @@ from shiftmatch.base.validation import check_count, check_number
 from shiftmatch.kernels import engine
 from shiftmatch.kernels.cluster import tiling
 from shiftmatch.kernels.cluster.worker import Operands, hold, sum_block
+from shiftmatch.kernels.tasks import TASKS_PER_THREAD
+from shiftmatch.kernels.threads import call_as_task
 
 try:
     import dask.config
@@ -27,6 +32,7 @@ except ImportError as error:
     ) from error
 
 _KEPT_POINT_SETS = 4
+_MOST_RESTARTS = 3
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Traffic:
         The passes that ran on the workers, and the tasks they were cut into.
     point_bytes, value_bytes, result_bytes : int
         The size of the points and of the values that were sent, and of the sums that came back.
+    tasks : int
+        The cells and committee members that were sent. Their bytes are not counted.
     """
 
     passes: int = 0
@@ -46,13 +54,14 @@ class Traffic:
     point_bytes: int = 0
     value_bytes: int = 0
     result_bytes: int = 0
+    tasks: int = 0
 
 
 @contextmanager
 def on_cluster(
     client: Client, *, block_rows: int = 16_384, timeout: float = 60
 ) -> Iterator[Traffic]:
-    """Run this thread's large kernel passes on a Dask cluster, while the context lasts.
+    """Run this thread's large kernel passes, cells and committee members on a Dask cluster.
 
     Parameters
     ----------
@@ -92,17 +101,59 @@ class _Cluster:
     def __init__(self, client: Client, block_rows: int, timeout: float) -> None:
         self.traffic = Traffic()
         self._client, self._block_rows, self._timeout = client, block_rows, timeout
-        self._process = os.getpid()
+        self.process = os.getpid()
         self._point_sets: dict[bytes, list[Future]] = {}  # the least recently used first
 
     def takes(self, n_rows: int, n_others: int) -> bool:
-        return (
-            n_rows * n_others >= 4 * self._block_rows**2
-            and 4 * min(n_rows, n_others) >= self._block_rows
-            and os.getpid() == self._process  # a forked child's copy of the client is dead
-        )
+        size = self._block_rows
+        return n_rows * n_others >= 4 * size**2 and 4 * min(n_rows, n_others) >= size
+
+    def map_tasks(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Any]:
+        """`kernels.tasks.map_tasks`. A task's arguments stay here until its result is back."""
+        pending: deque[tuple[Future, tuple[Any, ...]]] = deque()
+
+        def submit(task: tuple[Any, ...]) -> tuple[Future, tuple[Any, ...]]:
+            self.traffic.tasks += 1
+            with _data_in_the_graph():
+                key = _new_keys("task", 1)[0]
+                return self._client.submit(partial(call_as_task, function, task), key=key), task
+
+        def oldest_result() -> Any:
+            for place, (future, task) in enumerate(list(pending)):
+                if future.cancelled():
+                    pending[place] = submit(task)
+            (result,) = self._gather([pending[0][0]])
+            pending.popleft()[0].release()
+            return result
+
+        ahead = TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values()))
+        try:
+            for task in tasks:
+                pending.append(submit(task))
+                if len(pending) == ahead:
+                    yield self._despite_restarts(oldest_result)
+            while pending:
+                yield self._despite_restarts(oldest_result)
+        finally:
+            _release([future for future, _ in pending])
 
     def kernel_sum(self, X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array:
+        return self._despite_restarts(lambda: self._sum_blocks(X, Y, values, gamma))
+
+    def _despite_restarts(self, work: Callable[[], Any]) -> Any:
+        """``client.restart()`` cancels every future, so the work must be sent again."""
+        for _ in range(_MOST_RESTARTS):
+            try:
+                return work()
+            except CancelledError:
+                self.release_points()
+                if self._client.status != "running":
+                    raise
+        return work()
+
+    def _sum_blocks(self, X: Rows, Y: Rows, values: Array, gamma: float | None) -> Array:
         q, q_others = (tiling.order(M.shape[0], self._block_rows) for M in (X, Y))
         layers = tiling.symmetric_layers(q) if Y is X else tiling.cross_layers(q, q_others)
         dtype = engine.precision(X, Y, gamma)
@@ -148,7 +199,7 @@ class _Cluster:
         """Return X's pieces on the workers, sending them unless the same numbers are there."""
         fingerprint, size = _fingerprint(X, cuts)
         pieces = self._point_sets.pop(fingerprint, None)
-        if pieces is None:
+        if pieces is None or any(piece.cancelled() for piece in pieces):
             pieces = self._send([X[rows].copy() for rows in cuts], "points")
             self.traffic.point_bytes += size
         self._point_sets[fingerprint] = pieces
@@ -157,8 +208,7 @@ class _Cluster:
         return pieces
 
     def _send(self, items: list[Any], kind: str) -> list[Future]:
-        # The data is in the graph on purpose: see `hold`.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+        with _data_in_the_graph():
             return self._client.map(hold, items, key=_new_keys(kind, len(items)))
 
     def _gather(self, futures: list[Future]) -> list[Array]:
@@ -176,6 +226,11 @@ class _Cluster:
                 had_workers = has_workers
             else:
                 return self._client.gather(futures)
+
+
+def _data_in_the_graph() -> AbstractContextManager[Any]:
+    """Dask would warn of it, but it is there on purpose: see `hold`."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize})
 
 
 def _add_pieces(total: Array, cuts: list[slice], sums: Array) -> None:

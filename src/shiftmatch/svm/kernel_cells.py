@@ -1,0 +1,115 @@
+"""Kernel SVMs in time near-linear in the rows: the dual of svm/kernel_dual.py, cell by cell.
+
+Each row joins its two nearest cells, and each cell solves the dual on its own rows, with the same γ
+and caps. A cell's cost is bounded, and their number grows with the rows. Each stops at a violation
+of ``tol``, or of 0.1 if that is larger: leaving out the far rows changes its scores by more.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shiftmatch.base import progress
+from shiftmatch.base.outcomes import NEVER
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.engine import solve_duals
+from shiftmatch.kernels.tasks import map_tasks
+from shiftmatch.svm.cells import Cells, Partition, places_by_cell
+from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, certified, step_limit
+
+EXACT_ROWS = 12_000  # up to here, cells would save no time
+_OWN_ROWS, _OVERLAP = 3500, 2
+LARGEST_CELL = 3 * _OVERLAP * _OWN_ROWS
+
+
+@dataclass(frozen=True)
+class CellMachines:
+    """The cells, and their duals and certificates averaged or summed into one for each machine."""
+
+    cells: Cells
+    support: Array
+    beta: Array
+    intercept: Array
+    objective: Array
+    duality_gap: Array
+    violation: Array
+    steps: Array
+
+
+def solve_in_cells(
+    X: Rows,
+    signs: Array,
+    caps: Array,
+    gamma: float,
+    *,
+    tol: float,
+    max_steps: int | None,
+    cache_mb: float,
+    rng: np.random.Generator,
+) -> CellMachines:
+    """Solve every machine on the rows of positive cap. X is read a cell at a time."""
+    report, tol = progress.stage(f"cells of {X.shape[1]:,} columns"), max(tol, ROUGH_TOLERANCE)
+    used = np.flatnonzero(caps)
+    count = -(-len(used) // _OWN_ROWS)
+    partition = Partition.of(
+        X, rng.permutation(used), signs, caps, gamma, count=count, cache_mb=cache_mb, rng=rng
+    )
+    ids = partition.nearest(X, used, _OVERLAP)[0]
+    members = [used[at // ids.shape[1]] for at in places_by_cell(ids, len(partition.centres))]
+    partition = replace(partition, centres=partition.centres[[len(m) > 0 for m in members]])
+    problems = [_thinned(rows, caps[rows], rng) for rows in members if len(rows)]
+
+    def tasks() -> Iterator[tuple[Any, ...]]:
+        for rows, bounds in problems:
+            own, limit = signs.take(rows, axis=1), step_limit(max_steps, len(rows))
+            yield X[rows], gamma, own, bounds, np.zeros(own.shape), tol, limit, cache_mb * 2**20
+
+    supports, coefficients, records = [], [], []
+    with closing(map_tasks(solve_duals, tasks())) as solutions:
+        for (rows, bounds), (beta, gradient, outcomes) in zip(problems, solutions, strict=True):
+            fit = certified(beta, gradient, outcomes, signs.take(rows, axis=1), bounds, tol)
+            supporting = fit.beta.any(axis=0)
+            supports.append(rows[supporting])
+            coefficients.append(fit.beta.T[supporting])
+            records.append(
+                (fit.intercept, fit.objective, fit.duality_gap, fit.violation, fit.steps)
+            )
+            report(len(records), len(problems))
+    intercepts, objectives, gaps, violations, steps = map(np.array, zip(*records, strict=True))
+
+    support, places = np.unique(np.concatenate(supports), return_inverse=True)
+    cells = Cells(
+        partition,
+        starts=np.cumsum([0, *map(len, supports)]),
+        support=places,
+        coefficients=np.concatenate(coefficients),
+        # A class that one cell lacks must not veto its neighbours.
+        intercepts=np.where(intercepts == NEVER, -1, intercepts),
+    )
+    sums = [np.bincount(places, column, len(support)) for column in cells.coefficients.T]
+    return CellMachines(
+        cells,
+        support,
+        beta=np.array(sums) / ids.shape[1],
+        intercept=np.where((intercepts == NEVER).all(axis=0), NEVER, 0.0),
+        objective=objectives.sum(axis=0) / ids.shape[1],
+        duality_gap=gaps.sum(axis=0) / ids.shape[1],
+        violation=violations.max(axis=0),
+        steps=steps.sum(axis=0),
+    )
+
+
+def _thinned(rows: Array, caps: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Equal rows cannot be cut apart, so a cell that they swell is sampled by priority.
+
+    That keeps every heavy row, and each row's cap in expectation (Duffield, Lund and Thorup, 2007).
+    """
+    if len(rows) <= LARGEST_CELL:
+        return rows, caps
+    priorities = caps / (1 - rng.random(len(rows)))
+    order = np.argsort(-priorities)
+    kept = np.sort(order[:LARGEST_CELL])
+    return rows[kept], np.maximum(caps[kept], priorities[order[LARGEST_CELL]])
