@@ -33,6 +33,7 @@ _HOMES = {
     "mmd2_gradient": "discrepancy.mmd",
     "mmd_test": "discrepancy.two_sample",
     "save": "storage.file",
+    "sinkhorn": "discrepancy.transport",
 }
 _MODULES = ("bounds", "datasets", "distributed", "plots", "selection")
 
@@ -60,6 +61,7 @@ __all__ = [
     "mmd2_gradient",
     "mmd_test",
     "save",
+    "sinkhorn",
 ]
 
 if TYPE_CHECKING:
@@ -74,6 +76,7 @@ if TYPE_CHECKING:
         domain_distance_matrix,
     )
     from shiftmatch.discrepancy.mmd import mmd2, mmd2_gradient
+    from shiftmatch.discrepancy.transport import sinkhorn
     from shiftmatch.discrepancy.two_sample import mmd_test
     from shiftmatch.discrepancy.weights import match_weights
     from shiftmatch.dmm.doubts import AdaptationWarning

@@ -160,6 +160,13 @@ def check_weights(weights: ArrayLike | None, n_rows: int, name: str = "sample_we
     return values
 
 
+def check_shares(weights: ArrayLike | None, n_rows: int, name: str = "weights") -> Array:
+    """Return `check_weights`, scaled to sum to 1."""
+    values = check_weights(weights, n_rows, name)
+    values = values / values.max()
+    return values / values.sum()
+
+
 def check_number(
     value: Any, name: str, low: float = 0.0, high: float = math.inf, *, above: bool = False
 ) -> float:

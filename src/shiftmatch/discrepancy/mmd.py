@@ -9,7 +9,7 @@ from scipy import sparse
 
 from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.types import Array, RowsLike
-from shiftmatch.base.validation import check_number, check_pair, check_rows, check_weights
+from shiftmatch.base.validation import check_number, check_pair, check_rows, check_shares
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.gaussian import resolve_gamma
 from shiftmatch.kernels.landmarks import check_landmarks, kernel_product
@@ -42,7 +42,7 @@ def mmd2(
         a lower bound. Not with ``unbiased``.
     """
     X, Y = check_pair(X, Y)
-    p, q = _shares(weights, X.shape[0]), _shares(None, Y.shape[0])
+    p, q = check_shares(weights, X.shape[0]), check_shares(None, Y.shape[0])
     if unbiased and min(int(np.count_nonzero(p)), len(q)) < 2:
         raise ValueError(
             "unbiased=True needs at least two rows (of positive weight) in X and in Y."
@@ -86,7 +86,10 @@ def mmd2_gradient(
         projection = projection.toarray()
     if len(projection) != X.shape[1]:
         raise ValueError(f"A has {len(projection)} rows, but X has {X.shape[1]} columns.")
-    n, shares = X.shape[0], np.r_[_shares(weights, X.shape[0]), -_shares(None, Y.shape[0])]
+    n, shares = (
+        X.shape[0],
+        np.r_[check_shares(weights, X.shape[0]), -check_shares(None, Y.shape[0])],
+    )
     if not sparse.issparse(X):
         # MMD ignores a common offset, which would only cost the products below their digits.
         origin = spaced_rows(X, 100).mean(axis=0)
@@ -113,9 +116,3 @@ def _kernel_form(Z: Array, s: Array, gamma: float) -> tuple[float, Array]:
     slope -= totals * centred
     slope *= 4 * gamma
     return float(totals.sum()), slope
-
-
-def _shares(weights: ArrayLike | None, n_rows: int) -> Array:
-    values = check_weights(weights, n_rows, "weights")
-    values = values / values.max()
-    return values / values.sum()

@@ -111,7 +111,7 @@ class Trial:
     def _hear_linear(self, view: View, aligned: bool) -> Candidate:
         source = self.shuffled[self.in_source[self.shuffled]]
         chosen = ~self.in_source
-        chosen[source[:constants.LINEAR_ROWS]] = True
+        chosen[source[: constants.LINEAR_ROWS]] = True
         chosen[source[np.unique(self.rows.codes[source], return_index=True)[1]]] = True
         in_source = self.in_source[chosen]
         weights = self.rows.weights[chosen] * np.where(in_source, 1, in_source.sum() / len(source))

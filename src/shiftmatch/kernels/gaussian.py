@@ -67,7 +67,13 @@ def resolve_gamma(gamma: float | None, *samples: Rows) -> float:
     total = sum(X.shape[0] for X in samples)
     points = stack_rows(
         *(spaced_rows(X, -(-_BANDWIDTH_ROWS * X.shape[0] // total)) for X in samples)
-    ).astype(np.float64)
+    )
+    return 1 / float(np.median(squared_distances(points)))
+
+
+def squared_distances(points: Rows) -> Array:
+    """Return the squared distance of each pair of distinct points, or 1 if there is none."""
+    points = points.astype(np.float64)
     if not sparse.issparse(points):
         points -= np.median(points[:: len(points) // 16 + 1], axis=0)
     dots = engine.kernel_matrix(points, points, None)
@@ -77,7 +83,7 @@ def resolve_gamma(gamma: float | None, *samples: Rows) -> float:
     if not np.isfinite(distances).all():
         raise ValueError("The rows are so large that their squared distances overflow float64.")
     distinct = distances[np.triu(distances > 1e-12 * norms, 1)]
-    return 1 / max(float(np.median(distinct)), 1e-300) if len(distinct) else 1.0
+    return np.maximum(distinct, 1e-300) if len(distinct) else np.ones(1)
 
 
 def instruction_set() -> str:
