@@ -58,6 +58,8 @@ def compare(case, threads, small, wanted):
         record |= {"peer_seconds": peer_time, "ratio": peer_time / our_time}
         if theirs is not None:
             record |= {"measure": case.measure, "difference": case.difference(ours, theirs)}
+        if (accuracy := case.quality(ours)) is not None:
+            record |= {"accuracy": accuracy, "peer_accuracy": case.quality(theirs)}
         yield record | {"verdict": _verdict(record, case.tolerance)}
 
 
@@ -83,7 +85,8 @@ def _print(record):
         cell("ratio", "{:.2f}×".format),
         cell("target", "{:g}×".format),
         cell("verdict", str),
-        cell("difference", lambda value: f"{record['measure']} {value:.1g}"),
+        cell("difference", lambda value: f"{record['measure']} {value:.1g}")
+        + cell("accuracy", lambda value: f" ({value:.1%} against {record['peer_accuracy']:.1%})"),
     )
 
 

@@ -1,7 +1,8 @@
-"""How DMM's time and memory grow with the rows: measure into a JSON file, and draw from it.
+"""How time, memory and accuracy grow with the rows: measure into a JSON file, and draw from it.
 
-Each run has a process of its own, which reads its input from files that another process wrote. Its
-peak memory is so that of the fit and the prediction, with the interpreter and the input.
+Each size is the first rows of one draw, and every model is scored on the same target rows. Each run
+has a process of its own, which reads its input from a file. Its peak memory is so that of the fit
+and the prediction, with the interpreter and the input.
 """
 
 import argparse
@@ -11,70 +12,60 @@ import resource
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
 import joblib
 import numpy as np
-from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import accuracy_score, roc_auc_score
 
 import shiftmatch
-from shiftmatch.datasets import Task, make_shifted
 from shiftmatch.kernels.threads import thread_count
 
-from .cases.linear_svm import draw_counts
+from .cases import problems
 from .tables import machine, print_header, print_row, seconds
 
-LANDMARKS = 512
-# The rows of each domain.
-SERIES = {
-    "exact": (1000, 3000, 10_000, 20_000, 50_000, 100_000),
-    "landmarks": (1000, 3000, 10_000, 20_000, 100_000, 300_000, 1_000_000),
-    "memory-mapped": (1_000_000,),
-    "text": (100_000,),
+# The maker, given the largest size; and the most rows of each domain.
+PROBLEMS = {
+    "hard": (problems.make_hard, (20_000, 60_000, 200_000, 600_000, 2_000_000)),
+    "flights": (lambda _: problems.load_flights(), (20_000, 50_000, 200_000)),
+    "text": (problems.make_text, (100_000,)),
 }
-_LABELS = {
-    "exact": "exact",
-    "landmarks": f"{LANDMARKS} landmarks",
-    "memory-mapped": "landmarks, memory-mapped input",
-    "text": "landmarks, sparse text of 100,000 terms",
+MODELS = {
+    "DMM()": shiftmatch.DMM,
+    "DMM(n_landmarks=512)": partial(shiftmatch.DMM, n_landmarks=512),
+    "WeightedSVC(approximate=True)": partial(shiftmatch.WeightedSVC, approximate=True),
+    "histogram boosting": HistGradientBoostingClassifier,
 }
+_SCORED_ROWS = 100_000
 _ROOT = Path(__file__).parent.parent
 
 
-def make_text_task(n_rows, n_terms=100_000):
-    """TF-IDF rows of Zipf-distributed terms. Each class, and each domain, favours some terms."""
-    rng = np.random.default_rng(0)
-    frequency = 1 / (np.arange(n_terms) + 10.0)
-    class_tastes, domain_tastes = rng.standard_normal((2, 2, n_terms))
-    y = rng.permutation(2 * n_rows) % 2
-    groups = y + 2 * (np.arange(2 * n_rows) >= n_rows)
-    tastes = [0.3 * by_class + 0.5 * own for own in domain_tastes for by_class in class_tastes]
-    counts = draw_counts(rng, groups, frequency * np.exp(tastes))
-    X = TfidfTransformer(sublinear_tf=True).fit_transform(counts).astype(np.float32)
-    return Task("text", X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+def write_input(problem, n_rows, path):
+    joblib.dump(PROBLEMS[problem][0](n_rows), path)
 
 
-def write_input(series, n_rows, path):
-    if series == "text":
-        task = make_text_task(n_rows)
-    else:
-        task = make_shifted(n_rows, n_rows, 64, dtype=np.float32, random_state=0)
-    joblib.dump(task, path)
-
-
-def fit_and_score(series, path):
-    task = joblib.load(path, mmap_mode="r" if series == "memory-mapped" else None)
-    model = shiftmatch.DMM(n_landmarks=None if series == "exact" else LANDMARKS, random_state=0)
+def fit_and_score(name, n_rows, path, mapped):
+    whole = joblib.load(path, mmap_mode="r")
+    task = problems.first_rows(whole, n_rows)
+    X, T = (rows if mapped else rows.copy() for rows in (task.X_source, task.X_target))
+    scored = problems.first_rows(whole, _SCORED_ROWS)
+    X_scored, y, truth = scored.X_target.copy(), np.array(task.y_source), np.array(scored.y_target)
+    del whole, task, scored  # the pages that were read would count as memory
+    model = MODELS[name](random_state=0)
     start = perf_counter()
-    model.fit(task.X_source, task.y_source, X_target=task.X_target)
+    model.fit(X, y, **({"X_target": T} if name.startswith("DMM") else {}))
     fitted = perf_counter()
-    accuracy = model.score(task.X_target, task.y_target)
+    scores = model.decision_function(X_scored)
     return {
+        "source_rows": X.shape[0],
         "fit_seconds": fitted - start,
         "predict_seconds": perf_counter() - fitted,
         "peak_bytes": _peak_bytes(),
-        "accuracy": accuracy,
+        "accuracy": accuracy_score(truth, scores > 0),
+        "auc": roc_auc_score(truth, scores),
         "threads": thread_count(),
     }
 
@@ -92,12 +83,17 @@ def _in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def measure(series, n_rows, isolated=_in_new_process):
+def measure(problem, models, sizes, mapped=False, isolated=_in_new_process):
+    """Yield a record for each size and model."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "task.joblib")
-        isolated(write_input, series, n_rows, path)
-        figures = isolated(fit_and_score, series, path)
-    return {"series": series, "rows": n_rows, **figures, "machine": machine()}
+        isolated(write_input, problem, max(sizes), path)
+        for n_rows in sizes:
+            for model in models:
+                if problem != "text" or model != "histogram boosting":  # it takes no sparse rows
+                    key = {"problem": problem, "model": model, "mapped": mapped, "rows": n_rows}
+                    figures = isolated(fit_and_score, model, n_rows, path, mapped)
+                    yield key | figures | {"machine": machine()}
 
 
 def draw(records, path):
@@ -105,63 +101,71 @@ def draw(records, path):
 
     figure = Figure(figsize=(11, 3.9), layout="constrained")
     panels = [
+        ("accuracy", 100, "Target accuracy (%)", "linear"),
         ("fit_seconds", 1, "Fit time (s)", "log"),
         ("peak_bytes", 1e-9, "Peak memory (GB)", "linear"),
-        ("accuracy", 100, "Target accuracy (%)", "linear"),
     ]
+    records = [record for record in records if record["problem"] == "hard" and not record["mapped"]]
     for ax, (key, unit, title, scale) in zip(figure.subplots(1, 3), panels, strict=True):
-        for index, (series, marker) in enumerate(zip(SERIES, "osx^", strict=True)):
-            points = sorted((r["rows"], unit * r[key]) for r in records if r["series"] == series)
-            if points:
-                style = {"marker": marker, "color": f"C{index}", "label": _LABELS[series]}
-                ax.plot(*zip(*points, strict=True), "-" if len(points) > 1 else " ", **style)
+        for model, marker in zip(MODELS, "osx^", strict=True):
+            points = sorted((r["rows"], unit * r[key]) for r in records if r["model"] == model)
+            ax.plot(*np.reshape(points, (-1, 2)).T, marker=marker, label=model)
         ax.set(title=title, xlabel="rows in each domain", xscale="log", yscale=scale)
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.tick_params(which="minor", labelbottom=False)
         ax.grid(alpha=0.3)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.axes[1].set_ylim(bottom=0)
-    figure.axes[2].set_ylim(50, 100)
+    figure.axes[1].yaxis.set_major_formatter("{x:g}")
+    figure.axes[2].set_ylim(bottom=0)
     legend = figure.axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)
 
 
+def _key(record):
+    return record["problem"], record["model"], record["mapped"], record["rows"]
+
+
 def _print(record):
     print_row(
-        _LABELS[record["series"]],
-        "{0:,} + {0:,}".format(record["rows"]),
+        record["problem"] + ", memory-mapped" * record["mapped"],
+        record["model"],
+        f"{record['source_rows']:,}",
         seconds(record["fit_seconds"]),
         seconds(record["predict_seconds"]),
         f"{record['peak_bytes'] / 1e9:.2f} GB",
-        f"{100 * record['accuracy']:.1f}%",
+        f"{100 * record['accuracy']:.1f}",
+        f"{100 * record['auc']:.1f}",
     )
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", nargs="+", choices=SERIES, default=list(SERIES))
-    parser.add_argument("--rows", nargs="+", type=int, help="in place of each series' own sizes")
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--rows", nargs="+", type=int, help="in place of each problem's own sizes")
+    parser.add_argument("--mapped", action="store_true", help="leave the input in its file")
     parser.add_argument("--json", type=Path, default=_ROOT / "benchmarks" / "scaling.json")
     parser.add_argument("--image", type=Path, default=_ROOT / "docs" / "images" / "scaling.png")
     parser.add_argument("--draw-only", action="store_true", help="show what the file holds")
     options = parser.parse_args(arguments)
     # A run replaces its own earlier record, and keeps the others.
     earlier = json.loads(options.json.read_text()) if options.json.exists() else []
-    records = {(record["series"], record["rows"]): record for record in earlier}
-    print_header("model", "rows", "fit", "predict", "peak memory", "target accuracy")
+    records = {_key(record): record for record in earlier}
+    print_header("problem", "model", "rows", "fit", "predict", "peak memory", "accuracy", "AUC")
     if options.draw_only:
         if not records:
             parser.error(f"{options.json} holds no records")
         for key in sorted(records):
             _print(records[key])
-    for series in [] if options.draw_only else options.series:
-        for n_rows in options.rows or SERIES[series]:
-            records[series, n_rows] = measure(series, n_rows)
-            _print(records[series, n_rows])
+    for problem in [] if options.draw_only else options.problems:
+        sizes = options.rows or PROBLEMS[problem][1]
+        for record in measure(problem, options.models, sizes, options.mapped):
+            records[_key(record)] = record
+            _print(record)
             ordered = [records[key] for key in sorted(records)]
             options.json.write_text(json.dumps(ordered, indent=1) + "\n")
-    draw(list(records.values()), options.image)
+    draw(records.values(), options.image)
 
 
 if __name__ == "__main__":

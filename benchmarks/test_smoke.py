@@ -8,7 +8,7 @@ import natural
 import numpy as np
 import pytest
 
-from . import cluster_model, compare, scaling, weight_solvers
+from . import cluster_model, compare, power, scaling, weight_solvers
 from .cases import CASES, case, tracked
 
 
@@ -52,18 +52,29 @@ def test_asv_suite(name, monkeypatch):
 def test_scaling(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent.parent)  # for the new processes
     records, image = tmp_path / "scaling.json", tmp_path / "scaling.png"
-    # New processes take seconds to start, so only one series has them here.
+
+    # New processes take seconds to start, so only one run has them here.
+    def here(function, *arguments):
+        return function(*arguments)
+
     others = [
-        scaling.measure(series, 600, isolated=lambda function, *arguments: function(*arguments))
-        for series in scaling.SERIES
-        if series != "exact"
+        record
+        for problem in ("hard", "text")
+        for record in scaling.measure(problem, scaling.MODELS, [600], True, here)
     ]
     records.write_text(json.dumps(others))
-    scaling.main(["--series=exact", "--rows=300", f"--json={records}", f"--image={image}"])
+    files = f"--json={records}", f"--image={image}"
+    scaling.main(["--problems=hard", "--models=DMM()", "--rows=500", *files])
     measured = json.loads(records.read_text())
-    assert {record["series"] for record in measured} == set(scaling.SERIES)
-    assert all(record["accuracy"] > 0.6 and record["peak_bytes"] > 1e7 for record in measured)
+    assert len(measured) == 2 * len(scaling.MODELS)
+    assert all(record["auc"] > 0.6 and record["peak_bytes"] > 1e7 for record in measured)
     assert image.read_bytes().startswith(b"\x89PNG")
+
+
+def test_power(capsys):
+    power.main(["--trials=3", "--rows=1024", "--tests", "fuse", "exact", "1024"])
+    shares = [float(line.split("|")[3]) for line in capsys.readouterr().out.splitlines()[2:]]
+    assert len(shares) == 6 and shares[0] == 1
 
 
 def test_natural_sets(tmp_path, monkeypatch, capsys):

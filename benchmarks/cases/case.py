@@ -52,6 +52,10 @@ class Case(ABC):
     def peers(self):
         """Return the peers."""
 
+    def quality(self, result):
+        """Return a result's accuracy, where the sides are different models."""
+        return None
+
     def difference(self, ours, theirs):
         """Say how far two results are apart. They count as equal up to ``tolerance``."""
         return float(np.abs(ours - theirs).max() / np.abs(theirs).max())

@@ -46,7 +46,8 @@ class GaussianSum(Case):
             Peer("NumPy", lambda threads: timed(peer_sums.blocked_numpy(threads)), 1),
             Peer("rbf_kernel", lambda threads: timed(peer_sums.blocked_rbf_kernel(threads)), 1),
         ]
-        return [*peers, Peer("GEMM rate", self._gemm, 0.7)] if self.is_headline else peers
+        gemm = Peer("GEMM rate", self._gemm, {"float32": 0.8, "float64": 0.7}[self.dtype])
+        return [*peers, gemm] if self.is_headline else peers
 
     def _gemm(self, _):
         """A square product, the shape BLAS likes best, of as many flops as 2·d for each pair."""

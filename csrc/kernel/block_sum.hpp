@@ -112,11 +112,11 @@ void block_sum(Side<Points> block, Side<Points> others, Kernel kernel, double* o
     pack_strip(strip.values, values.data());
     if (rank > 0) pack_strip(strip.factors, factors.data());
     for (Index panel = 0; panel < panels; ++panel) {
-      T* tile = tiler.tile(panel);
       if (fused) {
-        simd.exp2_sum(tile, rows, values.data(), &recent[panel * width]);
+        tiler.add_powers(panel, values.data(), &recent[panel * width]);
         continue;
       }
+      T* tile = tiler.tile(panel);
       if (rank > 0)
         simd.weigh(factors.data(), rows, &lane_factors[panel * width * rank], rank, tile);
       simd.sum_rows(tile, rows, values.data(), columns, &recent[panel * columns * width]);

@@ -54,6 +54,13 @@ class Tiler<Dense<T>> {
     return tile_.data();
   }
 
+  void add_powers(Index panel, const T* values, T* sums) {
+    if (!expanded_) return simd_.exp2_sum(tile(panel), rows_, values, sums);
+    simd_.dots_exp2_sum(strip_.data(), row_offsets_.data(), rows_,
+                        &panels_[panel * simd_.width * dim_], &lane_offsets_[panel * simd_.width],
+                        dim_, values, sums);
+  }
+
  private:
   // Up to this r|x|^2, a kernel value's relative error is about 1e-5 in float and 1e-12 in double.
   static constexpr T kWidestExpansion = sizeof(T) == 4 ? 64 : 4096;

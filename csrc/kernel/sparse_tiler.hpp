@@ -59,6 +59,10 @@ class Tiler<Sparse<T>> {
     return tile;
   }
 
+  void add_powers(Index panel, const T* values, T* sums) {
+    simd_.exp2_sum(tile(panel), rows_, values, sums);
+  }
+
  private:
   struct Entry {
     std::int32_t lane;

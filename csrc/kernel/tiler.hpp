@@ -27,6 +27,7 @@ struct Kernel {
 // Tiler(block, kernel) offers
 //   load(strip)   makes `strip` current
 //   tile(panel)   the current strip against that panel, with padding that is finite but meaningless
+//   add_powers(panel, values, sums)   `exp2_sum` of that tile, which it need not store
 template <class Points>
 class Tiler;
 

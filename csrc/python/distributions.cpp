@@ -1,4 +1,5 @@
 // The bindings of the passes behind permutation tests and transport.
+#include "kernel/scaling.hpp"
 #include "kernel/soft_minima.hpp"
 #include "kernel/widths.hpp"
 #include "python/bindings.hpp"
@@ -60,16 +61,38 @@ py::tuple bind_soft_minima(const py::array_t<T>& x_array, py::handle y_object,
   return py::make_tuple(minima, means);
 }
 
+template <class T>
+py::tuple bind_scale_plan(const py::array_t<T>& x_array, py::handle y_object,
+                          const Contiguous<double>& u, const Contiguous<double>& v,
+                          const Contiguous<double>& a, double epsilon, int threads) {
+  const Dense<T> x = dense_view<T>(x_array), y = dense_view<T>(y_object);
+  require(x.size > 0 && y.size > 0 && x.dim == y.dim && u.size() == x.size && a.size() == x.size &&
+              v.size() == y.size,
+          "There must be points on both sides, a potential for each, and a mass for each of x's.");
+  Contiguous<double> rows(x.size), columns(y.size);
+  double *rows_out = rows.mutable_data(), *columns_out = columns.mutable_data();
+  run(threads, [&](Workers& workers) {
+    scale_plan(x, y, u.data(), v.data(), a.data(), epsilon, rows_out, columns_out, workers);
+  });
+  return py::make_tuple(rows, columns);
+}
+
+template <class T>
+void define_transport(py::module_& module) {
+  module.def("soft_minima", bind_soft_minima<T>, "x"_a.noconvert(), "y"_a, "v"_a, "epsilon"_a,
+             "values"_a, "threads"_a);
+  module.def("scale_plan", bind_scale_plan<T>, "x"_a.noconvert(), "y"_a, "u"_a, "v"_a, "a"_a,
+             "epsilon"_a, "threads"_a);
+}
+
 }  // namespace
 
 void define_distribution_passes(py::module_& module) {
   module.def("quadratic_forms", bind_quadratic_forms, "x"_a, "vectors"_a, "gammas"_a, "threads"_a);
   module.def("group_sums", bind_group_sums, "x"_a, "y"_a, "rows"_a, "starts"_a, "gammas"_a,
              "threads"_a);
-  module.def("soft_minima", bind_soft_minima<float>, "x"_a.noconvert(), "y"_a, "v"_a, "epsilon"_a,
-             "values"_a, "threads"_a);
-  module.def("soft_minima", bind_soft_minima<double>, "x"_a.noconvert(), "y"_a, "v"_a, "epsilon"_a,
-             "values"_a, "threads"_a);
+  define_transport<float>(module);
+  define_transport<double>(module);
 }
 
 }  // namespace shiftmatch

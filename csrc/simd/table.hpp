@@ -43,6 +43,12 @@ struct Primitives {
   // With t = factor tile + offsets[row]: raises peaks[lane] to the lane's largest t, then sets
   // tile = 2^(t - peaks) and sums[lane] to its sum over rows
   void (*exp2_from_peaks)(T* tile, Index rows, T factor, const T* offsets, T* peaks, T* sums);
+  // `dots` and then `exp2_sum`, without a tile
+  void (*dots_exp2_sum)(const T* strip, const T* row_offsets, Index rows, const T* panel,
+                        const T* lane_offsets, Index dim, const T* values, T* sums);
+  // `dots` and then `exp2`. Each row's sum is added to `sums`, spread over one vector.
+  void (*dots_exp2_keep)(const T* strip, const T* row_offsets, Index rows, const T* panel,
+                         const T* lane_offsets, Index dim, T* tile, T* sums);
   // tile *= strip . panel
   void (*weigh)(const T* strip, Index rows, const T* panel, Index dim, T* tile);
   // maxima[lane] = the largest tile[row][lane]

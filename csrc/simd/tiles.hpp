@@ -57,8 +57,8 @@ T centre(const T* point, const T* origin, Index dim, T* __restrict out) {
 }
 
 template <class T, int kRows>
-SHIFTMATCH_INLINE void dots_block(const T* strip, const T* row_offsets, const T* panel,
-                                  const T* lane_offsets, Index dim, T* tile) {
+SHIFTMATCH_INLINE Block<T, kRows> dots_block(const T* strip, const T* row_offsets, const T* panel,
+                                             const T* lane_offsets, Index dim) {
   Block<T, kRows> block;
   SHIFTMATCH_UNROLL
   for (int r = 0; r < kRows; ++r) {
@@ -66,7 +66,7 @@ SHIFTMATCH_INLINE void dots_block(const T* strip, const T* row_offsets, const T*
     block.at[r][1] = load(lane_offsets + kLanes<T>) + row_offsets[r];
   }
   block.add_product(strip, dim, 1, panel, kWidth<T>, dim);
-  block.write(tile, kWidth<T>);
+  return block;
 }
 
 template <class T>
@@ -75,13 +75,13 @@ void dots(const T* strip, const T* row_offsets, Index rows, const T* panel, cons
   Index row = 0;
   if constexpr (kManyRegisters) {
     for (; row + 2 * kGroupRows <= rows; row += 2 * kGroupRows) {
-      dots_block<T, 2 * kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim,
-                                    tile + row * kWidth<T>);
+      dots_block<T, 2 * kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim)
+          .write(tile + row * kWidth<T>, kWidth<T>);
     }
   }
   for (; row < rows; row += kGroupRows) {
-    dots_block<T, kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim,
-                              tile + row * kWidth<T>);
+    dots_block<T, kGroupRows>(strip + row * dim, row_offsets + row, panel, lane_offsets, dim)
+        .write(tile + row * kWidth<T>, kWidth<T>);
   }
 }
 

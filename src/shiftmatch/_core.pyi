@@ -17,6 +17,9 @@ def group_sums(
 def soft_minima(
     x: Array, y: Array, v: Array, epsilon: float, values: Array, threads: int
 ) -> tuple[Array, Array]: ...
+def scale_plan(
+    x: Array, y: Array, u: Array, v: Array, a: Array, epsilon: float, threads: int
+) -> tuple[Array, Array]: ...
 def nearest_neighbours(points: Array, count: int, trees: int, seed: int, threads: int) -> Array: ...
 def solve_duals(
     points: _Points,

@@ -252,6 +252,19 @@ def test_compare_finds_the_columns_that_were_changed():
     assert "There is a shift" in run("compare a.csv b.csv --fail-on-shift", 3).stdout
 
 
+def test_compare_finds_a_local_change_in_rows_that_a_sample_would_miss():
+    rng = np.random.default_rng(0)
+    for name in "ab":
+        centres = rng.choice([-20, 20], (30_000, 2))
+        spread = np.where((centres > 0).all(axis=1, keepdims=True) & (name == "b"), 1.1, 1)
+        rows = centres + spread * rng.normal(size=centres.shape)
+        pd.DataFrame(rows, columns=["x", "y"]).to_csv(f"{name}.csv", index=False)
+    assert facts("compare a.csv b.csv")["pvalue"] < 0.01
+    sampled = facts("compare a.csv b.csv --max-rows 300")
+    assert not sampled["shift"]
+    assert "use 300 rows" in sampled["notes"][0]
+
+
 def test_plan_from_numbers():
     numbers = "plan --n-source 2500 --n-target 250 --distance 0.715 --goal 1"
     found = facts(numbers)

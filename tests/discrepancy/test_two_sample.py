@@ -4,7 +4,8 @@ from scipy import sparse, stats
 from sklearn.metrics.pairwise import rbf_kernel
 
 from shiftmatch import mmd2, mmd_test
-from shiftmatch.discrepancy import two_sample
+from shiftmatch.discrepancy import permutations
+from shiftmatch.kernels import engine
 
 
 def samples(seed, shift=0.0, sizes=(30, 20)):
@@ -52,26 +53,29 @@ def test_a_change_of_mean_or_of_spread_is_found():
     assert mmd_test(X, Y * 2, random_state=0).pvalue < 0.01
 
 
+@pytest.mark.parametrize("n_landmarks", [None, 8])
+@pytest.mark.parametrize("gamma", [None, "fuse"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_ties_never_raise_an_alarm(dtype):
+def test_ties_never_raise_an_alarm(dtype, gamma, n_landmarks):
     X = samples(3)[0].astype(dtype)
     for first, second in [
         (X, X),
         (X[:1], X[1:2]),
         (np.ones((70, 2), dtype), np.ones((9, 2), dtype)),
     ]:
-        result = mmd_test(first, second, 99, 0)
-        assert result.pvalue == 1 and result.statistic >= 0
+        result = mmd_test(first, second, 99, 0, gamma=gamma, n_landmarks=n_landmarks)
+        assert result.pvalue == 1
+        assert result.statistic >= 0 or (gamma == "fuse" and np.isfinite(result.statistic))
 
 
 def test_all_permutations_share_a_pass_until_memory_forbids(monkeypatch):
-    passes, real = [], two_sample.gaussian_sum
+    passes, real = [], engine.quadratic_forms
     monkeypatch.setattr(
-        two_sample, "gaussian_sum", lambda *a, **k: passes.append(1) or real(*a, **k)
+        engine, "quadratic_forms", lambda *a, **k: passes.append(1) or real(*a, **k)
     )
     whole = mmd_test(*samples(4), 999, 0)
     assert len(passes) == 1
-    monkeypatch.setattr(two_sample, "_PASS_VALUES", 50 * 300)
+    monkeypatch.setattr(permutations, "_PASS_VALUES", 50 * 300)
     split = mmd_test(*samples(4), 999, 0)
     assert len(passes) == 5
     np.testing.assert_allclose(split.null_distribution, whole.null_distribution, atol=1e-12)
@@ -83,6 +87,9 @@ def test_all_permutations_share_a_pass_until_memory_forbids(monkeypatch):
         {"n_permutations": 0},
         {"n_permutations": 10**9},
         {"gamma": -1},
+        {"gamma": "fused"},
+        {"n_landmarks": 0},
+        {"n_landmarks": 10**6},
         {"weights": np.zeros(30)},
         {"weights": [1, 2]},
         {"Y": np.ones((4, 3))},

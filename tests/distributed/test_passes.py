@@ -58,9 +58,10 @@ def test_kernel_sum(client, symmetric, convert, gamma, atol):
         lambda: shiftmatch.mmd2(X, T, unbiased=True),
         lambda: shiftmatch.mmd2_gradient(X, T, V[:6], gamma=0.1)[1],
         lambda: shiftmatch.mmd_test(X, T, 19, random_state=0).null_distribution,
+        lambda: shiftmatch.mmd_test(X, T, 19, 0, gamma="fuse").null_distribution,
         lambda: shiftmatch.WeightedSVC(gamma=2.0).fit(X, y).decision_function(T),
     ],
-    ids=["mmd2", "mmd2_gradient", "mmd_test", "prediction"],
+    ids=["mmd2", "mmd2_gradient", "mmd_test", "fuse", "prediction"],
 )
 def test_public_functions(client, work):
     here, there, _ = here_and_there(client, work)

@@ -7,6 +7,9 @@
 #include <random>
 
 #include "kernel/neighbours.hpp"
+#include "kernel/scaling.hpp"
+#include "kernel/soft_minima.hpp"
+#include "kernel/widths.hpp"
 #include "qp/smo.hpp"
 
 namespace shiftmatch {
@@ -129,6 +132,47 @@ void check_sum(const Matrix<T>& x, const Matrix<T>& y, Kernel kernel, Index colu
 }
 
 template <class T>
+void check_quadratic_forms(const Matrix<T>& x, Workers& workers) {
+  const Gammas gammas{0.05, 0.5};
+  const Matrix<T> vectors(13, x.rows, 5);
+  std::vector<double> forms(2 * vectors.rows);
+  quadratic_forms(x.dense(), vectors.dense(), gammas, forms.data(), workers);
+  for (Index i = 0; i < x.rows; ++i) {
+    for (Index j = 0; j < i; ++j) {
+      for (Index g = 0; g < 2; ++g) {
+        const double k = plain_kernel({Kernel::kGaussian, gammas[g]}, x, i, x, j);
+        for (Index s = 0; s < vectors.rows; ++s) {
+          forms[g * vectors.rows + s] -= 2 * k * vectors.at(s, i) * vectors.at(s, j);
+        }
+      }
+    }
+  }
+  double error = 0;
+  for (const double left : forms) error = worse(error, std::abs(left));
+  expect_small("a quadratic form", error / static_cast<double>(x.rows), kTolerance<T>);
+}
+
+// With potentials of 0, the plan is the Gaussian kernel.
+template <class T>
+void check_transport(const Matrix<T>& x, const Matrix<T>& y, Workers& workers) {
+  const Kernel kernel{Kernel::kGaussian, 0.5};
+  const std::vector<double> zeros(x.rows + y.rows, 0.0), masses(x.rows, 1.0);
+  std::vector<double> rows(x.rows), minima(x.rows), columns(y.rows), expected(y.rows, 0.0);
+  scale_plan(x.dense(), y.dense(), zeros.data(), zeros.data(), masses.data(), 2, rows.data(),
+             columns.data(), workers);
+  soft_minima<T>(x.dense(), {y.dense()}, zeros.data(), 2, minima.data(), nullptr, workers);
+  double error = 0;
+  for (Index i = 0; i < x.rows; ++i) {
+    double sum = 0;
+    for (Index j = 0; j < y.rows; ++j) sum += plain_kernel(kernel, x, i, y, j);
+    for (Index j = 0; j < y.rows; ++j) expected[j] += plain_kernel(kernel, x, i, y, j) / sum;
+    error = worse(error, std::abs(rows[i] / sum - 1) + std::abs(minima[i] + 2 * std::log(sum)));
+  }
+  for (Index j = 0; j < y.rows; ++j) error = worse(error, std::abs(columns[j] / expected[j] - 1));
+  expect_small("a sum of the plan", error, kTolerance<T>);
+}
+
+template <class T>
 void check_neighbours(const Matrix<T>& x, Index count, Workers& workers) {
   std::vector<std::int64_t> found(x.rows * count);
   nearest_neighbours(x.dense(), count, 0, 0, found.data(), workers);
@@ -195,6 +239,9 @@ void check_all(Workers& workers) {
   check_sum(x, y, {Kernel::kLinear}, 2, 0, workers);
   check_sum(x, x, narrow, 2, 0, workers);
   check_sum(many, many, wide, 13, 2, workers);
+  check_sum(x, x, narrow, 1, 0, workers);
+  check_quadratic_forms(y, workers);
+  check_transport(x, y, workers);
   check_neighbours(y, 5, workers);
   check_svm(many, 1, 0, workers);
   check_svm(y, 3, 1e8, workers);

@@ -23,8 +23,9 @@ def compare(
         float, typer.Option(min=0.001, max=0.5, help="The accepted rate of false alarms.")
     ] = 0.05,
     max_rows: Annotated[
-        int, typer.Option(min=2, metavar="N", help="Sample at most this many rows of each file.")
-    ] = 5000,
+        int | None,
+        typer.Option(min=2, metavar="N", help="Test a sample of so many rows of each file."),
+    ] = None,
     fail_on_shift: Annotated[
         bool, typer.Option("--fail-on-shift", help="Exit with code 3 if there is a shift.")
     ] = False,
@@ -40,14 +41,19 @@ def compare(
       shiftmatch compare old.csv new.csv --label outcome
     """
     from shiftmatch.tables.inputs import load_inputs
-    from shiftmatch.tables.shift import column_shifts, overall_shift
+    from shiftmatch.tables.shift import SIZED_ROWS, column_shifts, overall_shift
 
     read, features = replace(read, label=label), replace(features, keep_markers=True)
     with terminal.noting() as notes, terminal.working("Comparing"):
         inputs = load_inputs([first, second], read, features, notes, shared_only=True)
         for table in inputs.tables:
-            if len(table) > max_rows:
+            if max_rows and len(table) > max_rows:
                 notes.add(f"{table.origin}: MMD and zeta use {max_rows:,} rows (--max-rows).")
+            elif not max_rows and len(table) > SIZED_ROWS:
+                notes.add(
+                    f"{table.origin}: the tests use all rows, and the sizes (squared MMD and zeta) "
+                    f"a sample of {SIZED_ROWS:,}."
+                )
         shift = overall_shift(inputs, max_rows, seed)
         columns = column_shifts(inputs, max_rows, seed)
 

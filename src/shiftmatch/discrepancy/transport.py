@@ -1,11 +1,4 @@
-"""Entropic optimal transport between two samples, in memory linear in their rows.
-
-With masses a and b, and C the squared distances, it finds the plan P with those marginals that
-minimises ⟨P, C⟩ + ε KL(P ‖ abᵀ). That plan is P_ij = a_i b_j exp((u_i + v_j − C_ij) / ε), for
-potentials u and v. An iteration of Sinkhorn's method sets v so that P's columns sum to b, and then
-u so that its rows sum to a; each is one pass over the tiles, in logarithms. It stops when the
-columns then miss b by at most ``tol`` in all.
-"""
+"""Entropic optimal transport between two samples. scaling.py has the problem and its symbols."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -25,11 +18,12 @@ from shiftmatch.base.validation import (
     check_pair,
     check_shares,
 )
+from shiftmatch.discrepancy.scaling import Scaling
 from shiftmatch.kernels.engine import soft_minima
 
 _DEFAULT_EPSILON = 0.05  # of the mean cost
-_COOLING = 0.5
-_PATIENCE = 200  # iterations without a new least error, after which rounding is to blame
+_HOTTEST = 0.1  # of the mean cost of the centred rows
+_COOLING = 0.9  # halving outruns the potentials, and saves few iterations
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +88,7 @@ def sinkhorn(
     weights, target_weights : array-like of shape (n,) and (m,), optional
         The masses of X's and of Y's rows. Each is scaled to sum to 1.
     anneal : bool, default True
-        Start from a large ε and halve it in each iteration, which saves many at a small one.
+        Start from a large ε and lower it in each iteration, which saves many at a small one.
 
     Returns
     -------
@@ -112,7 +106,8 @@ def sinkhorn(
     # Moving a sample changes the potentials but not the plan, and centred rows round far less.
     x, y = _centred(X, mean_x), _centred(Y, mean_y)
     schedule = _schedule(spread, epsilon, max_iter) if check_flag(anneal, "anneal") else []
-    u, v, error, n_iter = _iterate(x, y, a, b, epsilon, schedule, max_iter, tol)
+    problem = Scaling(x, y, a, b, epsilon)
+    u, v, error, n_iter = problem.solve(schedule, max_iter, tol)
     if error > tol > 0:
         remedy = "max_iter" if n_iter == max_iter else "the rows' precision"
         warnings.warn(
@@ -123,48 +118,19 @@ def sinkhorn(
         )
 
     squares = np.einsum("ij,ij->i", y, y)[:, None]
-    means = soft_minima(x, y, v + epsilon * _log(b), epsilon, np.hstack([y, squares]))[1]
+    means = soft_minima(x, y, v + epsilon * problem.log_b, epsilon, np.hstack([y, squares]))[1]
     costs = np.einsum("ij,ij->i", x, x - 2 * means[:, :-1]) + means[:, -1]
     cost = a @ costs + 2 * (a @ means[:, :-1]) @ offset + offset @ offset
     u, v = u - 2 * (x @ offset) + offset @ offset / 2, v + 2 * (y @ offset) + offset @ offset / 2
-    offsets = v + epsilon * _log(b)
+    offsets = v + epsilon * problem.log_b
     return Transport(
         (u, v), max(float(cost), 0.0), error, epsilon, n_iter, error <= tol, Y, offsets
     )
 
 
-def _iterate(
-    x: Array,
-    y: Array,
-    a: Array,
-    b: Array,
-    epsilon: float,
-    schedule: list[float],
-    max_iter: int,
-    tol: float,
-) -> tuple[Array, Array, float, int]:
-    """Return u, v, their marginal error, and the number of iterations."""
-    log_a, log_b, u = _log(a), _log(b), np.zeros(len(x))
-    for warm in schedule:
-        v = soft_minima(y, x, u + warm * log_a, warm)[0]
-        u = soft_minima(x, y, v + warm * log_b, warm)[0]
-    following = soft_minima(y, x, u + epsilon * log_a, epsilon)[0]
-    least, when = np.inf, 0
-    for n_iter in range(len(schedule) + 1, max_iter + 1):
-        v = following
-        u = soft_minima(x, y, v + epsilon * log_b, epsilon)[0]
-        # The next v also tells the columns' sums, so the certificate costs no pass of its own.
-        following = soft_minima(y, x, u + epsilon * log_a, epsilon)[0]
-        error = float(np.abs(np.exp(np.minimum(log_b + (v - following) / epsilon, 0)) - b).sum())
-        least, when = min((least, when), (error, n_iter))
-        if tol > 0 and (error <= tol or n_iter - when > _PATIENCE):
-            break
-    return u, v, error, n_iter
-
-
 def _schedule(spread: float, epsilon: float, max_iter: int) -> list[float]:
     """Return the larger ε to pass through, in at most half of the iterations."""
-    hottest = max(_DEFAULT_EPSILON * spread * 2, epsilon)
+    hottest = max(_HOTTEST * spread, epsilon)
     steps = min(int(np.log(epsilon / hottest) / np.log(_COOLING)), max_iter // 2)
     return np.geomspace(hottest, epsilon, steps + 1)[:-1].tolist()
 
@@ -192,8 +158,3 @@ def _check_epsilon(epsilon: float | None, mean_cost: float, dtype: np.dtype) -> 
 
 def _centred(X: Array, mean: Array) -> Array:
     return np.concatenate([(X[rows] - mean).astype(X.dtype) for rows in row_blocks(*X.shape)])
-
-
-def _log(masses: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(masses)

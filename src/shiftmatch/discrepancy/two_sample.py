@@ -75,7 +75,7 @@ def mmd_test(
         fitted to these same rows, as by `match_weights`, the p-value is too large.
     n_landmarks : int, optional
         Approximate the kernel through so many random rows, at most 4,000. The level stays exact,
-        and the statistic is a lower bound. A few hundred keep nearly all the power.
+        and the statistic is a lower bound. A thousand keep nearly all the power.
 
     Returns
     -------

@@ -101,6 +101,14 @@ def soft_minima(
     return _core.soft_minima(x, y, v, epsilon, columns, thread_count())
 
 
+def scale_plan(
+    X: Array, Y: Array, u: Array, v: Array, a: Array, epsilon: float
+) -> tuple[Array, Array]:
+    """Return the row sums and the column sums of csrc/kernel/scaling.hpp, in float64."""
+    x, y = _as_points(precision(X, Y, 1 / epsilon), X, Y)
+    return _core.scale_plan(x, y, u, v, a, epsilon, thread_count())
+
+
 def nearest_neighbours(X: Array, count: int, trees: int = 0, seed: int = 0) -> Array:
     """Return the indices of each row's nearest other rows; approximately, if there are trees."""
     return _core.nearest_neighbours(_packed(X, X.dtype), count, trees, seed, thread_count())

@@ -10,11 +10,16 @@ from scipy import stats
 from shiftmatch.base.rows import column_moments, stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance_details
+from shiftmatch.discrepancy.mmd import mmd2
 from shiftmatch.discrepancy.two_sample import mmd_test
 from shiftmatch.tables.features import columns
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.options import listed, quoted
 
+SIZED_ROWS = (
+    5000  # of each file. ζ grows with the rows, so it is comparable only at a fixed number.
+)
+_EXACT_ROWS, _LANDMARKS = 2000, 1024
 _FEWEST_EXPECTED = 5  # the chi-squared test needs about this many rows in each cell
 
 
@@ -51,16 +56,25 @@ def two_samples(inputs: Inputs, limit: int | None = None, seed: int = 0) -> list
     for rows, table in zip(sides, (inputs.tables[0], inputs.tables[-1]), strict=True):
         if rows.shape[0] < 2:
             raise ValueError(f"{table.origin} has one row, which is too few to measure a shift.")
+    if limit is None:
+        return list(sides)
     return [X[sample_rows(X.shape[0], limit, seed + side)] for side, X in enumerate(sides)]
 
 
-def overall_shift(inputs: Inputs, limit: int, seed: int) -> Shift:
+def overall_shift(inputs: Inputs, limit: int | None, seed: int) -> Shift:
+    """Test all rows, and measure the shift's size on a sample. A ``limit`` holds for both."""
+    X, Y = two_samples(inputs, limit or SIZED_ROWS, seed)
+    zeta = domain_distance_details(X, Y, seed)
+    return Shift(mmd2(X, Y), _test(inputs, limit, seed), zeta.distance, zeta.standard_error)
+
+
+def _test(inputs: Inputs, limit: int | None, seed: int) -> float:
     X, Y = two_samples(inputs, limit, seed)
-    test, zeta = mmd_test(X, Y, random_state=seed), domain_distance_details(X, Y, seed)
-    return Shift(test.statistic, test.pvalue, zeta.distance, zeta.standard_error)
+    landmarks = _LANDMARKS if X.shape[0] + Y.shape[0] > _EXACT_ROWS else None
+    return mmd_test(X, Y, random_state=seed, gamma="fuse", n_landmarks=landmarks).pvalue
 
 
-def column_shifts(inputs: Inputs, limit: int, seed: int) -> list[ColumnShift]:
+def column_shifts(inputs: Inputs, limit: int | None, seed: int) -> list[ColumnShift]:
     """Return every column's shift, the largest first, with p-values corrected by Holm's method."""
     shifts = list(_sparse_shifts(inputs)) if inputs.encoder.block_width_ else []
     for column in inputs.encoder.of_kind("numeric", "categorical", "text", "empty"):
@@ -124,16 +138,15 @@ def _categories(a: Array, b: Array) -> tuple[float, float, str]:
 
 
 def _texts(
-    column: columns.Column, inputs: Inputs, limit: int, seed: int
+    column: columns.Column, inputs: Inputs, limit: int | None, seed: int
 ) -> tuple[float, float, str]:
     """How much better than chance the words tell the files apart, and the MMD test."""
-    encoded = [columns.encode_text(column, table) for table in inputs.tables]
-    X, Y = two_samples(replace(inputs, rows=encoded), limit, seed)
+    words = replace(inputs, rows=[columns.encode_text(column, table) for table in inputs.tables])
+    X, Y = two_samples(words, limit or SIZED_ROWS, seed)
     details = domain_distance_details(X, Y, seed, feature_names=column["levels"])
     gains = details.features["mean_difference"]
     fewer, more = (listed(gains[side].index[:3]) or "none" for side in (gains < 0, gains > 0))
-    pvalue = mmd_test(X, Y, random_state=seed).pvalue
-    return details.proxy_a_distance / 2, pvalue, f"less {fewer}; more {more}"
+    return details.proxy_a_distance / 2, _test(words, limit, seed), f"less {fewer}; more {more}"
 
 
 def _sparse_shifts(inputs: Inputs) -> Iterator[ColumnShift]:

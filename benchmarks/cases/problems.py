@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 from shiftmatch.datasets import Task
 
-from .cases.linear_svm import draw_counts
+from .linear_svm import draw_counts
 
 _SOURCE_AIRLINES = ["UA", "EV", "DL"]  # about half of the flights
 _NUMBERS = ["sched_dep_time", "sched_arr_time", "distance"]
