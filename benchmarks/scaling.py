@@ -83,6 +83,12 @@ def _in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def _applies(model, problem, n_rows):
+    if model == "histogram boosting":
+        return problem != "text"  # it takes no sparse rows
+    return "landmarks" not in model or n_rows <= 200_000  # they have long stopped gaining
+
+
 def measure(problem, models, sizes, mapped=False, isolated=_in_new_process):
     """Yield a record for each size and model."""
     with tempfile.TemporaryDirectory() as folder:
@@ -90,7 +96,7 @@ def measure(problem, models, sizes, mapped=False, isolated=_in_new_process):
         isolated(write_input, problem, max(sizes), path)
         for n_rows in sizes:
             for model in models:
-                if problem != "text" or model != "histogram boosting":  # it takes no sparse rows
+                if _applies(model, problem, n_rows):
                     key = {"problem": problem, "model": model, "mapped": mapped, "rows": n_rows}
                     figures = isolated(fit_and_score, model, n_rows, path, mapped)
                     yield key | figures | {"machine": machine()}

@@ -39,6 +39,12 @@ def test_the_dmm_tutorial(tmp_path):
     assert (tmp_path / "adaptation.png").exists()
 
 
+def test_the_page_on_tests_and_transport():
+    shown = run_code("docs/tests-and-transport.md")
+    assert shown["test"].pvalue < 0.01
+    assert shown["moved"].mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_the_blitzer_tutorial():
     shown = run_code("docs/tutorial-blitzer.md")
     assert shown["far"].distance > 0.3

@@ -112,7 +112,7 @@ def mmd_test(
     eps, size = float(np.finfo(X.dtype).eps), float(np.linalg.norm(signs))
     if isinstance(gamma, str):
         z = _standardised(forms / size**2, points, gammas, exact)
-        statistics, loudest = special.logsumexp(z, axis=0, b=1 / len(z)), z[:, 0].argmax()
+        statistics, loudest = special.logsumexp(z, axis=0, b=1 / len(z)), int(z[:, 0].argmax())
         threshold = statistics[0] - eps * (1000 + 16 / size)
     else:
         statistics, loudest = np.maximum(forms[0] + exact * size**2, 0), 0
