@@ -82,6 +82,7 @@ SAMPLES = {
     ),
     "scaler": lambda: sm.DomainScaler().fit(X, **ADAPT),
     "pipeline": lambda: make_pipeline(sm.DomainScaler(), LinearRegression()).fit(X, X[:, 0]),
+    "encoder": lambda: sm.TableEncoder(missing=[-999]).fit(table(X), X_target=table(TARGET)),
     "command": lambda: _from_the_command("--method", "svm"),
     "command-dmm": lambda: _from_the_command("--set", "n_rounds=2"),
 }
@@ -89,10 +90,11 @@ SAMPLES = {
 
 def answers(model):
     """Return what each of the model's methods gives for a few target rows."""
-    is_table = isinstance(model, TableModel)
+    is_table = isinstance(model, TableModel | sm.TableEncoder)
     rows = table(TARGET)[:6] if is_table else TARGET[:6]
     with warnings.catch_warnings(action="ignore"):
-        return {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
+        found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
+    return {name: M.toarray() if sparse.issparse(M) else M for name, M in found.items()}
 
 
 def store(rewritten):

@@ -3,7 +3,7 @@
 asv imports this folder as a package of its own, so imports within it are relative.
 """
 
-from . import adaptation, distributions, kernel_passes, kernel_svm, large, linear_svm
+from . import adaptation, distributions, files, kernel_passes, kernel_svm, large, linear_svm
 from .case import TwoThreads
 
 CASES = {
@@ -15,6 +15,7 @@ CASES = {
         *adaptation.CASES,
         *large.CASES,
         *distributions.CASES,
+        *files.CASES,
         TwoThreads(kernel_passes.GaussianSum(), target=1.8),
         TwoThreads(kernel_passes.MMDGradient(), target=1.8),
         TwoThreads(adaptation.LargeFit(), target=1.6),

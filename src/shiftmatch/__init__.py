@@ -6,6 +6,9 @@ The names and the modules listed below are public.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# threadpoolctl limits only the libraries that are loaded, so the core's OpenMP cannot wait.
+import_module("shiftmatch._core")
+
 __version__ = "0.1.0"
 
 # Loaded on first use, so that the command's help does not wait for scikit-learn.
@@ -20,9 +23,11 @@ _HOMES = {
     "MultiSourceClassifier": "mixing.multi_source",
     "TCA": "methods.tca",
     "TJM": "methods.tjm",
+    "TableEncoder": "tables.encoder",
     "WeightedLinearSVC": "svm.linear",
     "WeightedSVC": "svm.kernel",
     "alpha_error_curve": "mixing.curve",
+    "compare_tables": "tables.comparison",
     "domain_distance": "discrepancy.distance",
     "domain_distance_details": "discrepancy.distance",
     "domain_distance_matrix": "discrepancy.distance",
@@ -48,9 +53,11 @@ __all__ = [
     "AlphaWeightedRegressor",
     "DomainScaler",
     "MultiSourceClassifier",
+    "TableEncoder",
     "WeightedLinearSVC",
     "WeightedSVC",
     "alpha_error_curve",
+    "compare_tables",
     "domain_distance",
     "domain_distance_details",
     "domain_distance_matrix",
@@ -92,6 +99,8 @@ if TYPE_CHECKING:
     from shiftmatch.storage.file import load, save
     from shiftmatch.svm.kernel import WeightedSVC
     from shiftmatch.svm.linear import WeightedLinearSVC
+    from shiftmatch.tables.comparison import compare_tables
+    from shiftmatch.tables.encoder import TableEncoder
     from shiftmatch.tables.scaler import DomainScaler
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -21,11 +21,20 @@ def origin(tmp_path, monkeypatch):
     for hospital in ("cleveland", "va"):
         (folder / f"processed.{hospital}.data").write_bytes(PATIENTS)
         checksums[f"heart_disease/processed.{hospital}.data"] = hashlib.sha256(PATIENTS).hexdigest()
-    requests = []
+    requests, faults, waits = [], [], []
+    monkeypatch.setattr("pooch.core.time.sleep", waits.append)
 
     class Handler(SimpleHTTPRequestHandler):
         def log_request(self, *_):
             requests.append(self.path)
+
+        def do_GET(self):
+            if not faults:
+                return super().do_GET()
+            self.send_response(faults.pop(0))
+            self.send_header("Content-Length", len(PATIENTS))
+            self.end_headers()
+            self.wfile.write(PATIENTS[:5])
 
     server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served"))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -34,7 +43,8 @@ def origin(tmp_path, monkeypatch):
     monkeypatch.setenv("SHIFTMATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("SHIFTMATCH_DATA", raising=False)
-    yield SimpleNamespace(folder=folder, requests=requests, cache=tmp_path / "cache/heart_disease")
+    cache = tmp_path / "cache/heart_disease"
+    yield SimpleNamespace(folder=folder, requests=requests, cache=cache, faults=faults, waits=waits)
     server.shutdown()
     server.server_close()
 
@@ -43,6 +53,13 @@ def test_files_are_downloaded_once(origin):
     for _ in range(2):
         assert load_task(*TASK).y_target.tolist() == [0, 1]
     assert len(origin.requests) == 2
+
+
+def test_a_busy_server_and_a_cut_are_tried_again_after_growing_waits(origin):
+    origin.faults += [429, 503, 200]
+    assert load_task(*TASK).y_target.tolist() == [0, 1]
+    assert (len(origin.requests), origin.waits) == (5, [1, 2, 3])
+    assert len(list(origin.cache.iterdir())) == 2
 
 
 def test_a_damaged_cache_is_downloaded_again(origin):

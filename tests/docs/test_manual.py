@@ -45,6 +45,14 @@ def test_the_page_on_tests_and_transport():
     assert shown["moved"].mean() == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_the_page_on_tables(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    shown = run_code("docs/tables.md")
+    assert shown["found"].shift
+    assert set(shown["predicted"]) == {"left", "stayed"}
+
+
 def test_the_blitzer_tutorial():
     shown = run_code("docs/tutorial-blitzer.md")
     assert shown["far"].distance > 0.3

@@ -91,3 +91,33 @@ except KeyboardInterrupt:
         finally:
             process.kill()
     assert printed.strip() == "interrupted, then 2.0"
+
+
+def with_two_threads(program):
+    threads = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    return subprocess.check_output(
+        [sys.executable, "-c", program], env=os.environ | threads
+    ).split()
+
+
+def test_a_limit_around_the_first_call_reaches_the_core():
+    program = """
+import shiftmatch, threadpoolctl
+with threadpoolctl.threadpool_limits(1):
+    from shiftmatch.kernels.threads import thread_count
+    print(thread_count())
+"""
+    assert with_two_threads(program) == [b"1"]
+
+
+def test_overlapping_fits_leave_blas_as_it_was():
+    program = """
+from threadpoolctl import threadpool_info
+from shiftmatch.kernels.threads import single_threaded_blas
+def show(): print(max(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"))
+first, second = single_threaded_blas(), single_threaded_blas()
+show(), first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+show(), second.__exit__(None, None, None), show()
+"""
+    before, within, after = with_two_threads(program)
+    assert (within, after) == (b"1", before)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+import shiftmatch
 from shiftmatch import DMM, KMM, TCA, WeightedSVC, mmd2, plots
 from shiftmatch.datasets import make_shifted
 
@@ -74,3 +75,13 @@ def test_misuse_is_named():
         plots.plot_embedding(model, Xs, ys, Xt, ys)
     with pytest.raises(ValueError, match="pair of axes"):
         plots.plot_adaptation(model, Xs, ys, Xt, ax=plt.gca())
+
+
+@pytest.mark.parametrize("kind", [shiftmatch.DMM, shiftmatch.AlphaWeightedClassifier])
+@pytest.mark.parametrize("alpha", [0.5, 1.0])
+def test_a_model_that_learnt_from_target_labels(kind, alpha):
+    task = shiftmatch.datasets.make_shifted(40, 30, 4, n_classes=2, random_state=0)
+    known = {"X_target_labeled": task.X_target[:15], "y_target": task.y_target[:15]}
+    model = kind(alpha=alpha).fit(task.X_source, task.y_source, X_target=task.X_target, **known)
+    ax = shiftmatch.plots.plot_embedding(model, task.X_source, task.y_source, task.X_target)
+    assert sum(len(marks.get_offsets()) for marks in ax.collections) == 70

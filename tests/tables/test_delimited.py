@@ -57,7 +57,6 @@ SAME = {
     "declared delimiter": "sep=;\n" + GERMAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "cp1252": CLEAN.encode("cp1252"),
-    "one cp1252 line": CLEAN.encode().replace("ö".encode(), b"\xf6"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
@@ -203,6 +202,29 @@ REFUSED = {
 def test_errors_name_the_file_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"data.csv.*{message}"):
         read(content)
+
+
+def test_a_file_has_one_encoding_and_the_note_shows_what_it_gave(read, monkeypatch):
+    table, notes = read(CLEAN.encode().replace("ö".encode(), b"\xf6"))
+    assert table.texts("city")[:2] == ["ZÃ¼rich", "Köln"]
+    assert "read as cp1252, as in 'ZÃ¼rich', 'Köln'" in notes
+    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 16)
+    assert_clean(read(CLEAN.encode("cp1252"))[0])
+    table, notes = read(CLEAN.encode() + b"K\xf6ln,1,2,a\n")
+    assert table.texts("city")[-1] == "K\ufffdln"
+    assert "row 6 had bytes that are not UTF-8" in notes
+
+
+@pytest.mark.parametrize("size", [1, 7, 30])
+def test_blocks_may_end_anywhere(read, monkeypatch, size):
+    content = "Flats\r\n\r\n" + CLEAN.replace("Bern", '"Bern\n"').replace("\n", "\r\n") * 40
+    content += "\nSource: the land registry\n"
+    options = {"delimiter": ",", "skip_rows": 2}
+    whole, notes = read(content, **options)
+    monkeypatch.setattr(decoding, "_WHOLE_BLOCK", size)
+    cut, same_notes = read(content, **options)
+    assert (len(cut), cut.columns, cut.lines.tolist()) == (160, whole.columns, whole.lines.tolist())
+    assert sorted(same_notes) == sorted(notes)
 
 
 def test_a_named_encoding(read):

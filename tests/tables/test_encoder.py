@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from shiftmatch.tables.inputs import load_inputs, read_classes
+from shiftmatch.tables.inputs import load_inputs
+from shiftmatch.tables.labels import read_classes
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
 
 SOURCE = "x,colour,y\n1,red,a\n2,blue,b\n?,red,a\n"
@@ -141,7 +142,7 @@ def test_no_column_is_retyped_or_lost_in_silence(load, target, message):
 
 def test_labels_keep_their_commonest_spelling_and_sort_as_numbers(load):
     inputs, _ = load("x,y\n1,Cat\n2,cat \n3,Cat\n4,10\n5,9\n", "x,y\n1,CAT\n2,?\n3,9.0\n")
-    classes, codes = read_classes(inputs.tables, "y", allow_new=False)
+    classes, codes = read_classes(inputs.tables, "y", Notes(), allow_new=False)
     assert classes == ["9", "10", "Cat"]
     np.testing.assert_array_equal(np.concatenate(codes), [2, 2, 2, 1, 0, 2, np.nan, 0])
 
@@ -149,5 +150,5 @@ def test_labels_keep_their_commonest_spelling_and_sort_as_numbers(load):
 def test_a_label_that_only_the_target_has(load):
     inputs, _ = load(SOURCE, "x,colour,y\n3,red,a\n4,red,unknown\n")
     with pytest.raises(ValueError, match=r"row 3.*--missing 'unknown'.*--new-classes"):
-        read_classes(inputs.tables, "y", allow_new=False)
-    assert read_classes(inputs.tables, "y", allow_new=True)[0] == ["a", "b", "unknown"]
+        read_classes(inputs.tables, "y", Notes(), allow_new=False)
+    assert read_classes(inputs.tables, "y", Notes(), allow_new=True)[0] == ["a", "b", "unknown"]

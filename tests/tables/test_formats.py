@@ -65,6 +65,12 @@ def test_a_formula_without_its_result_is_not_a_gap(tmp_path):
         read(workbook(tmp_path / "a.xlsx", data=[["x", "y"], [1, "=A2*2"]]))
 
 
+def test_excel_escapes_durations_and_an_unused_formula(tmp_path):
+    rows = [["colour", "wait", "sum"], ["red_x000D_\n", datetime.timedelta(1, 90), "=1+1"]]
+    table = read(workbook(tmp_path / "a.xlsx", data=rows), is_used=lambda name: name != "sum")
+    assert (table.texts("colour"), read_numbers(table, "wait").tolist()) == (["red"], [86_490])
+
+
 def test_parquet_types(tmp_path):
     frame = pd.DataFrame({"x": [1.5, np.nan], "big": [2**60 + 1, 2], "flag": [True, False]})
     frame["kind"] = pd.Categorical([" a", None])
@@ -74,16 +80,6 @@ def test_parquet_types(tmp_path):
     assert table.texts("big") == [str(2**60 + 1), "2"]
     assert read_numbers(table, "flag").tolist() == [1, 0]
     assert table.texts("kind") == ["a", ""]
-    pd.DataFrame({"x": [[1], [2]]}).to_parquet(tmp_path / "b.parquet")
-    with pytest.raises(ValueError, match="only lists or records, in 'x'"):
-        read(tmp_path / "b.parquet")
-
-
-def test_nested_parquet_columns_are_left_out_with_a_note(tmp_path):
-    pd.DataFrame({"tags": [[1], [2]], "x": [3, 4]}).to_parquet(tmp_path / "a.parquet")
-    notes = Notes()
-    assert read_table(str(tmp_path / "a.parquet"), ReadOptions(), notes).names == ["x"]
-    assert "ignored 'tags'" in notes.sentences()[0]
 
 
 def test_numpy_files(tmp_path):
@@ -122,9 +118,12 @@ def test_mat_with_sparse_columns_and_text_labels(tmp_path):
 def test_mat_7_3(tmp_path):
     with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
         file["X"], file["y"] = X.T, Y[None]
+        file["words"] = np.array([list(map(ord, word)) for word in ("né", "B ", "né")], np.uint16).T
+        file["words"].attrs["MATLAB_class"] = np.bytes_("char")
     with (tmp_path / "a.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     np.testing.assert_array_equal(matrix_of(read(tmp_path / "a.mat", label="y")), X)
+    assert read(f"{tmp_path}/a.mat:X,words").texts("words") == ["né", "B", "né"]
 
 
 def test_a_mat_file_that_can_crash_scipy(tmp_path):

@@ -1,4 +1,7 @@
 import csv
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -42,6 +45,22 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path, name):
     with pytest.raises(KeyboardInterrupt):
         write_table(chunks(), tmp_path / name)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "old")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without asking")
+def test_sigterm_leaves_no_partial_file_and_still_ends_the_process(tmp_path):
+    program = """
+import os, pathlib, signal, time
+from shiftmatch.tables.outputs import atomic_path
+with atomic_path("p.csv") as scratch:
+    scratch.write_text("half")
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(60)
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -signal.SIGTERM
+    )
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_an_input_is_recognised_under_any_name(tmp_path):

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from shiftmatch import compare_tables
+from shiftmatch.tables.column_shifts import column_shifts
 from shiftmatch.tables.inputs import load_inputs
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
-from shiftmatch.tables.shift import column_shifts
 
 
 def shifts(folder, first, second):
@@ -35,6 +36,59 @@ def test_a_column_that_has_gone_empty(tmp_path):
     x = np.linspace(0, 1, 30)
     lost = shifts(tmp_path, {"x": x, "lost": x}, {"x": x, "lost": np.nan})["lost"]
     assert (lost.size, lost.change) == (1, "missing 0% to 100%")
+
+
+NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 30))).add_prefix("x")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (np.linspace(0, 1, 200), np.nan),
+        (1.0, np.tile([1, np.nan], 100)),
+        ("same", np.tile(["same", None], 100)),
+        (np.tile([0, 1, 1, 1], 50), np.tile([0, 1, 1, np.nan], 50)),
+        (pd.date_range("2024", periods=200), None),
+        (np.tile(["a", "b"], 100), np.tile([*"ab" * 4, "c", "c"], 20)),
+        ([f"a{i % 90}" for i in range(200)], [f"b{i % 90}" for i in range(200)]),
+    ],
+    ids=["blank", "constant", "word", "median", "date", "unseen", "all-rare"],
+)
+def test_gaps_and_unseen_categories_count_in_the_verdict(before, after):
+    found = compare_tables(NOISE.assign(v=before), NOISE.assign(v=after))
+    assert found.shift
+    assert found.columns.query("pvalue < 0.05")["name"].tolist() == ["v"]
+
+
+def test_a_table_of_one_column_that_goes_blank():
+    assert compare_tables(NOISE[["x0"]], NOISE[["x0"]] * np.nan).shift
+
+
+def test_a_small_batch_of_one_new_category():
+    old = pd.DataFrame({"shop": [f"Shop{i % 20}" for i in range(1000)]})
+    (shop,) = compare_tables(old, pd.DataFrame({"shop": ["Web"] * 40})).columns.itertuples()
+    assert shop.size == pytest.approx(1)
+    assert shop.pvalue < 1e-6
+    assert shop.change.startswith("'Web' 0% to 100%")
+
+
+def test_rare_categories_raise_false_alarms_at_the_stated_rate(monkeypatch):
+    monkeypatch.setattr("shiftmatch.tables.column_shifts._DRAWS", 199)
+    monkeypatch.setattr("shiftmatch.tables.samples._PERMUTATIONS", 99)
+    found = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        a, b = (pd.DataFrame({"c": rng.integers(60, size=n)}) for n in (90, 30))
+        found.append(compare_tables(a, b, categorical="c", level=0.1))
+    assert 2 <= sum(each.columns.pvalue[0] <= 0.1 for each in found) <= 18
+    assert sum(each.shift for each in found) <= 18
+    assert np.mean([each.columns["size"][0] for each in found]) < 0.08
+
+
+def test_a_change_in_how_columns_go_together():
+    together = NOISE[["x0"]].assign(y=NOISE.x0)
+    found = compare_tables(together, together.assign(y=NOISE.x0.to_numpy()[::-1]))
+    assert (found.shift, found.columns.pvalue.min()) == (True, 1)
 
 
 def test_text_names_the_words_that_changed(tmp_path):

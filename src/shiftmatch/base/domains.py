@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, _safe_indexing
-from sklearn.utils.validation import validate_data
 
 from shiftmatch.base.given import check_given, stack_given, take_given
 from shiftmatch.base.rows import column_moments, stack_rows
@@ -24,10 +24,14 @@ from shiftmatch.base.validation import (
     check_same_columns,
     check_weights,
     computed,
+    record_columns,
 )
 
 _SUSPECT_SCALE_RATIO = 10.0
 _SCALE_SAMPLE_ROWS = 200
+_LEAST_MEAN_WEIGHT = 0.1
+# The y and the sample_domain of each estimator's last fit. They are no part of its state.
+_LAST_FIT: WeakKeyDictionary[Any, tuple[Any, Array]] = WeakKeyDictionary()
 
 
 class _Rows:
@@ -153,8 +157,7 @@ def split_domains(
     Without ``check_values`` the rows may hold anything, until they are asked for as numbers.
     """
     X = check_given(X, "X")
-    vars(estimator).pop("n_features_in_", None)  # documents have no columns to replace it
-    validate_data(estimator, X, skip_check_array=True)
+    record_columns(estimator, X)
     ids = check_sample_domain(sample_domain, X.shape[0])
     labeled = ids >= 0
     if not labeled.any():
@@ -163,6 +166,8 @@ def split_domains(
     weights = check_weights(sample_weight, len(ids))[labeled]
     if not weights.any():
         raise ValueError("sample_weight is zero on all labelled rows.")
+    _warn_if_light(weights[weights > 0])
+    _LAST_FIT[estimator] = y, ids
     if (X_target_labeled is None) != (y_target is None):
         raise ValueError("X_target_labeled and y_target must be given together.")
 
@@ -181,7 +186,41 @@ def split_domains(
         labels = _join_labels(labels, check_labels(y_target, n_added, "y_target"))
         weights = np.concatenate([weights, np.ones(n_added)])
         ids = np.concatenate([ids, np.full(n_added, target_id)])
+    if sample_domain is not None:
+        check_target_id(getattr(estimator, "labeled_target_domain", None), ids)
     return Domains(rows, labels, weights, ids, ids == target_id)
+
+
+def ids_if_fitted_on(estimator: Any, y: Any) -> Array | None:
+    """Return the ``sample_domain`` of the estimator's fit, if this very y was its labels.
+
+    A search asks for a training score with the y of the fit, but does not say which rows are which.
+    """
+    if not isinstance(estimator, DomainEstimator):
+        return None
+    labels, ids = _LAST_FIT.get(estimator, (None, None))
+    return ids if labels is y else None
+
+
+def check_target_id(target_id: int | None, ids: Array) -> None:
+    """Refuse a ``labeled_target_domain`` that leaves the labelled target among the sources."""
+    labelled = np.unique(ids[ids >= 0]).tolist()
+    if target_id is not None and target_id not in labelled and len(labelled) > 1:
+        raise ValueError(
+            f"labeled_target_domain is {target_id}, but that domain has no rows: the labelled rows "
+            f"have the ids {labelled}."
+        )
+
+
+def _warn_if_light(weights: Array) -> None:
+    if weights.max() < 1 and weights.mean() < _LEAST_MEAN_WEIGHT:
+        warnings.warn(
+            f"sample_weight has a mean of {weights.mean():.2g}. A weight counts as so many copies "
+            f"of its row, so the model learns as little as from {weights.sum():.3g} rows. Divide "
+            "the weights by their mean.",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 def _check_extra(X: Given, extra: RowsLike, name: str) -> Given:

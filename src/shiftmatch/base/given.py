@@ -9,11 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import validate_data
 
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Given, RowsLike
-from shiftmatch.base.validation import align_rows, check_rows, check_sparse_structure, computed
+from shiftmatch.base.validation import (
+    align_rows,
+    check_recorded_columns,
+    check_rows,
+    check_sparse_structure,
+    computed,
+)
 
 
 def check_given(X: RowsLike, name: str) -> Given:
@@ -32,7 +37,7 @@ def check_given(X: RowsLike, name: str) -> Given:
 def check_new_given(estimator: Any, X: RowsLike) -> Given:
     """Check the shape and names of new rows against the columns that ``estimator`` recorded."""
     X = check_given(X, "X")
-    validate_data(estimator, X, skip_check_array=True, reset=False)
+    check_recorded_columns(estimator, X)
     return X
 
 

@@ -1,5 +1,8 @@
 """What y holds, classes or numbers: the checks that follow `split_domains`."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +15,23 @@ from shiftmatch.base.validation import encode_classes
 
 # The score of a class that has no weight, and so must never win.
 NEVER = float(np.finfo(np.float32).min)
+_names: ContextVar[Sequence[str]] = ContextVar("shiftmatch_class_names", default=())
+
+
+@contextmanager
+def naming_classes(names: Sequence[str]) -> Iterator[None]:
+    """Where y holds indices into ``names``, have messages show the names."""
+    token = _names.set(names)
+    try:
+        yield
+    finally:
+        _names.reset(token)
+
+
+def shown_classes(classes: Array) -> str:
+    """Return the first few classes for a message, as the user knows them."""
+    names = _names.get()
+    return ", ".join(repr(names[each] if names else each) for each in classes[:10].tolist())
 
 
 def with_checked_labels(estimator: Any, domains: Domains) -> Domains:

@@ -16,8 +16,24 @@ from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 
 
 def computed(data: Any) -> Any:
-    """Gather a Dask array or data frame on this machine; leave anything else as it is."""
-    return data.compute() if hasattr(type(data), "__dask_graph__") else data
+    """Gather Dask's and polars' lazy data, and make an Arrow table a pandas frame."""
+    if hasattr(type(data), "__dask_graph__"):
+        return data.compute()
+    if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
+        return data.collect()
+    return data.to_pandas() if _is_arrow(data) else data
+
+
+def _is_arrow(data: Any) -> bool:
+    return hasattr(type(data), "column_names") and hasattr(type(data), "to_pandas")
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """Return the names of any kind of data frame's columns, or None for other rows."""
+    if hasattr(type(X), "collect_schema"):
+        return X.collect_schema().names()
+    names = X.column_names if _is_arrow(X) else getattr(X, "columns", None)
+    return None if names is None else list(names)
 
 
 def check_rows(X: RowsLike, name: str) -> Rows:
@@ -25,14 +41,40 @@ def check_rows(X: RowsLike, name: str) -> Rows:
     X = computed(X)
     if sparse.issparse(X):
         check_sparse_structure(X, name)
+    if hasattr(type(X), "collect_schema") and any(dtype.is_temporal() for dtype in X.dtypes):
+        _blame_a_column(X, name)  # polars would pass its dates off as numbers
     try:
         X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
+        _blame_a_column(X, name)
+        if isinstance(error, TypeError):
+            raise
         raise ValueError(f"{name} is not usable: {error}") from None
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _blame_a_column(X: Any, name: str) -> None:
+    for position, column in enumerate(column_names(X) or ()):
+        values = X.iloc[:, position] if hasattr(X, "iloc") else X[column]
+        array = np.asarray(values)
+        try:
+            is_number = array.dtype.kind not in "mM" and array.ndim == 1
+            numbers = array.astype(np.float64) if is_number else None
+        except (TypeError, ValueError):
+            numbers = None
+        if numbers is None:
+            fault = f"holds {values.dtype}, not only numbers"
+        elif not np.isfinite(numbers).all():
+            fault = f"contains NaN or infinity, first in row {np.isfinite(numbers).argmin()}"
+        else:
+            continue
+        raise ValueError(
+            f"{name} is not usable: column {column!r} {fault}. TableEncoder makes numbers of a "
+            "table with categories, gaps, dates or text."
+        ) from None
 
 
 def check_sparse_structure(X: Any, name: str) -> None:
@@ -59,8 +101,8 @@ def check_magnitude(X: Rows, name: str) -> None:
 
 def check_same_columns(X: RowsLike, other: RowsLike, names: tuple[str, str]) -> None:
     """Refuse two tables whose column names, where both have them, or column counts differ."""
-    first, second = (getattr(table, "columns", None) for table in (X, other))
-    if first is not None and second is not None and list(first) != list(second):
+    first, second = column_names(X), column_names(other)
+    if first is not None and second is not None and first != second:
         unshared = sorted(map(str, set(first) ^ set(second)))
         cause = f"only one has {unshared[:5]}" if unshared else "their order differs"
         raise ValueError(f"{names[0]} and {names[1]} must have the same column names: {cause}.")
@@ -88,11 +130,36 @@ def check_pair(X: RowsLike, Y: RowsLike, names: tuple[str, str] = ("X", "Y")) ->
     return align_rows(first, second)
 
 
+def record_columns(estimator: Any, X: Any) -> None:
+    """Remember the columns of fit. scikit-learn forgets names that are not text, such as years."""
+    vars(estimator).pop("n_features_in_", None)  # documents have no columns to replace it
+    vars(estimator).pop("_column_labels", None)
+    validate_data(estimator, X, skip_check_array=True)
+    if (names := column_names(X)) and not hasattr(estimator, "feature_names_in_"):
+        estimator._column_labels = list(map(str, names))
+
+
+def recorded_names(estimator: Any) -> list[str]:
+    """Return the names of the columns of fit as text; none, if it had none."""
+    return list(getattr(estimator, "feature_names_in_", getattr(estimator, "_column_labels", ())))
+
+
+def check_recorded_columns(estimator: Any, X: Any) -> None:
+    """Refuse new rows whose columns are not those of fit."""
+    validate_data(estimator, X, skip_check_array=True, reset=False)
+    names, known = list(map(str, column_names(X) or ())), getattr(estimator, "_column_labels", [])
+    if names and known and names != known:
+        raise ValueError(
+            f"X must have the column names of fit, in the same order: they begin {known[:5]}, "
+            f"and X's {names[:5]}. To match columns by position, pass an array."
+        )
+
+
 def check_fit_rows(estimator: Any, X: RowsLike) -> Rows:
     """Check the X of ``fit``, and record its columns on the estimator."""
     X = computed(X)
     rows = check_rows(X, "X")
-    validate_data(estimator, X if hasattr(X, "columns") else rows, skip_check_array=True)
+    record_columns(estimator, X if hasattr(X, "columns") else rows)
     return rows
 
 
@@ -101,8 +168,7 @@ def check_new_rows(estimator: Any, X: RowsLike) -> Rows:
     check_is_fitted(estimator)
     X = computed(X)
     rows = check_rows(X, "X")
-    named = X if hasattr(X, "columns") else rows
-    validate_data(estimator, named, skip_check_array=True, reset=False)
+    check_recorded_columns(estimator, X if hasattr(X, "columns") else rows)
     return rows
 
 

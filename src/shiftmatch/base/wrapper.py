@@ -25,7 +25,7 @@ from shiftmatch.base.domains import (
     split_domains,
 )
 from shiftmatch.base.given import check_new_given, take_given
-from shiftmatch.base.outcomes import NEVER, with_checked_labels
+from shiftmatch.base.outcomes import NEVER, shown_classes, with_checked_labels
 from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_new_rows
@@ -167,8 +167,8 @@ class WrapperClassifier(DomainClassifier, Wrapper):
             return
         self.estimator_ = None
         warnings.warn(
-            f"All the weight is on rows of class {self.weighted_classes_[0]}, so only that class "
-            "will be predicted. Give the other domains some weight.",
+            f"All the weight is on rows of class {shown_classes(self.weighted_classes_)}, so only "
+            "that class will be predicted. Give the other domains some weight.",
             UserWarning,
             stacklevel=4,
         )

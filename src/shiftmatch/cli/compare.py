@@ -40,22 +40,13 @@ def compare(
     Example:
       shiftmatch compare old.csv new.csv --label outcome
     """
+    from shiftmatch.tables.comparison import measure_shift
     from shiftmatch.tables.inputs import load_inputs
-    from shiftmatch.tables.shift import SIZED_ROWS, column_shifts, overall_shift
 
-    read, features = replace(read, label=label), replace(features, keep_markers=True)
+    read, features = replace(read, label=label), replace(features, comparing=True)
     with terminal.noting() as notes, terminal.working("Comparing"):
-        inputs = load_inputs([first, second], read, features, notes, shared_only=True)
-        for table in inputs.tables:
-            if max_rows and len(table) > max_rows:
-                notes.add(f"{table.origin}: MMD and zeta use {max_rows:,} rows (--max-rows).")
-            elif not max_rows and len(table) > SIZED_ROWS:
-                notes.add(
-                    f"{table.origin}: the tests use all rows, and the sizes (squared MMD and zeta) "
-                    f"a sample of {SIZED_ROWS:,}."
-                )
-        shift = overall_shift(inputs, max_rows, seed)
-        columns = column_shifts(inputs, max_rows, seed)
+        inputs = load_inputs([first, second], read, features, notes)
+        shift, columns = measure_shift(inputs, max_rows, seed, notes)
 
     shifted = shift.pvalue <= level
     if as_json:
@@ -63,11 +54,13 @@ def compare(
         facts = {"shift": shifted, "level": level, "rows": rows, **asdict(shift)}
         terminal.say_json(facts | {"columns": [*map(asdict, columns)], "notes": notes.sentences()})
     else:
-        verdict = "There is a shift" if shifted else "No shift was found in the rows as a whole"
-        terminal.say(f"{verdict} (MMD test: p = {shift.pvalue:.3f}, squared MMD {shift.mmd2:.3g}).")
+        verdict = "There is a shift" if shifted else "No shift was found"
+        pvalue = "< 0.001" if shift.pvalue < 0.001 else f"= {shift.pvalue:.3f}"
+        terminal.say(f"{verdict} (p {pvalue}, squared MMD {shift.mmd2:.3g}).")
         terminal.say(
             f"Its size, zeta, is {shift.distance:.2f} +/- {shift.distance_error:.2f}. At 0 a "
-            "linear classifier cannot tell the files\napart, and at 1 it always can."
+            "linear classifier cannot tell the files\napart once gaps are filled, and at 1 it "
+            "always can."
         )
         n_differing = sum(column.pvalue <= level for column in columns)
         terminal.say(f"{n_differing:,} of {len(columns):,} columns differ (marked *).\n")

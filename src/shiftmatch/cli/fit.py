@@ -93,7 +93,13 @@ def fit(
         if id_column is not None:
             id_column = inputs.tables[-1].resolve(id_column, "--id")
         labels = read_labels(
-            estimator, inputs, notes, renamed, hold_out=hold_out, new_classes=new_classes
+            estimator,
+            inputs,
+            notes,
+            renamed,
+            hold_out=hold_out,
+            new_classes=new_classes,
+            exact=features.keep_spellings,
         )
     run = train(estimator, inputs, labels, read)
 
@@ -133,7 +139,7 @@ def _summarise(facts: dict[str, Any], written: list[Path]) -> None:
         f"{target['rows']:,} target rows ({target['labels_used']:,} with a label that was used)."
     )
     terminal.say(f"It sees {facts['features']:,} features.")
-    for kind in ("numeric", "categorical", "text"):
+    for kind in ("numeric", "categorical", "text", "vector"):
         if kind in facts["columns"]:
             terminal.say(f"  {kind}: {listed(facts['columns'][kind], 20)}")
     if facts["classes"]:

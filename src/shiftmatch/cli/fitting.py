@@ -10,15 +10,16 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
+from shiftmatch.base.outcomes import naming_classes
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array
 from shiftmatch.cli import terminal
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.report.run import Labels, Run
 from shiftmatch.storage.table_model import TableModel
-from shiftmatch.tables.features.encoder import domain_ids
-from shiftmatch.tables.inputs import Inputs, read_classes, read_quantities
-from shiftmatch.tables.options import Notes, ReadOptions, quoted
+from shiftmatch.tables.inputs import Inputs
+from shiftmatch.tables.labels import read_classes, read_quantities
+from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions, quoted
 
 _NEED_TARGET_LABELS = (AlphaWeightedClassifier, AlphaWeightedRegressor)
 
@@ -31,16 +32,22 @@ def read_labels(
     *,
     hold_out: bool,
     new_classes: bool,
+    exact: bool,
 ) -> Labels:
     """Return every row's label, and whether the estimator is to learn from it."""
     assert inputs.label is not None
     learns_target = has_fit_parameter(estimator, "y_target") and not hold_out
     classes: list[str] = []
     if is_regressor(estimator):
-        values = read_quantities(inputs.tables, inputs.label)
+        values = read_quantities(inputs.tables, inputs.label, notes)
     else:
         classes, values = read_classes(
-            inputs.tables, inputs.label, allow_new=new_classes or hold_out, renamed=renamed
+            inputs.tables,
+            inputs.label,
+            notes,
+            allow_new=new_classes or hold_out,
+            exact=exact,
+            renamed=renamed,
         )
     used = [~np.isnan(part) for part in values]
     _note_labels(inputs, values, used, learns_target, notes)
@@ -65,11 +72,12 @@ def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions) -> 
     if used[-1].any():
         arguments |= {"X_target_labeled": X[-1], "y_target": y[-1]}
     if has_fit_parameter(estimator, "sample_domain") and len(X) > 2:
-        ids = domain_ids(inputs.tables)
+        ids = inputs.domain_ids()
         arguments["sample_domain"] = ids[np.concatenate(used) & (ids > 0)]
 
     started = time.perf_counter()
-    messages = _fit(estimator, stack_rows(*X[:-1]), np.concatenate(y[:-1]), arguments)
+    with naming_classes(classes):
+        messages = _fit(estimator, stack_rows(*X[:-1]), np.concatenate(y[:-1]), arguments)
     seconds = time.perf_counter() - started
     terminal.tell("Warning", messages)
 
@@ -78,6 +86,10 @@ def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions) -> 
     model.classes_ = np.array(classes)[estimator.classes_] if classes else np.array([], dtype=str)
     model.label_, model.layout_ = inputs.label, inputs.layout
     model.missing_, model.not_missing_ = list(read.missing), list(read.not_missing)
+    given = {key: getattr(read, key) for key in READING_FLAGS}
+    model.reading_ = {
+        key: value for key, value in given.items() if value != getattr(ReadOptions(), key)
+    }
     return Run(model, inputs, labels, seconds, messages)
 
 

@@ -96,6 +96,9 @@ def feature_options(
         ),
     ] = Scale.POOLED,
     unit_rows: Annotated[bool, _feature("then scale rows to length 1.", "--unit-rows")] = False,
+    keep_spellings: Annotated[
+        bool, _feature("keep values apart that differ in case or spacing.", "--keep-spellings")
+    ] = False,
 ) -> FeatureOptions:
     given = {"ignored": ignore, "numeric": numeric, "categorical": categorical, "text": text}
     kinds: dict[str, str] = {}
@@ -103,7 +106,7 @@ def feature_options(
         for name in names or ():
             if kinds.setdefault(name, kind) != kind:
                 raise typer.BadParameter(f"{name!r} cannot be both {kinds[name]} and {kind}")
-    return FeatureOptions(kinds, scale.value, unit_rows)
+    return FeatureOptions(kinds, scale.value, unit_rows, keep_spellings)
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[..., Callable[..., None]]:

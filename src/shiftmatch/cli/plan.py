@@ -68,7 +68,7 @@ def _measure(
 ) -> dict[str, Any]:
     from shiftmatch import domain_distance
     from shiftmatch.tables.inputs import load_inputs
-    from shiftmatch.tables.shift import two_samples
+    from shiftmatch.tables.samples import two_samples
 
     with terminal.noting() as notes, terminal.working("Measuring the distance"):
         inputs = load_inputs(files, read, features, notes, needs_label=True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import typer
 
+from shiftmatch.base.signals import unwinding_on_sigterm
 from shiftmatch.tables.options import Notes
 
 EXIT_BAD_INPUT = 1
@@ -28,7 +29,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with warnings.catch_warnings():
+            with unwinding_on_sigterm(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell("Warning", [str(message)])
                 command(**arguments)
             sys.stdout.flush()

@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 
 import pooch
 
+from shiftmatch.base.signals import unwinding_on_sigterm
 from shiftmatch.datasets.origins import ORIGINS
 
 Folder: TypeAlias = str | os.PathLike[str] | None
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 _HOST = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 30
+_RETRIES = 4  # after 1, 2, 3 and 4 seconds
 
 
 def read_file(file: str, parse: Callable[[Path], T], data_home: Folder) -> T:
@@ -54,10 +56,16 @@ def _download(file: str) -> Path:
     if origin is None:
         raise FileNotFoundError(f"{file} has no pinned public origin to download from. {by_hand}")
     url, checksum = origin
-    path = Path(os.environ.get("SHIFTMATCH_CACHE") or pooch.os_cache("shiftmatch")) / file
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+    cache = pooch.Pooch(
+        Path(os.environ.get("SHIFTMATCH_CACHE") or pooch.os_cache("shiftmatch")),
+        base_url="",
+        registry={file: checksum},
+        urls={file: url},
+        retry_if_failed=_RETRIES,
+    )
     try:
-        found = pooch.retrieve(url, checksum, path.name, path.parent, downloader=downloader)
+        with unwinding_on_sigterm():
+            found = cache.fetch(file, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS))
     except (OSError, ValueError) as error:  # pooch reports a wrong checksum as ValueError.
         raise OSError(f"Could not download {url}: {error} {by_hand}") from error
     return Path(found)

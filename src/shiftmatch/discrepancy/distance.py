@@ -16,6 +16,7 @@ from shiftmatch.base.validation import (
     check_pair,
     check_rows,
     check_same_columns,
+    column_names,
 )
 from shiftmatch.discrepancy.distance_folds import MIN_ROWS, Discriminator, hinge
 
@@ -86,7 +87,7 @@ def domain_distance_details(
     """
     first, second = check_pair(X, Y)
     if feature_names is None:
-        feature_names = getattr(X, "columns", getattr(Y, "columns", None))
+        feature_names = column_names(X) or column_names(Y)
     if feature_names is not None and len(feature_names) != first.shape[1]:
         raise ValueError(
             f"feature_names has {len(feature_names)} names for {first.shape[1]} features."

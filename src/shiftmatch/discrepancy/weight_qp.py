@@ -88,12 +88,20 @@ def solve_matrix_free(
         objective += length * slope + length**2 * curvature / 2
         recent.append(objective)
         step = min(float((p * direction) @ direction) / max(curvature, 1e-300), 1e8)
-    _warn_unfinished(f"the weights may be off by {distance:.2g}")
+    warnings.warn(
+        f"The weight solver stopped before it converged: the weights may be off by {distance:.2g}. "
+        "A larger ridge helps.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
     return weights
 
 
-def solve_with_osqp(problem: WeightProblem, K: Array) -> Array:
-    """Solve with OSQP on the dense K, to residuals of 1e-6, and project onto the constraints."""
+def solve_with_osqp(problem: WeightProblem, K: Array, tol: float = 1e-4) -> Array:
+    """Solve with OSQP on the dense K, to residuals of 1e-7, and project onto the constraints.
+
+    A nearly singular K may keep it from that. `solve_matrix_free` then goes on to ``tol``.
+    """
     import osqp  # slow to load, and rarely needed
 
     n = len(K)
@@ -115,14 +123,7 @@ def solve_with_osqp(problem: WeightProblem, K: Array) -> Array:
     result = solver.solve(raise_error=False)
     if result.info.status == "interrupted":
         raise KeyboardInterrupt
-    if result.info.status != "solved":
-        _warn_unfinished(f"OSQP reports {result.info.status!r}")
-    return problem.project(result.x if np.isfinite(result.x).all() else np.ones(n))
-
-
-def _warn_unfinished(detail: str) -> None:
-    warnings.warn(
-        f"The weight solver stopped before it converged: {detail}. A larger ridge helps.",
-        ConvergenceWarning,
-        stacklevel=4,
-    )
+    weights = problem.project(result.x if np.isfinite(result.x).all() else np.ones(n))
+    if result.info.status == "solved":
+        return weights
+    return solve_matrix_free(problem, K.dot, weights, tol)

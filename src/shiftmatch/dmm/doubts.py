@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.rows import effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.sample import Labelled
@@ -33,10 +34,11 @@ def find_doubts(fit: Fit, source: Labelled, classes: Array) -> dict[str, str]:
     predicted = np.bincount(fit.target_codes, minlength=len(classes)) / n_target
     weighted = np.bincount(source.codes, fit.source_weights) / fit.source_weights.sum()
     vanished = np.minimum(predicted, weighted) < _VANISHED * shares
-    if names := classes[vanished & (shares * n_target >= _FEWEST_EXPECTED_ROWS)].tolist():
+    if len(lost := classes[vanished & (shares * n_target >= _FEWEST_EXPECTED_ROWS)]):
         doubts["vanished_class"] = (
             f"These classes have all but vanished from the weights or the predictions: "
-            f"{names[:10]}. Either the target lacks them, or they are being mistaken for others."
+            f"[{shown_classes(lost)}]. Either the target lacks them, or they are being mistaken "
+            "for others."
         )
     if fit.survey.overlap < _APART:
         doubts["little_overlap"] = (

@@ -22,8 +22,9 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.dmm.blend import blended_logits
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
-from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains, without_strays
+from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
 from shiftmatch.dmm.settings import Settings
+from shiftmatch.dmm.strays import find_strays
 from shiftmatch.dmm.training import Fit, fit_adapted, fit_unadapted
 from shiftmatch.dmm.vote import MATCHED
 from shiftmatch.kernels.threads import single_threaded_blas
@@ -199,7 +200,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         if domains.X_unlabeled is not None:
             check_magnitude(domains.X_unlabeled, "X_target")
         encode_classes(domains.y, domains.sample_weight)  # bad labels fail before ζ is measured
-        weights = weigh_domains(self, domains)
+        groups, weights = [domains.y, domains.domain], domains.sample_weight
+        strays = find_strays(domains.X, weights > 0, groups, "labelled")
+        weights = weigh_domains(self, replace(domains, sample_weight=weights * ~strays))
         classes, codes = encode_classes(domains.y, weights)
         # Only classes with weight are learnt, under numbers of their own.
         learnt = np.unique(codes[weights > 0])
@@ -210,7 +213,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         source = rows.where(in_source)
         target = _target_of(domains, rows) if (~domains.in_target & in_source).any() else None
         if target is not None:
-            target = without_strays(target)
+            strays = find_strays(target.X, np.ones(len(target), bool), [], "target")
+            target = target.where(~strays | (target.codes != UNKNOWN))
 
         rng, labelled = seeded_generator(self.random_state), rows.where(weights > 0)
         with single_threaded_blas(), showing_progress("DMM", self.verbose):

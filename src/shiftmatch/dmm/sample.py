@@ -1,6 +1,5 @@
 """The rows of a fit, and the bounded sample of them that most steps work on."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.rows import row_blocks, spaced_rows, take_rows
+from shiftmatch.base.rows import row_blocks, take_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.mixing.domain_weights import (
     alpha_row_weights,
@@ -19,7 +18,6 @@ from shiftmatch.mixing.domain_weights import (
 
 UNKNOWN = -1
 SAMPLE_ROWS = 3000  # of each domain: ample to place the few directions of a projection
-_STRAY_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -100,29 +98,6 @@ def weigh_domains(dmm: Any, domains: Domains) -> Array:
     return alpha_row_weights(domains, alpha)
 
 
-def without_strays(target: Labelled) -> Labelled:
-    """Leave out unlabelled rows so remote that one would set the basis and the bandwidth alone."""
-    X = target.X
-    if sparse.issparse(X):
-        distances = np.sqrt(np.asarray(X.multiply(X).sum(axis=1)).ravel())
-    else:
-        centre = np.median(spaced_rows(X, 15), axis=0)
-        blocks = (X[rows] - centre for rows in row_blocks(*X.shape))
-        distances = np.sqrt(np.concatenate([np.einsum("ij,ij->i", b, b) for b in blocks]))
-    reach = _STRAY_FACTOR * np.quantile(distances, 0.95, method="lower")
-    stray = (distances > reach) & (target.codes == UNKNOWN) & (reach > 0) & (len(target) >= 20)
-    if not stray.any():
-        return target
-    warnings.warn(
-        f"{stray.sum():,} of the unlabelled target rows, first number {stray.argmax():,}, lie over "
-        f"{_STRAY_FACTOR} times as far out as nearly all others, and are not used for fitting. Do "
-        "they hold a code for missing values?",
-        UserWarning,
-        stacklevel=3,
-    )
-    return target.where(~stray)
-
-
 def content_keys(X: Rows) -> Array:
     """Return a number for each row that depends on its values alone, not on its place."""
     direction = np.random.default_rng(0).standard_normal(X.shape[1])
@@ -150,7 +125,7 @@ def _every_third(rows: Labelled) -> Array:
 def draw_sample(rows: Labelled, most: int | None) -> Array:
     """Return the indices of about ``most`` rows, spread evenly over each class and its content.
 
-    They come in order of content, so a fit does not depend on the order of the caller's rows.
+    They come in order of content, so the sample does not depend on the order of the rows.
     """
     order = np.lexsort((content_keys(rows.X), rows.codes))
     if most is None or len(order) <= most:

@@ -24,6 +24,7 @@ class Survey:
     overlap: float  # how often a row's neighbours are of the other domain, against chance
     coverage: float  # how far target rows are as near to the source as its own rows are
     purity: float  # how often a source row's neighbours share its class, above chance
+    ampleness: float = 1.0  # how far the target has a row for each direction of a view
 
     @property
     def at_home(self) -> float:
@@ -36,7 +37,8 @@ def survey_domains(source: Array, codes: Array, target: Array) -> Survey:
     few = [spaced_rows(points, _OVERLAP_ROWS) for points in (source, target)]
     overlap = 1 - _purity(np.vstack(few), np.repeat([0, 1], list(map(len, few))))
     source, codes, target = (spaced_rows(array, _ROWS) for array in (source, codes, target))
-    return Survey(overlap, _coverage(source, target), _purity(_evened(source), codes))
+    ampleness = min(len(target) / constants.DIRECTIONS, 1)
+    return Survey(overlap, _coverage(source, target), _purity(_evened(source), codes), ampleness)
 
 
 def neighbour_graph(target: Array) -> Rows:

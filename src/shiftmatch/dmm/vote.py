@@ -78,6 +78,7 @@ def weigh_members(candidates: list[Candidate], survey: Survey, trust: float | No
     if trust is None:
         # Learning from unlabelled rows rests on classes that form clusters.
         votes[matched] *= constants.MACHINE_VOTES * survey.purity**2 * (1 - 3 / 4 * home)
+        votes[matched] *= survey.ampleness  # which it needs, as its directions are the target's
         return _without_slight(votes)
     for side, total in ((matched, trust), (~matched, 1 - trust)):
         votes[side] = total * _without_slight(votes[side]) if total else 0

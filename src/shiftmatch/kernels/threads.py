@@ -1,12 +1,12 @@
 """How many threads to use, decided afresh on each call."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 import joblib
@@ -64,9 +64,35 @@ def side_by_side(
 
 @cache
 def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
+class _BlasHold:
+    """BLAS has one limit for the whole process: the first caller sets it, and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.limit = Lock(), 0, ExitStack()
+
+    def renew_lock(self) -> None:
+        self.lock = Lock()
+
+
+_blas = _BlasHold()
+if hasattr(os, "register_at_fork"):  # another thread may have held the lock
+    os.register_at_fork(after_in_child=_blas.renew_lock)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread, or its pool and ours spin against each other."""
-    return _pools().limit(limits=1, user_api="blas")
+    with _blas.lock:
+        if not _blas.holders:
+            _blas.limit.enter_context(_pools().limit(limits=1))
+        _blas.holders += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.holders -= 1
+            if not _blas.holders:
+                _blas.limit.close()

@@ -1,10 +1,12 @@
 """Kernel mean matching: reweight the source rows, and leave the features alone."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from shiftmatch.base.domains import Domains
+from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_number
@@ -22,6 +24,7 @@ _FACTORISED_ROWS = 300
 _STORED_ROWS = 4000
 # Holds the gradient to 1e-4, far under the sampling error of the target's kernel mean.
 _TOLERANCE = 0.01
+_LEAST_WEIGHT = 0.01  # for a class that would have none
 
 
 class KMM(WrapperClassifier):
@@ -73,12 +76,8 @@ class KMM(WrapperClassifier):
         weights = domains.sample_weight[used]
         if domains.X_unlabeled is not None:
             source = take_rows(domains.X, used)
-            weights = weights * self._match(source, domains.X_unlabeled, weights / weights.sum())
-        if len(np.unique(domains.y[used][weights > 0])) < 2:
-            raise ValueError(
-                "Matching put all the weight on one class: the target resembles no other. "
-                "Lower max_weight or raise ridge."
-            )
+            matched = self._match(source, domains.X_unlabeled, weights / weights.sum())
+            weights = weights * _with_every_class(matched, domains.y[used])
         self.weights_ = np.zeros(len(used))
         self.weights_[used] = weights
         return Weighting.unless_ones(used, weights)
@@ -98,4 +97,19 @@ class KMM(WrapperClassifier):
         K = kernel_matrix(source, source, gamma)
         if len(shares) > _FACTORISED_ROWS:
             return solve_matrix_free(problem, K.dot, tol=_TOLERANCE)
-        return solve_with_osqp(problem, K)
+        return solve_with_osqp(problem, K, tol=_TOLERANCE)
+
+
+def _with_every_class(weights: Array, y: Array) -> Array:
+    classes, codes = np.unique(y, return_inverse=True)
+    lost = np.bincount(codes, weights) == 0
+    if not lost.any():
+        return weights
+    warnings.warn(
+        f"Matching left no weight on these classes, which the target does not resemble: "
+        f"{shown_classes(classes[lost])}. Their rows keep {_LEAST_WEIGHT:.0%} of their own. Lower "
+        "max_weight or raise ridge to spread the weight.",
+        UserWarning,
+        stacklevel=5,
+    )
+    return np.where(lost[codes], _LEAST_WEIGHT, weights)

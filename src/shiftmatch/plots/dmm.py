@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.decomposition import TruncatedSVD
 from sklearn.manifold import TSNE
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
@@ -205,7 +205,11 @@ def _as_seen_by(model: Any, X_source: RowsLike, X_target: RowsLike) -> tuple[Row
     if hasattr(model, "transform"):
         source = model.transform(X_source, sample_domain=np.ones(source.shape[0], dtype=int))
         source, target = check_pair(source, model.transform(X_target))
-    weights = check_weights(getattr(model, "weights_", None), source.shape[0], "model.weights_")
+    weights = getattr(model, "weights_", np.ones(source.shape[0]))
+    if has_fit_parameter(model, "y_target"):
+        weights = weights[: source.shape[0]]  # those of labelled target rows follow
+    # With all the weight on the target's labels, no source row counts for more than another.
+    weights = check_weights(weights if weights.any() else None, source.shape[0], "model.weights_")
     return source, target, weights / weights.mean()
 
 

@@ -13,7 +13,7 @@ from shiftmatch.discrepancy.distance import domain_distance
 from shiftmatch.discrepancy.mmd import mmd2
 from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 from shiftmatch.report.run import Run
-from shiftmatch.tables.shift import sample_rows
+from shiftmatch.tables.samples import sample_rows
 
 _COMPARED_ROWS = 1000
 

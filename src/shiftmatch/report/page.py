@@ -10,8 +10,9 @@ from shiftmatch import __version__
 from shiftmatch.report import charts
 from shiftmatch.report.adaptation import before_and_after, lightest_rows
 from shiftmatch.report.run import Run
+from shiftmatch.tables.comparison import measure_shift
+from shiftmatch.tables.options import Notes
 from shiftmatch.tables.outputs import atomic_path
-from shiftmatch.tables.shift import column_shifts, overall_shift
 
 _MEASURED_ROWS = 2000  # of each domain
 _LISTED = 10
@@ -29,6 +30,9 @@ def write_report(path: Path, run: Run, facts: dict[str, Any], seed: int) -> None
     weights = run.source_weights()
     measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.labels.used[:-1])) > 1
     views = before_and_after(run, _MEASURED_ROWS, seed) if measurable else {}
+    shift, columns = (
+        measure_shift(run.inputs, _MEASURED_ROWS, seed, Notes()) if measurable else (None, [])
+    )
     lightest = [] if weights is None else lightest_rows(run, weights, _LISTED)
     environment = Environment(
         loader=PackageLoader("shiftmatch", "report"),
@@ -44,8 +48,8 @@ def write_report(path: Path, run: Run, facts: dict[str, Any], seed: int) -> None
         estimator=repr(run.model.estimator_),
         projects=hasattr(run.model.estimator_, "transform"),
         measured_rows=_MEASURED_ROWS,
-        shift=overall_shift(run.inputs, _MEASURED_ROWS, seed) if measurable else None,
-        columns=column_shifts(run.inputs, _MEASURED_ROWS, seed)[:_LISTED] if measurable else [],
+        shift=shift,
+        columns=columns[:_LISTED],
         views=views,
         scatters={name: charts.scatter(view) for name, view in views.items()},
         histogram=None if weights is None else charts.histogram(weights),

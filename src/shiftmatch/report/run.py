@@ -41,7 +41,10 @@ class Run:
             {"file": table.origin, "rows": len(table), "labels_used": int(mask.sum())}
             for table, mask in zip(self.inputs.tables, self.labels.used, strict=True)
         ]
-        kinds = dict.fromkeys(column["kind"] for column in encoder.columns_)
+        kind_of = {column["name"]: column["kind"] for column in encoder.columns_}
+        columns: dict[str, list[str]] = {}
+        for name in filter(kind_of.__contains__, self.inputs.layout):
+            columns.setdefault(kind_of[name], []).append(name)
         values, used = self.labels.values, self.labels.used
         source_labels = np.concatenate(values[:-1])[np.concatenate(used[:-1])]
         facts: dict[str, Any] = {
@@ -49,7 +52,7 @@ class Run:
             "sources": counts[:-1],
             "target": counts[-1],
             "label": self.inputs.label,
-            "columns": {kind: encoder.names(kind) for kind in kinds},
+            "columns": columns,
             "features": encoder.width(),
             "classes": [
                 {

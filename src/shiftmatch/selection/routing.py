@@ -3,11 +3,14 @@
 from inspect import signature
 from typing import Any
 
-from sklearn import get_config
+from sklearn import clone, get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from shiftmatch.base.domains import DomainEstimator, ids_if_fitted_on
 from shiftmatch.base.types import Array, RowsLike
+
+_DOMAIN_SETTINGS = ("labeled_target_domain", "alpha", "domain_weights")
 
 
 def predict_in_domain(estimator: Any, X: RowsLike, ids: Array | None) -> Array:
@@ -21,6 +24,27 @@ def fit_in_domains(estimator: Any, X: RowsLike, y: Array, ids: Array) -> Any:
     if not names:
         raise ValueError(f"The fit of {type(estimator).__name__} takes no sample_domain.")
     return estimator.fit(X, y, **dict.fromkeys(names, ids))
+
+
+def training_ids(estimator: Any, y: Any) -> Array | None:
+    """Return the rows' ``sample_domain``, if the estimator was fitted on this very y."""
+    found = (ids_if_fitted_on(part, y) for part in _parts(estimator))
+    return next((ids for ids in found if ids is not None), None)
+
+
+def without_domain_settings(estimator: Any) -> Any:
+    """Return a clone that expects no labelled target and no particular sources."""
+    fresh = clone(estimator)
+    for part in _parts(fresh):
+        if isinstance(part, DomainEstimator):
+            defaults = signature(type(part)).parameters
+            part.set_params(**{n: defaults[n].default for n in _DOMAIN_SETTINGS if n in defaults})
+    return fresh
+
+
+def _parts(estimator: Any) -> list[Any]:
+    nested = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [estimator, *nested]
 
 
 def _call(estimator: Any, method: str, X: RowsLike, ids: Array | None) -> Any:

@@ -4,12 +4,13 @@ A search hands its scorer only the held-out rows. Scorers that also need the tar
 therefore given the search's X and ``sample_domain`` when they are made.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -18,7 +19,12 @@ from shiftmatch.base.domains import check_sample_domain
 from shiftmatch.base.types import Array, RowsLike
 from shiftmatch.base.validation import check_labels, check_number, check_rows, check_weights
 from shiftmatch.discrepancy.weights import match_weights
-from shiftmatch.selection.routing import fit_in_domains, predict_in_domain
+from shiftmatch.selection.routing import (
+    fit_in_domains,
+    predict_in_domain,
+    training_ids,
+    without_domain_settings,
+)
 
 
 class SourceScorer:
@@ -55,6 +61,16 @@ class SourceScorer:
     ) -> float:
         """Score a fitted estimator on X, less any rows whose ``sample_domain`` is negative."""
         n_rows = _count_rows(X)
+        if sample_domain is None:
+            sample_domain = self._ids if n_rows == len(self._ids) else training_ids(estimator, y)
+        if sample_domain is None and np.sum(self._ids >= 0) < n_rows < len(self._ids):
+            warnings.warn(
+                "There are more rows to score than the source has, and no sample_domain says which "
+                "are the target's, so the score is NaN. Turn on scikit-learn's metadata routing.",
+                UserWarning,
+                stacklevel=2,
+            )
+            return np.nan
         ids = self._held_out_ids(sample_domain, n_rows)
         source = np.arange(n_rows) if ids is None else np.flatnonzero(ids >= 0)
         if len(source) == 0:
@@ -73,6 +89,10 @@ class SourceScorer:
         for name in ("sample_domain", "sample_weight"):
             request.score.add_request(param=name, alias=True)
         return request
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks each one this."""
+        return True
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(metric={getattr(self._metric, '__name__', self._metric)})"
@@ -138,7 +158,8 @@ class CircularScorer(SourceScorer):
 
     Circular, or reverse, validation (Bruzzone and Marconcini, 2010). The model labels the target.
     A clone learns from those labels with the source as its unlabelled target, and is scored on
-    the held-out rows. So each score costs one more fit, which gets no ``sample_weight``.
+    the held-out rows. So each score costs one more fit, which gets no ``sample_weight`` and
+    no true target labels.
 
     Parameters
     ----------
@@ -166,9 +187,8 @@ class CircularScorer(SourceScorer):
             return np.repeat(guesses[:1], _count_rows(X))
         labels = np.repeat(guesses[:1], len(in_target))
         labels[in_target] = guesses
-        # An id not yet in use cannot be mistaken for the estimator's labeled_target_domain.
-        reversed_ids = np.where(in_target, max(self._ids.max(), 0) + 1, -1)
-        reverse = fit_in_domains(clone(estimator), self._X, labels, reversed_ids)
+        reversed_ids = np.where(in_target, 1, -1)
+        reverse = fit_in_domains(without_domain_settings(estimator), self._X, labels, reversed_ids)
         return predict_in_domain(reverse, X, np.full(_count_rows(X), -1))
 
 

@@ -12,11 +12,12 @@ from sklearn.model_selection import (
     StratifiedKFold,
     StratifiedShuffleSplit,
 )
-from sklearn.utils.multiclass import type_of_target
 
 from shiftmatch.base.domains import check_sample_domain
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_count, check_labels
+
+_FEW_VALUES, _RARE = 20, 5
 
 
 class _SourceSplitter(BaseCrossValidator):
@@ -42,7 +43,7 @@ class _SourceSplitter(BaseCrossValidator):
             raise ValueError("sample_domain is negative on every row, so there are no source rows.")
         # Going through a list sheds the object type that placeholders on target rows may force.
         labels = None if y is None else np.array(check_labels(y, n_rows)[source].tolist())
-        stratify = labels is not None and type_of_target(labels) in ("binary", "multiclass")
+        stratify = labels is not None and self._holds_classes(labels)
         for _, test in self._source_splitter(stratify).split(source, labels):
             held_out = np.sort(source[test])
             yield np.delete(np.arange(n_rows), held_out), held_out
@@ -50,6 +51,18 @@ class _SourceSplitter(BaseCrossValidator):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits."""
         return self.n_splits
+
+    def _holds_classes(self, labels: Array) -> bool:
+        """Whole numbers may as well be prices or counts: many values, some of them rare."""
+        if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+            return False
+        counts = np.unique(labels, return_counts=True)[1]
+        if labels.dtype.kind in "fiu" and len(counts) > _FEW_VALUES and counts.min() < _RARE:
+            return False
+        return self._can_stratify(counts)
+
+    def _can_stratify(self, counts: Array) -> bool:
+        raise NotImplementedError
 
     def _source_splitter(self, stratify: bool) -> Any:
         raise NotImplementedError
@@ -72,6 +85,9 @@ class SourceKFold(_SourceSplitter):
         self.sample_domain = _check_ids(sample_domain)
         self.n_splits = check_count(n_splits, "n_splits", low=2)
         self.random_state = random_state
+
+    def _can_stratify(self, counts: Array) -> bool:
+        return counts.max() >= self.n_splits
 
     def _source_splitter(self, stratify: bool) -> Any:
         kind = StratifiedKFold if stratify else KFold
@@ -104,6 +120,10 @@ class SourceShuffleSplit(_SourceSplitter):
         self.n_splits = check_count(n_splits, "n_splits")
         self.test_size = test_size
         self.random_state = random_state
+
+    def _can_stratify(self, counts: Array) -> bool:
+        n_test = self.test_size * counts.sum() if self.test_size < 1 else self.test_size
+        return counts.min() > 1 and len(counts) <= min(n_test, counts.sum() - n_test)
 
     def _source_splitter(self, stratify: bool) -> Any:
         kind = StratifiedShuffleSplit if stratify else ShuffleSplit

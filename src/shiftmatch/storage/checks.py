@@ -17,13 +17,21 @@ from shiftmatch.base.validation import check_rows
 from shiftmatch.dmm.anchors import LeastSquares
 from shiftmatch.dmm.committee import Committee, Member
 from shiftmatch.dmm.views import View
-from shiftmatch.storage.schema import COLUMNS, SCHEMA, name_of
+from shiftmatch.storage.schema import COLUMNS, SCHEMA, WATCHED, name_of
 from shiftmatch.storage.table_model import TableModel
 from shiftmatch.svm.cells import Cells, Partition
-from shiftmatch.tables.features.encoder import TableEncoder
+from shiftmatch.tables.encoder import TableEncoder
+from shiftmatch.tables.features.encoding import Encoding
 from shiftmatch.tables.features.kinds import LEARNT, LEFT_OUT
+from shiftmatch.tables.keywords import options_of
 
 _FORM = re.compile(r"(\w+)(?:\[(.*)\])?")
+_READING_TYPES = {
+    **dict.fromkeys(("encoding", "decimal", "delimiter"), str),
+    **dict.fromkeys(("quotes", "header", "pad_rows"), bool),
+    **dict.fromkeys(("skip_rows", "skip_footer"), int),
+    "names": tuple,
+}
 _WIDEST = 1 << 25  # features
 
 
@@ -49,7 +57,7 @@ def check_state(model: Any, state: Mapping[str, Any]) -> None:
     name = type(model).__name__
     if is_dataclass(model):
         _check_forms(name, vars(model), SCHEMA[name][1])
-    elif state or isinstance(model, TableModel | TableEncoder):
+    elif state or isinstance(model, TableModel | Encoding):
         _check_forms(name, state, SCHEMA[name][1])
     if name == "DMM" and state:
         _check_dmm(model)
@@ -59,8 +67,14 @@ def check_state(model: Any, state: Mapping[str, Any]) -> None:
         _check_view(model)
     elif isinstance(model, Committee):
         _check_committee(model)
-    elif isinstance(model, TableEncoder):
-        _check_encoder(model)
+    elif isinstance(model, Encoding):
+        _check_encoding(model)
+    elif isinstance(model, TableEncoder) and state:
+        options_of(model)
+        if type(state["_encoding"]) is not Encoding or not all(
+            type(n) is str for n in model.kinds_
+        ):
+            raise ValueError("A TableEncoder needs an encoding, and the names of its columns.")
     elif isinstance(model, TableModel):
         _check_table_model(model)
     elif isinstance(model, Pipeline):
@@ -74,6 +88,12 @@ def check_runs(model: Any) -> None:
     estimator = model.estimator_ if isinstance(model, TableModel) else model
     if not _is_fitted(estimator):
         raise ValueError("it holds no fitted estimator")
+    if isinstance(estimator, Pipeline) and isinstance(estimator[0], TableEncoder) and estimator[1:]:
+        if len(estimator[0].get_feature_names_out()) != estimator[1:].n_features_in_:
+            raise ValueError("its encoder's features are not those of the next step")
+        estimator = estimator[1:]
+    if isinstance(estimator[0] if isinstance(estimator, Pipeline) else estimator, TableEncoder):
+        return  # its state has been checked whole, and a row of zeros is no table
     row = np.zeros((1, estimator.n_features_in_))
     for method in ("predict", "predict_proba", "decision_function", "transform"):
         if hasattr(estimator, method):
@@ -195,14 +215,20 @@ def _check_committee(committee: Committee) -> None:
         raise ValueError("A committee's weights must be shares that sum to 1.")
 
 
-def _check_encoder(encoder: TableEncoder) -> None:
+def _check_encoding(encoder: Encoding) -> None:
     for column in encoder.columns_:
         if column["kind"] not in (*LEARNT, *LEFT_OUT):
             raise ValueError("A column is of no known kind.")
         forms = {"name": "text", "kind": "text", **COLUMNS.get(column["kind"], {})}
+        if "gaps" in column:
+            forms |= {"gaps": "floats[]", **WATCHED.get(column["kind"], {})}
         _check_forms("A column", column, forms)
+        if len(column.get("range", (0, 0))) != 2 or not 0 <= column.get("gaps", 0) <= 1:
+            raise ValueError("A column's range or share of gaps is not one.")
         if "levels" in column and not 0 < len(set(column["levels"])) == len(column["levels"]):
             raise ValueError("A column's categories or terms are missing or repeated.")
+    if encoder.block_ranges_ is not None and encoder.block_ranges_.shape[1] != 3:
+        raise ValueError("The ranges of a sparse matrix must each be a column and two ends.")
     n_numeric = len(encoder.of_kind("numeric"))
     if encoder.block_width_ and encoder.of_kind(*LEARNT):
         raise ValueError("The encoder has both a sparse matrix and columns.")
@@ -216,8 +242,11 @@ def _check_encoder(encoder: TableEncoder) -> None:
 
 def _check_table_model(model: TableModel) -> None:
     estimator = model.estimator_
-    if type(model.encoder_) is not TableEncoder or not hasattr(estimator, "predict"):
+    if type(model.encoder_) is not Encoding or not hasattr(estimator, "predict"):
         raise ValueError("The model needs an encoder and an estimator that predicts.")
+    for key, value in (model.reading_ or {}).items():
+        if type(value) is not _READING_TYPES.get(key) or (type(value) is int and value < 0):
+            raise ValueError(f"The model's reading option {key!r} is unknown or malformed.")
     if model.encoder_.width() != estimator.n_features_in_:
         raise ValueError("The encoder's features are not those of the estimator.")
     if len(model.classes_) != (0 if is_regressor(estimator) else len(estimator.classes_)):

@@ -9,11 +9,15 @@ from shiftmatch.dmm.vote import GAUSSIAN, LINEAR, MATCHED, describe
 from shiftmatch.svm.linear import WeightedLinearSVC
 
 
-def upgraded(name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """Return the state of an object of this class. Today's is returned as it is."""
+def upgraded(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the class and the state of a stored object. Today's are returned as they are."""
     if name == "DMM" and state and "projection_" not in state:
-        return state | _blend_as_members(state)
-    return state
+        return name, state | _blend_as_members(state)
+    if name == "TableEncoder" and "columns_" in state:  # then the name of a private class
+        return "Encoding", state | {"block_ranges_": None}
+    if name == "TableModel":
+        return name, {"reading_": None} | state
+    return name, state
 
 
 def _blend_as_members(state: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,11 @@ A final ? also allows None, or no such attribute.
 
 from importlib import import_module
 
-_INPUT = {"n_features_in_": "size[d]", "feature_names_in_": "names[d]?"}
+_INPUT = {
+    "n_features_in_": "size[d]",
+    "feature_names_in_": "names[d]?",
+    "_column_labels": "names[d]?",
+}
 _CLASSIFIER = {**_INPUT, "classes_": "labels[k]"}
 _SUBSPACE = {
     **_CLASSIFIER,
@@ -158,10 +162,15 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
         {**_INPUT, "domains_": "ints[j]", "mean_": "floats[j,d]", "scale_": "floats[j,d]"},
     ),
     "TableEncoder": (
-        "shiftmatch.tables.features.encoder",
+        "shiftmatch",
+        {**_INPUT, "_encoding": "data", "kinds_": "data", "notes_": "names[n]"},
+    ),
+    "Encoding": (
+        "shiftmatch.tables.features.encoding",
         {
             "columns_": "data",
             "block_width_": "size[b]",
+            "block_ranges_": "floats[w,e]?",
             "scaler_": "model[x]?",
             "unit_rows_": "flag",
         },
@@ -176,6 +185,7 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
             "layout_": "names[a]",
             "missing_": "names[b]",
             "not_missing_": "names[c]",
+            "reading_": "data",
         },
     ),
     "Pipeline": ("sklearn.pipeline", {}),
@@ -185,11 +195,17 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
     "Ridge": ("sklearn.linear_model", _LINEAR_REGRESSOR),
 }
 
-# A fitted column of a TableEncoder, by its kind. Columns that are left out have only a name.
+# A fitted column of an Encoding, by its kind. Columns that are left out have only a name.
 COLUMNS: dict[str, dict[str, str]] = {
     "numeric": {"median": "floats[]", "dates": "flag"},
     "categorical": {"levels": "names[t]"},
-    "text": {"levels": "names[t]", "idf": "floats[t]"},
+    "text": {"levels": "names[t]", "idf": "floats[t]", "weight": "positive?"},
+    "vector": {"middle": "floats[t]", "radius": "floats[]", "weight": "positive?"},
+}
+# From format 2 on, each also has its share of "gaps", and what new files are held against.
+WATCHED: dict[str, dict[str, str]] = {
+    "numeric": {"range": "floats[e]", "usual": "floats[e]"},
+    "categorical": {"exact": "flag", "spellings": "names[t]", "unusual": "names[u]"},
 }
 
 

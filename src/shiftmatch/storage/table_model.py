@@ -12,8 +12,13 @@ from sklearn.base import is_regressor
 from sklearn.utils.metaestimators import available_if
 
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.tables.features.encoder import TableEncoder
+from shiftmatch.base.validation import recorded_names
+from shiftmatch.dmm.estimator import DMM
+from shiftmatch.svm.kernel import WeightedSVC
+from shiftmatch.tables import cells
+from shiftmatch.tables.features.encoding import Encoding
 from shiftmatch.tables.features.kinds import LEARNT
+from shiftmatch.tables.features.watch import Watch
 from shiftmatch.tables.formats.typed import frame_table
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions, listed
@@ -33,15 +38,16 @@ class TableModel:
     """
 
     estimator_: Any
-    encoder_: TableEncoder
+    encoder_: Encoding
     classes_: Array
     label_: str | None
     layout_: list[str]
     missing_: list[str]
     not_missing_: list[str]
+    reading_: dict[str, Any] | None  # the other reading options; None in a file of format 1
 
     def predict(self, data: Any) -> Array:
-        """Return a label for each row of a file or a pandas data frame."""
+        """Return a label for each row of a file, or of a pandas, polars or Arrow frame."""
         return np.concatenate([self._labels(rows) for rows in self._encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
@@ -57,24 +63,39 @@ class TableModel:
 
     def chunks(self, data: Any, options: ReadOptions, notes: Notes) -> Iterator[tuple[Table, Rows]]:
         """Yield each part of the data, as read and as encoded."""
+        needed = set(map(cells.name_key, [*self._needed(), options.id_column or ""]))
         options = replace(
             options,
             label=self.label_,
             expected=tuple(self.layout_),
             missing=(*self.missing_, *options.missing),
             not_missing=(*self.not_missing_, *options.not_missing),
+            is_used=lambda name: cells.name_key(name) in needed,
+            raw_durations=self.reading_ is None,
         )
         if isinstance(data, str | os.PathLike):
-            tables = read_chunks(os.fspath(data), options, notes)
-        elif hasattr(data, "iloc"):
-            tables = iter([frame_table(data, options)])
+            tables = read_chunks(os.fspath(data), options, notes, remembered=self.reading_)
         else:
-            raise TypeError(f"data must be a path or a data frame, not {type(data).__name__}.")
+            options = replace(options, decimal=(self.reading_ or {}).get("decimal"))
+            tables = iter([frame_table(data, "the data frame", options)])
+        watch = self._watch()
         for table in tables:
             table = table.named_like(self.layout_, self.label_, notes)
-            yield table, self._encode(table, notes)
+            rows = self._encode(table, notes)
+            watch.see(table, notes)
+            yield table, rows
+        watch.report(table.origin, notes)
+
+    def _needed(self) -> list[str]:
+        return self.encoder_.names(*LEARNT)
+
+    def _watch(self) -> Watch:
+        return self.encoder_.watch()
 
     def _encode(self, table: Table, notes: Notes) -> Rows:
+        known = {*map(cells.name_key, self.layout_), *map(cells.name_key, table.index)}
+        if extra := [name for name in table.names if cells.name_key(name) not in known]:
+            notes.add(f"{table.origin}: the model does not know {listed(extra)}.")
         return self.encoder_.transform(table, notes)
 
     def _labels(self, rows: Rows) -> Array:
@@ -93,14 +114,18 @@ class TableModel:
         return {f"{name} (id)" if name in outputs else name: ids} | outputs
 
     def _predictions(self, rows: Rows) -> dict[str, Array]:
-        outputs = {"prediction": self._labels(rows)}
         if hasattr(self.estimator_, "predict_proba"):
             prefix, values = "probability", self.estimator_.predict_proba(rows)
         elif hasattr(self.estimator_, "decision_function"):
             prefix, values = "score", self.estimator_.decision_function(rows)
             values = np.column_stack([-values, values]) if values.ndim == 1 else values
         else:
-            return outputs
+            return {"prediction": self._labels(rows)}
+        # These predict their highest score, and are too slow to ask twice.
+        by_score = isinstance(self.estimator_, DMM | WeightedSVC)
+        outputs = {
+            "prediction": self.classes_[values.argmax(axis=1)] if by_score else self._labels(rows)
+        }
         names = (f"{prefix}_{label}" for label in self.classes_)
         return outputs | dict(zip(names, values.T, strict=True))
 
@@ -117,9 +142,14 @@ class BareModel(TableModel):
             raise ValueError(f"The model is a {type(estimator).__name__}, which does not predict.")
         self.estimator_, self.label_ = estimator, None
         self.classes_ = np.asarray(getattr(estimator, "classes_", []))
-        self.layout_ = list(getattr(estimator, "feature_names_in_", ()))
-        self.layout_ = self.layout_ or positions(estimator.n_features_in_)
-        self.missing_, self.not_missing_ = [], []
+        self.layout_ = recorded_names(estimator) or positions(estimator.n_features_in_)
+        self.missing_, self.not_missing_, self.reading_ = [], [], {}
+
+    def _needed(self) -> list[str]:
+        return self.layout_
+
+    def _watch(self) -> Watch:
+        return Watch([], draws_in=False)
 
     def _encode(self, table: Table, notes: Notes) -> Rows:
         if table.open_ended:
@@ -130,7 +160,8 @@ class BareModel(TableModel):
         if table.block is not None:
             return table.block
         has_names = hasattr(self.estimator_, "feature_names_in_")
-        if table.named and not has_names:  # then only the order can match the columns
+        if table.named and not recorded_names(self.estimator_):  # then only the order can match
+            table = table.without(table.index)
             if len(table.names) != len(self.layout_):
                 raise ValueError(
                     f"{table.origin} has {len(table.names)} columns, but the model was fitted on "

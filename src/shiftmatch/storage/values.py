@@ -114,7 +114,8 @@ def unpack(node: Any, arrays: dict[int, Array], seen: list[Any]) -> Any:
             "state": dict(state),
         }:
             given, state = ({k: inner(v) for k, v in part.items()} for part in (given, state))
-            built = _build(name, given, upgraded(name, state))
+            name, state = upgraded(name, state)
+            built = _build(name, given, state)
             seen += [built] if name in _SHARED else []
             return built
         case {"type": "same", "index": int(index)} if 0 <= index < len(seen):

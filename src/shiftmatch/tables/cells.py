@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from shiftmatch.tables.options import ReadOptions
 
@@ -25,6 +26,9 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_DURATION = re.compile(
+    r"(?:(-?\d{1,9}) days?)?(?:,? ?\+?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?))?", re.ASCII
+)
 _LONGEST_NUMBER = 100
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -44,9 +48,16 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+@lru_cache(1 << 16)
 def name_key(name: str) -> str:
     """Return the form in which column names are compared."""
     return fold(name.replace("_", " ")) or name
+
+
+def exact_key(text: str) -> str:
+    """Return a form that keeps spellings apart. A number is still equal to itself in any."""
+    key = value_key(text)
+    return key if _PLAIN_NUMBER.fullmatch(key) else unicodedata.normalize("NFC", text)
 
 
 def value_key(text: str) -> str:
@@ -62,9 +73,13 @@ def value_key(text: str) -> str:
     return key
 
 
+def is_id_column(options: ReadOptions, column: str) -> bool:
+    return options.id_column is not None and name_key(column) == name_key(options.id_column)
+
+
 def gap_words(options: ReadOptions, column: str | None = None) -> frozenset[str]:
     """Return the lower-case texts that mean "no value"."""
-    if column and options.id_column and name_key(column) == name_key(options.id_column):
+    if column and is_id_column(options, column):
         return frozenset({""})
     words = _GAPS | _SPREADSHEET_ERRORS | {word.strip().lower() for word in options.missing}
     return frozenset(words - {word.strip().lower() for word in options.not_missing})
@@ -101,6 +116,14 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     proofs = (readings(text) for text in set(texts) if "." in text or "," in text)
     marks = {mark for found in proofs if len(found) == 1 for mark in found}
     return marks.pop() if len(marks) == 1 else None
+
+
+def seconds(text: str) -> float | None:
+    """Return a duration as pandas, Python and spreadsheets write it, or None."""
+    if not (match := _DURATION.fullmatch(text)) or not text:
+        return None
+    days, hours, minutes, rest = (float(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + rest
 
 
 def is_date(text: str) -> bool:

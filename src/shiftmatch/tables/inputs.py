@@ -1,22 +1,22 @@
-"""Several files as one problem: their columns matched up, and their labels in one spelling."""
+"""Several tables as one problem: their columns matched up and encoded."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import align_rows
 from shiftmatch.tables import cells
-from shiftmatch.tables.features.columns import categories_of
-from shiftmatch.tables.features.encoder import TableEncoder
+from shiftmatch.tables.features.encoding import Encoding
 from shiftmatch.tables.numbers import read_numbers
-from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed, quoted
-from shiftmatch.tables.reading import read_table
+from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed
+from shiftmatch.tables.reading import read_any
 from shiftmatch.tables.table import Table
-
-_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,55 @@ class Inputs:
 
     tables: list[Table]
     rows: list[Rows]
-    encoder: TableEncoder
+    encoder: Encoding
     layout: list[str]  # the columns in the order that a file without a header must have
     label: str | None
+
+    def domain_ids(self) -> Array:
+        """Return each row's domain: 1, 2, ... for the sources, and -1 for the target."""
+        return np.repeat([*range(1, len(self.tables)), -1], list(map(len, self.tables)))
+
+
+def read_tables(
+    data: Sequence[Any],
+    titles: Sequence[str],
+    read: ReadOptions,
+    features: FeatureOptions,
+    notes: Notes,
+) -> list[Table]:
+    """Read files or data frames. The first with a header tells the others what to look for."""
+    ignored = [given for given, kind in features.kinds.items() if kind == "ignored"]
+    unused = {cells.name_key(name) for given in ignored for name in (given, *given.split(","))}
+    tables: list[Table] = []
+    for each, title in zip(data, titles, strict=True):
+        known = next((table for table in tables if table.named), None)
+        is_used: Callable[[str], bool] = partial(_is_used, known, unused)
+        options = replace(read, expected=tuple(known.names if known else ()), is_used=is_used)
+        tables.append(read_any(each, title, options, notes))
+        if read.header is None:
+            _check_not_reordered(tables[0], tables[-1])
+    return tables
+
+
+def _check_not_reordered(first: Table, other: Table) -> None:
+    """A header of numbers passes for data, and its columns would be matched by position."""
+    if (
+        first.named
+        or first.block is not None
+        or not pa.types.is_large_string(first.columns[0].type)
+    ):
+        return
+    row = [column[0].as_py() for column in first.columns]
+    theirs = other.names if other.named else [column[0].as_py() for column in other.columns]
+    if row != theirs and set(row) == set(theirs) and len(set(row)) == len(row) > 2:
+        raise ValueError(
+            f"{first.origin} and {other.origin} begin with the same values in another order. If "
+            "these name the columns, pass --header; if they are rows, --no-header."
+        )
+
+
+def _is_used(known: Table | None, unused: set[str], name: str) -> bool:
+    return cells.name_key(name) not in unused and (known is None or name in known)
 
 
 def load_inputs(
@@ -37,16 +83,27 @@ def load_inputs(
     notes: Notes,
     *,
     needs_label: bool = False,
-    shared_only: bool = False,
 ) -> Inputs:
-    """Read and encode the files. The last is the target.
+    """Read and encode the files. The last is the target."""
+    tables = read_tables(files, files, read, features, notes)
+    return encode_tables(tables, read, features, notes, needs_label=needs_label)
 
-    A column that some file lacks is an error or, with ``shared_only``, left out with a note.
+
+def encode_tables(
+    tables: list[Table],
+    read: ReadOptions,
+    features: FeatureOptions,
+    notes: Notes,
+    *,
+    domains: Sequence[int] | None = None,
+    needs_label: bool = False,
+) -> Inputs:
+    """Match the tables' columns and encode them. By default the last table is the target.
+
+    A column that some table lacks is an error or, in a comparison, left out with a note.
     """
-    tables: list[Table] = []
-    for file in files:
-        known = tuple(name for table in tables if table.named for name in table.names)
-        tables.append(read_table(file, replace(read, expected=known), notes))
+    domains = domains or [*range(1, len(tables)), -1]
+    tables = _without_indexes(tables, [read.label, read.id_column, *features.kinds], notes)
     tables[0] = tables[0].without_empty_end()
     # The first source with a header names the columns; failing that, the target may.
     reference = next((table for table in tables if table.named), tables[0])
@@ -64,15 +121,56 @@ def load_inputs(
     kinds = _chosen_kinds(features.kinds, reference, tables)
     names = [name for name in reference.names if name != label]
     for table in tables:
-        if shared_only and (absent := [name for name in names if name not in table]):
+        if features.comparing and (absent := [name for name in names if name not in table]):
             notes.add(f"{reference.origin}: ignored {listed(absent)}, which {table.origin} lacks.")
             names = [name for name in names if name in table]
         if extra := [name for name in table.names if name not in reference]:
             notes.add(f"{table.origin}: ignored {listed(extra)}, which {reference.origin} lacks.")
-    encoder = TableEncoder().fit(tables, names, replace(features, kinds=kinds), notes)
-    domains = [*range(1, len(tables)), -1]
-    rows = [encoder.transform(t, notes, domain) for t, domain in zip(tables, domains, strict=True)]
+    tables = _at_one_precision(
+        tables, [name for name in names if name not in kinds or kinds[name] == "numeric"]
+    )
+    encoder = Encoding().fit(tables, domains, names, replace(features, kinds=kinds), notes)
+    rows = []
+    for table, domain in zip(tables, domains, strict=True):
+        rows.append(encoder.transform(table, notes, domain))
+        watch = encoder.watch()
+        watch.see(table, notes)
+        if domain < 0 and not features.comparing:  # a comparison says this better
+            watch.report(table.origin, notes)
     return Inputs(tables, align_rows(*rows), encoder, reference.names, label)
+
+
+def _without_indexes(tables: list[Table], named: list[str | None], notes: Notes) -> list[Table]:
+    """pandas' row labels are no column, unless the user or another table says that they are."""
+    if not any(table.index for table in tables):
+        return tables
+    keys = {cells.name_key(name) for given in named if given for name in (given, *given.split(","))}
+    keys |= {cells.name_key(name) for t in tables for name in t.names if name not in t.index}
+    kept = []
+    for table in tables:
+        dropped = sorted(name for name in table.index if cells.name_key(name) not in keys)
+        if shown := [name for name in dropped if not name.startswith("__index_level_")]:
+            notes.add(f"{table.origin}: ignored the index {listed(shown)} (see --categorical).")
+        kept.append(replace(table.without(dropped), index=frozenset()))
+    return kept
+
+
+def _at_one_precision(tables: list[Table], names: list[str]) -> list[Table]:
+    """Round a column to float32 if any table has it so, or equal values would differ."""
+    single = [n for n in names if any(n in t and t[n].type == pa.float32() for t in tables)]
+    rounded = []
+    for table in tables:
+        columns = {}
+        for name in single:
+            if name in table and table[name].type != pa.float32() and not table.is_unreadable(name):
+                with suppress(ValueError, FloatingPointError), np.errstate(over="raise"):
+                    values = read_numbers(table, name).astype(np.float32)
+                    columns[table.own_name(name)] = pa.array(values, from_pandas=True)
+        merged = [
+            columns.get(n, column) for n, column in zip(table.names, table.columns, strict=True)
+        ]
+        rounded.append(replace(table, columns=merged) if columns else table)
+    return rounded
 
 
 def _chosen_kinds(kinds: dict[str, str], reference: Table, tables: list[Table]) -> dict[str, str]:
@@ -93,72 +191,3 @@ def _with_label_added(source: Table, target: Table, wanted: str | None) -> Table
     place = source.names.index(source.label or source.resolve(wanted or "", "--label"))
     names = [*target.names[:place], "label", *target.names[place:]]
     return replace(source, names=names, named=True, label="label")
-
-
-def read_classes(
-    tables: Sequence[Table],
-    label: str,
-    *,
-    allow_new: bool,
-    renamed: Mapping[str, str] | None = None,
-) -> tuple[list[str], list[Array]]:
-    """Return the classes as the user spells them, and each row's index into them, or NaN.
-
-    A class that only the last table (the target) has is refused, unless ``allow_new``.
-    ``renamed`` maps labels to those that they are to be read as.
-    """
-    keys = [
-        categories_of(table, label) if label in table else np.full(len(table), "", dtype=object)
-        for table in tables
-    ]
-    keys = _rename(keys, renamed, label) if renamed else keys
-    spelling = {cells.value_key(new): new for new in (renamed or {}).values()}
-    for part in (tables[:-1], tables[-1:]):
-        counts = Counter(text for table in part if label in table for text in table.texts(label))
-        for text, _ in counts.most_common():
-            spelling.setdefault(cells.value_key(text), " ".join(text.split()))
-    known = {key for source in keys[:-1] for key in source} - {""}
-    new = np.array([key not in known and key != "" for key in keys[-1]])
-    order = sorted(known | set(keys[-1][new]), key=_natural_order)
-    _check_class_count(order, spelling, sum(np.sum(k != "") for k in keys), tables[0], label)
-    if new.any() and not allow_new:
-        row = int(new.argmax())
-        text = quoted(tables[-1].texts(label)[row])
-        raise ValueError(
-            f"{tables[-1].place(row, label)}: no source has the label {text}. If it means "
-            f"no label, pass --missing {text}; if it is a new class, --new-classes; "
-            "if it spells a source's label differently, --relabel."
-        )
-    codes = {key: float(index) for index, key in enumerate(order)} | {"": np.nan}
-    return [spelling[key] for key in order], [np.array([codes[key] for key in k]) for k in keys]
-
-
-def _rename(keys: list[Array], renamed: Mapping[str, str], label: str) -> list[Array]:
-    found = set().union(*keys)
-    if absent := [old for old in renamed if cells.value_key(old) not in found]:
-        raise ValueError(f"No file has {listed(absent)} in column {quoted(label)} (--relabel).")
-    new_keys = {cells.value_key(old): cells.value_key(new) for old, new in renamed.items()}
-    return [np.array([new_keys.get(key, key) for key in part], dtype=object) for part in keys]
-
-
-def read_quantities(tables: Sequence[Table], label: str) -> list[Array]:
-    """Return the labels of a regression, with NaN where there is none."""
-    return [read_numbers(t, label) if label in t else np.full(len(t), np.nan) for t in tables]
-
-
-def _natural_order(key: str) -> tuple[float, str]:
-    return cells.readings(key).get(".", np.inf), key
-
-
-def _check_class_count(
-    classes: list[str], spelling: dict[str, str], n_rows: int, source: Table, label: str
-) -> None:
-    where = f"{source.origin}: column {quoted(label)}"
-    if len(classes) < 2:
-        found = f"only {quoted(spelling[classes[0]])}" if classes else "no labels"
-        raise ValueError(f"{where} has {found}, but a classifier needs two classes.")
-    if len(classes) > max(_FEW_CLASSES, n_rows / 3):
-        raise ValueError(
-            f"{where} has {len(classes):,} different values in {n_rows:,} rows, so they are hardly "
-            "classes. Check --label, or pass --method alpha-regression to predict a quantity."
-        )

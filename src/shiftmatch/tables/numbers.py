@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from shiftmatch.tables import cells
 from shiftmatch.tables.options import quoted
 from shiftmatch.tables.table import Table
 
+_TRIED_CELLS = 100
 _LARGEST = 1e150  # the square must still be finite
 _SECONDS_A_DAY = 86_400
 
@@ -19,13 +21,22 @@ _SECONDS_A_DAY = 86_400
 def parse_numbers(table: Table, name: str, *, dates: bool = False) -> tuple[Array, Array]:
     """Return the values, NaN where there is none, and a mask of the cells that are not numbers.
 
-    With ``dates``, an ISO date counts as its days since 1970.
+    A duration counts as its seconds. With ``dates``, an ISO date counts as its days since 1970.
     """
+    if (name, dates) not in table.parsed:
+        table.parsed[name, dates] = _parse(table, name, dates)
+    return table.parsed[name, dates]
+
+
+def _parse(table: Table, name: str, dates: bool) -> tuple[Array, Array]:
     column = table[name]
     # Arrow's parser is far faster, and right unless a point may group thousands.
     is_text = pa.types.is_large_string(column.type)
     if not is_text or table.decimal == "." or not pc.any(pc.match_substring(column, ".")).as_py():
-        with suppress(pa.ArrowInvalid):
+        if is_text and table.decimal == ",":
+            column = pc.replace_substring(column, ",", ".")
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            column[:_TRIED_CELLS].cast(pa.float64(), safe=False)  # failing is slow, for each cell
             values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return values, np.zeros(len(table), dtype=bool)
 
@@ -46,6 +57,8 @@ def parse_numbers(table: Table, name: str, *, dates: bool = False) -> tuple[Arra
                 f"{min(meanings, key=abs):g} or {max(meanings, key=abs):g}. "
                 "Say which with --decimal point or --decimal comma."
             )
+        elif (duration := cells.seconds(text)) is not None:
+            values[index] = duration
         elif (word := cells.fold(text)) not in cells.GAPS_AMONG_NUMBERS:
             values[index] = cells.TRUTH_VALUES.get(word, _days(text) if dates else np.nan)
             unreadable[index] = np.isnan(values[index])
@@ -67,6 +80,39 @@ def read_numbers(table: Table, name: str, advice: str = "", *, dates: bool = Fal
             f"If it means no value, pass --missing {quoted(text)}.{advice}"
         )
     return values
+
+
+def vector_lengths(table: Table, name: str) -> Array:
+    """Return the length of each cell's list, which is 0 for a gap."""
+    return pc.list_value_length(_lists(table, name)).fill_null(0).to_numpy()
+
+
+def read_vectors(table: Table, name: str, width: int) -> Array:
+    """Return a column of lists as a matrix, with NaN for its gaps."""
+    lengths, entries = vector_lengths(table, name), _lists(table, name).flatten()
+    for row in np.flatnonzero((lengths != width) & (lengths > 0))[:1]:
+        raise ValueError(f"{table.place(row, name)} has {lengths[row]:,} numbers, not {width:,}.")
+    is_single = entries.type in (pa.float16(), pa.float32())
+    rows = np.full((len(table), width), np.nan, np.float32 if is_single else np.float64)
+    try:
+        if pa.types.is_large_string(entries.type):
+            entries = entries.cast(pa.float64())
+        rows[lengths > 0] = entries.to_numpy(zero_copy_only=False).reshape(-1, width)
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{table.origin}, column {quoted(name)}: {error}.") from None
+    for row in np.flatnonzero((np.abs(rows) > np.float64(_LARGEST)).any(axis=1))[:1]:
+        raise ValueError(f"{table.place(row, name)} has a number that is infinite or too large.")
+    return rows
+
+
+def _lists(table: Table, name: str) -> Any:
+    """A file of text holds a vector as [0.1, 0.2]."""
+    if pa.types.is_nested((column := table[name]).type):
+        return column
+    if (name, "lists") not in table.parsed:
+        texts = pc.replace_substring(column.cast(pa.large_string()), ",", " ")
+        table.parsed[name, "lists"] = pc.utf8_split_whitespace(pc.utf8_trim(texts, "[] \r\n"))
+    return table.parsed[name, "lists"]
 
 
 def _days(text: str) -> float:

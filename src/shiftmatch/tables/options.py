@@ -3,11 +3,24 @@
 Nothing heavy is imported here, because the command's help needs this module.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
 _SHOWN_CHARACTERS = 40
+_SHOWN_TEXTS = 10
+# The options that a model remembers, with their flags.
+READING_FLAGS = {
+    "encoding": "--encoding",
+    "decimal": "--decimal",
+    "quotes": "--quotes",
+    "skip_footer": "--skip-footer",
+    "pad_rows": "--pad-rows",
+    "delimiter": "--delimiter",
+    "header": "--header",
+    "names": "--columns",
+    "skip_rows": "--skip-rows",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,9 @@ class ReadOptions:
     label: str | None = None  # these two help to find the header, the sheet and the variables
     expected: tuple[str, ...] = ()
     id_column: str | None = None  # copied as it is, even where it says NA
+    is_used: Callable[[str], bool] = bool  # given a column's name; a fault in any other is harmless
+    whole: bool = False  # the caller keeps every row, so small chunks would save no memory
+    raw_durations: bool = False  # in the file's own unit, as models of format 1 learnt them
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,8 @@ class FeatureOptions:
     kinds: dict[str, str] = field(default_factory=dict)
     scale: str = "pooled"
     unit_rows: bool = False
-    keep_markers: bool = False  # columns that only tell the files apart, which are a shift too
+    keep_spellings: bool = False
+    comparing: bool = False  # then a column that only tells the files apart is of interest too
 
 
 class Notes:
@@ -45,21 +62,38 @@ class Notes:
 
     def __init__(self) -> None:
         self._entries: dict[str, tuple[int, list[str]]] = {}
+        self._texts: dict[str, dict[str, None]] = {}
+        self._routine: set[str] = set()
 
-    def add(self, sentence: str) -> None:
+    def add(self, sentence: str, *, routine: bool = False) -> None:
+        """A ``routine`` note says only what the user would expect."""
         self._entries.setdefault(sentence, (0, []))
+        self._routine |= {sentence} if routine else set()
 
-    def tally(self, sentence: str, lines: Collection[int]) -> None:
+    def tally(self, sentence: str, lines: Collection[int], *, routine: bool = False) -> None:
         """Count rows under a sentence, in which ``{rows}`` stands for their number and places."""
         if len(lines):
-            count, first = self._entries.get(sentence, (0, []))
+            self.add(sentence, routine=routine)
+            count, first = self._entries[sentence]
             self._entries[sentence] = count + len(lines), [*first, *map(str, islice(lines, 3))][:3]
 
-    def sentences(self) -> list[str]:
-        return [
-            sentence.replace("{rows}", _rows(count, first)) if count else sentence
-            for sentence, (count, first) in self._entries.items()
-        ]
+    def collect(self, sentence: str, texts: Iterable[str]) -> None:
+        """Gather texts under a sentence, in which ``{texts}`` stands for the first few."""
+        for text in texts:
+            self.add(sentence)
+            if len(known := self._texts.setdefault(sentence, {})) < _SHOWN_TEXTS + 1:
+                known[text] = None
+
+    def sentences(self, *, routine: bool = True) -> list[str]:
+        said = []
+        for sentence, (count, first) in self._entries.items():
+            if sentence in self._routine and not routine:
+                continue
+            texts = list(self._texts.get(sentence, ()))
+            shown = "; ".join(texts[:_SHOWN_TEXTS]) + "; ..." * (len(texts) > _SHOWN_TEXTS)
+            text = sentence.replace("{rows}", _rows(count, first)) if count else sentence
+            said.append(text.replace("{texts}", shown) if texts else text)
+        return said
 
 
 def _rows(count: int, first: list[str]) -> str:

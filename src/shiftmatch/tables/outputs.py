@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from shiftmatch.base.signals import unwinding_on_sigterm
 from shiftmatch.base.types import Array
 
 Chunks: TypeAlias = Iterable[Mapping[str, Array]]
@@ -56,16 +57,17 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     check_outputs([Path(path)], [])
     final = Path(path).resolve()
     scratch = final.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
-    try:
-        scratch.touch(exist_ok=False)
-        if final.exists():
-            shutil.copymode(final, scratch)
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        scratch.replace(final)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with unwinding_on_sigterm():
+        try:
+            scratch.touch(exist_ok=False)
+            if final.exists():
+                shutil.copymode(final, scratch)
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            scratch.replace(final)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_table(chunks: Chunks, path: Path) -> None:

@@ -1,15 +1,17 @@
 """Read any supported file as a table. The format is told from the bytes, not from the name."""
 
+import os
 import re
 import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +21,12 @@ from shiftmatch.tables.formats.decoding import read_lines
 from shiftmatch.tables.formats.delimited import read_delimited
 from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.formats.matrices import load_numpy, matrix_tables, read_svmlight
-from shiftmatch.tables.formats.typed import read_parquet
-from shiftmatch.tables.options import Notes, ReadOptions
+from shiftmatch.tables.formats.typed import frame_table, read_parquet
+from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions
 from shiftmatch.tables.table import Table
 
 _SVMLIGHT_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*")
+_LAYOUT_OPTIONS = ("delimiter", "header", "names", "skip_rows")
 _UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     rb"%PDF": "a PDF document",
@@ -40,13 +43,20 @@ def split_part(name: str) -> tuple[Path, str | None]:
     return Path(name), None
 
 
-def read_chunks(name: str, options: ReadOptions, notes: Notes) -> Iterator[Table]:
-    """Yield a file's rows in order, in tables of bounded size. "-" is standard input."""
+def read_chunks(
+    name: str, options: ReadOptions, notes: Notes, *, remembered: Mapping[str, Any] | None = None
+) -> Iterator[Table]:
+    """Yield a file's rows in order, in tables of bounded size. "-" is standard input.
+
+    ``remembered`` holds a model's reading options, which apply where ``options`` is silent.
+    """
     path, part = split_part(name)
     origin = "standard input" if name == "-" else name
     n_rows = 0
     with _seekable(path) as file:
         try:
+            if remembered:
+                options = _recall(remembered, file, part, origin, options, notes)
             for table in _read_format(file, part, origin, options, notes):
                 n_rows += len(table)
                 yield table
@@ -61,14 +71,23 @@ def read_chunks(name: str, options: ReadOptions, notes: Notes) -> Iterator[Table
         raise ValueError(f"{origin} has no rows.")
 
 
+def read_any(data: Any, title: str, options: ReadOptions, notes: Notes) -> Table:
+    """Read a whole file, or a data frame that messages call ``title``."""
+    if isinstance(data, str | os.PathLike):
+        return read_table(os.fspath(data), options, notes)
+    return frame_table(data, title, options)
+
+
 def read_table(name: str, options: ReadOptions, notes: Notes) -> Table:
     """Read a whole file."""
-    chunks = list(read_chunks(name, options, notes))
+    chunks = list(read_chunks(name, replace(options, whole=True), notes))
     last = chunks[-1]
     if len(chunks) == 1:
         return last
     columns = [pa.concat_arrays(parts) for parts in zip(*(c.columns for c in chunks), strict=True)]
-    table = replace(last, columns=columns, lines=np.concatenate([c.lines for c in chunks]))
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    unreadable = {name: kind for chunk in chunks for name, kind in chunk.unreadable.items()}
+    table = replace(last, columns=columns, lines=lines, unreadable=unreadable)
     if last.block is None:
         return table
     blocks = [chunk.block for chunk in chunks if chunk.block is not None]
@@ -76,6 +95,33 @@ def read_table(name: str, options: ReadOptions, notes: Notes) -> Table:
     for block in blocks:
         block.resize(block.shape[0], width)
     return replace(table, block=sparse.vstack(blocks, format="csr"))
+
+
+def _recall(
+    remembered: Mapping[str, Any],
+    path: Path,
+    part: str | None,
+    origin: str,
+    options: ReadOptions,
+    notes: Notes,
+) -> ReadOptions:
+    """Where to find the table is recalled only for a file that does not show its columns itself."""
+    silent = ReadOptions()
+    unset = {k: v for k, v in remembered.items() if getattr(options, k) == getattr(silent, k)}
+    recalled = {key: value for key, value in unset.items() if key not in _LAYOUT_OPTIONS}
+    if recalled != unset:
+        try:
+            first = next(_read_format(path, part, origin, replace(options, **recalled), Notes()))
+            is_plain = first.named and all(
+                n in first for n in filter(options.is_used, options.expected) if n != options.label
+            )
+        except (ValueError, StopIteration):
+            is_plain = False
+        recalled = recalled if is_plain else unset
+    if recalled:
+        flags = ", ".join(READING_FLAGS[key] for key in recalled)
+        notes.add(f"{origin}: read with the model's own settings of {flags}.")
+    return replace(options, **recalled)
 
 
 @contextmanager
@@ -118,17 +164,19 @@ def _read_format(
     if part is not None:
         raise ValueError(f"{origin}: only Excel, NumPy and MAT files have parts to choose from.")
     if start.startswith(b"PAR1") and not start[4:8].isalnum() and b"\x15" in start:
-        return read_parquet(path, origin, options, notes)
+        return read_parquet(path, origin, options)
     kind = next((kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)), None)
     if kind or members:
         kind = kind or "an archive, or a spreadsheet other than .xlsx"
         raise ValueError(f"{origin} is {kind}. Save the table as CSV, .xlsx or Parquet.")
 
-    lines = read_lines(path, origin, options.encoding, notes)
-    head = list(islice(lines, 20))
-    if options.delimiter is None and _is_svmlight(head):
-        return read_svmlight(chain(head, lines), origin, options)
-    return read_delimited(chain(head, lines), origin, options, notes)
+    blocks = read_lines(path, origin, options, notes)
+    first = next(blocks, [])
+    if any("\0" in line for line in first[:20]):
+        raise ValueError(f"{origin} has NUL bytes, so it is not text, nor another known format.")
+    if options.delimiter is None and _is_svmlight(first[:20]):
+        return read_svmlight(chain(first, chain.from_iterable(blocks)), origin, options)
+    return read_delimited(chain([first], blocks), origin, options, notes)
 
 
 def _is_svmlight(head: list[str]) -> bool:

@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
-from shiftmatch.base.domains import DomainEstimator, check_sample_domain
+from shiftmatch.base.domains import DomainEstimator, check_sample_domain, check_target_id
 from shiftmatch.base.rows import column_moments, row_blocks, stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike
 from shiftmatch.base.validation import (
@@ -91,6 +91,9 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
         if self.labeled_target_domain is not None:
             check_count(self.labeled_target_domain, "labeled_target_domain", low=0)
         rows = check_fit_rows(self, X)
+        check_target_id(
+            self.labeled_target_domain, check_sample_domain(sample_domain, rows.shape[0])
+        )
         ids = self._merge_target_ids(sample_domain, rows.shape[0])
         if X_target is not None:
             check_same_columns(X, X_target, ("X", "X_target"))

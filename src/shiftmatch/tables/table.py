@@ -1,9 +1,10 @@
 """A table as read from a file, which can still say where each of its values came from."""
 
 import difflib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,10 @@ CHUNK_CELLS = 1 << 19  # readers yield tables of about this size, which bounds t
 
 @dataclass(frozen=True)
 class Table:
-    """Some or all rows of a file. Columns are Arrow arrays of text or numbers; gaps are null."""
+    """Some or all rows of a file. Columns are Arrow arrays of text, numbers or vectors.
+
+    Gaps are null.
+    """
 
     origin: str
     names: list[str]
@@ -30,6 +34,8 @@ class Table:
     label: str | None = None  # the column that the format itself marks as the label
     block: Rows | None = None  # the features of a sparse file, which are not split into columns
     open_ended: bool = False  # svmlight does not state its width
+    index: frozenset[str] = frozenset()  # the columns in which pandas stored its row labels
+    unreadable: dict[str, str] = field(default_factory=dict)  # the types of columns left all null
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -38,11 +44,23 @@ class Table:
     def _positions(self) -> dict[str, int]:
         return {cells.name_key(name): position for position, name in enumerate(self.names)}
 
+    @cached_property
+    def parsed(self) -> dict[Any, Any]:
+        """Room for what is costly to read twice from a column."""
+        return {}
+
     def __contains__(self, name: str) -> bool:
         return cells.name_key(name) in self._positions
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[self._positions[cells.name_key(name)]]
+
+    def own_name(self, name: str) -> str:
+        """Return a column's name as this table spells it."""
+        return self.names[self._positions[cells.name_key(name)]]
+
+    def is_unreadable(self, name: str) -> bool:
+        return bool(self.unreadable) and self.own_name(name) in self.unreadable
 
     def resolve(self, wanted: str, option: str) -> str:
         """Return the name of the column that a user means by a name, a position or "last"."""
@@ -63,11 +81,16 @@ class Table:
 
     def require(self, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
         for name in names:
+            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
+            if name in self and self.is_unreadable(name):
+                raise ValueError(
+                    f"{self.origin}: column {quoted(name)} holds "
+                    f"{self.unreadable[self.own_name(name)]}, not numbers, text or vectors.{advice}"
+                )
             if name in self:
                 continue
             if self.block is not None:
                 raise ValueError(f"{self.origin} is a sparse matrix, but the other data is not.")
-            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
             raise ValueError(
                 f"{self.origin} has no column {quoted(name)}{why}. {self._hint(name)}{advice}"
             )
@@ -84,11 +107,28 @@ class Table:
 
     def spellings(self, name: str) -> tuple[list[str], Array]:
         """Return a column's distinct texts, and each row's index into them, or -1 for a gap."""
-        coded = pc.dictionary_encode(pc.cast(self[name], pa.large_string()))
+        coded = pc.dictionary_encode(self._as_text(name))
         return coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
 
     def texts(self, name: str) -> list[str]:
-        return pc.cast(self[name], pa.large_string()).fill_null("").to_pylist()
+        return self._as_text(name).fill_null("").to_numpy(zero_copy_only=False).tolist()
+
+    def _as_text(self, name: str) -> Any:
+        self.require([name], "")
+        if pa.types.is_nested(self[name].type):
+            raise ValueError(
+                f"{self.origin}: column {quoted(name)} holds lists, not single values."
+            )
+        return pc.cast(self[name], pa.large_string())
+
+    def take(self, rows: Array) -> "Table":
+        """Return some rows of a table without a sparse matrix."""
+        return replace(self, columns=[c.take(rows) for c in self.columns], lines=self.lines[rows])
+
+    def without(self, names: Collection[str]) -> "Table":
+        kept = [place for place, name in enumerate(self.names) if name not in names]
+        columns = [self.columns[place] for place in kept]
+        return replace(self, names=[self.names[place] for place in kept], columns=columns)
 
     def without_empty_end(self) -> "Table":
         """Drop the nameless, empty last column that a delimiter at the end of each line makes."""
@@ -132,7 +172,8 @@ def final_names(found: list[str], origin: str, options: ReadOptions) -> list[str
         )
     seen: dict[str, int] = {}
     for position, name in enumerate(names, 1):
-        if (first := seen.setdefault(cells.name_key(name), position)) != position:
+        first = seen.setdefault(cells.name_key(name), position)
+        if first != position and options.is_used(name):
             raise ValueError(
                 f"{origin}: columns {first} and {position} are both called {quoted(name)}. "
                 "Rename one, or name all columns with --columns."
@@ -140,17 +181,47 @@ def final_names(found: list[str], origin: str, options: ReadOptions) -> list[str
     return names
 
 
+def tidy_columns(values: Any, names: list[str], options: ReadOptions) -> list[Any]:
+    """Cut columns that lie one after another apart, having tidied all of them at once."""
+    size, tidy = len(values) // len(names), tidy_column(values, cells.gap_words(options))
+    columns = [tidy.slice(start, size) for start in range(0, len(values), size)]
+    for place, name in enumerate(names if options.id_column else ()):
+        if cells.is_id_column(options, name):
+            columns[place] = tidy_column(values.slice(place * size, size), frozenset({""}))
+    return columns
+
+
 def tidy_column(column: Any, gaps: frozenset[str]) -> Any:
-    """Return an Arrow array as numbers or as trimmed text, with every kind of gap made null."""
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        if pa.types.is_float16(column.type):
-            column = column.cast(pa.float32())
+    """Return an Arrow array as numbers, vectors or trimmed text, with every kind of gap null."""
+    kind, codes = column.type, _numeric_codes(gaps)
+    if hasattr(kind, "value_type") and _is_number(kind.value_type):
+        return column
+    if _is_number(kind):
+        column = column.cast(pa.float32()) if pa.types.is_float16(kind) else column
         values = column.to_numpy(zero_copy_only=False)
-        codes = [float(word) for word in gaps if word.lstrip("-").replace(".", "", 1).isdecimal()]
-        absent = np.isnan(values) | np.isin(values, codes)
+        with np.errstate(over="ignore"):
+            rounded = np.array(codes, values.dtype if values.dtype.kind == "f" else None)
+        absent = np.isnan(values) | np.isin(values, rounded)
         return pc.if_else(pa.array(absent), None, column) if absent.any() else column
+    if pa.types.is_nested(kind):
+        raise pa.ArrowNotImplementedError
     column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-    absent = pc.is_in(pc.utf8_lower(column), pa.array(list(gaps), pa.large_string()))
-    return pc.if_else(absent, None, column)
+    keys = pc.ascii_lower(column) if "".join(gaps).isascii() else pc.utf8_lower(column)
+    # A program that writes floats turns the code -999 into -999.0.
+    spelt = {f"{c:.{n}f}".replace(".", m) for c in codes for n in (0, 1, 2, 4, 5, 6) for m in ".,"}
+    words = gaps | {text for text in spelt if float(text.replace(",", ".")) in codes}
+    absent = pc.is_in(keys, pa.array(list(words), pa.large_string()))
+    return pc.if_else(absent, None, column) if pc.any(absent).as_py() else column
+
+
+def _is_number(kind: Any) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
+
+
+@cache
+def _numeric_codes(gaps: frozenset[str]) -> list[float]:
+    codes = []
+    for word in gaps - {"nan"}:
+        with suppress(ValueError):
+            codes.append(float(word))
+    return codes

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
-from shiftmatch.tables.numbers import parse_numbers
+from shiftmatch.tables.numbers import parse_numbers, vector_lengths
+from shiftmatch.tables.options import FeatureOptions
 from shiftmatch.tables.table import Table
 
-LEARNT = ("numeric", "categorical", "text")
+# A fitted column, as plain data: "name", "kind", and what storage/schema.py lists for that kind.
+Column: TypeAlias = dict[str, Any]
+
+LEARNT = ("numeric", "categorical", "text", "vector")
 # The other kinds, with the reason for leaving them out and the option that overrules it.
 LEFT_OUT = {
     "id": "ids are not learnt from (--numeric, --categorical or --text overrules this)",
@@ -18,6 +24,8 @@ LEFT_OUT = {
     "marker": "one value in the sources and another in the target (--categorical overrules this)",
     "constant": "one value throughout",
     "empty": "empty in a whole domain",
+    "wordless": "text in which no word recurs",
+    "nested": "neither numbers, text nor vectors of one length",
     "ignored": "named by --ignore",
 }
 
@@ -27,8 +35,10 @@ _ID_WORDS = {"id", "uuid", "guid"}
 # These names may also stand over measurements or classes, so the values must never repeat.
 _SERIAL_NAME = re.compile(
     r".*(\b(no|nr|num|key|ref|code|index|row)\.?|number|nummer|name|names|(?<![aiu])(?<!\bb)id|#)"
-    r"|.*\b(e-?mail|phone)\b.*|unnamed: \d+|index level \d+|column 1"
+    r"|.*\b(e-?mail|phone)\b.*"
 )
+_ROW_LABELS = re.compile(r"unnamed: \d+|index level \d+|column 1")  # as pandas' index gets named
+_VECTOR = re.compile(r"\[[-+.,\d\seE]+\]")
 _FEWEST_ROWS = 20  # in fewer, distinct values prove nothing
 _NEARLY_ALL = 0.95
 _WORDS_OF_PROSE = 3
@@ -36,24 +46,51 @@ _WORDS_OF_A_NAME = 4
 _SAMPLE = 1000
 
 
-def infer_kind(name: str, tables: Sequence[Table], *, keep_markers: bool = False) -> str:
-    """Return one of ``LEARNT`` or ``LEFT_OUT``. The last table is the target.
+def infer_kind(
+    name: str, tables: Sequence[Table], has_target: bool, options: FeatureOptions
+) -> str:
+    """Return one of ``LEARNT`` or ``LEFT_OUT``. A target is the last table.
 
     A marker, such as the year, has one value in the sources and another in the target.
     """
     present = [table for table in tables if name in table]
     filled = [len(table) - table[name].null_count for table in present]
+    if any(table.is_unreadable(name) for table in present):
+        return "nested"
     if not any(filled):
         return "empty"
+    if kind := _kind_of_lists(name, present):
+        return "empty" if has_target and not (filled[-1] and any(filled[:-1])) else kind
     if _names_an_id(name) and _n_values(name, present) > min(2, sum(filled) - 1):
         return "id"  # two values, as under "id verified", identify nothing
-    if len(present) < len(tables):
-        return _kind_of_values(name, present)
+    if len(present) < len(tables) or not has_target:
+        return _kind_of_values(name, present, options.keep_spellings)
     if not filled[-1] or not any(filled[:-1]):
         return "empty"
-    kind = _kind_of_values(name, tables)
+    kind = _kind_of_values(name, tables, options.keep_spellings)
     is_marker = _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
-    return "marker" if kind in LEARNT and is_marker and not keep_markers else kind
+    return "marker" if kind in LEARNT and is_marker and not options.comparing else kind
+
+
+def _kind_of_lists(name: str, tables: Sequence[Table]) -> str | None:
+    """Lists of many lengths, such as tags, are no vectors. A few odd ones are a fault."""
+    columns = [table[name] for table in tables]
+    if not any(pa.types.is_nested(column.type) for column in columns):
+        firsts = [
+            text
+            for c in columns
+            if c.type == pa.large_string()
+            for text in c.drop_null()[:3].to_pylist()
+        ]
+        if not firsts or not all(map(_VECTOR.fullmatch, firsts)):
+            return None
+    lengths = np.concatenate([vector_lengths(table, name) for table in tables])
+    counts = np.bincount(lengths, minlength=2)[1:]
+    is_even = counts.max() >= _NEARLY_ALL * counts.sum()
+    each_even = all(len({*vector_lengths(table, name).tolist()} - {0}) == 1 for table in tables)
+    if (is_even or each_even) and lengths.max() > 1:
+        return "vector"
+    return "nested" if any(pa.types.is_nested(column.type) for column in columns) else None
 
 
 def _names_an_id(name: str) -> bool:
@@ -63,11 +100,11 @@ def _names_an_id(name: str) -> bool:
 
 def _n_values(name: str, tables: Sequence[Table]) -> int:
     """Count a column's different values, a gap being one, but only up to a few."""
-    firsts = (table[name].unique()[:3].to_pylist() for table in tables)
-    return len({str(value) for values in firsts for value in values})
+    firsts = (table[name].unique()[:3].cast(pa.large_string()).to_pylist() for table in tables)
+    return len({text and cells.exact_key(text) for texts in firsts for text in texts})
 
 
-def _kind_of_values(name: str, tables: Sequence[Table]) -> str:
+def _kind_of_values(name: str, tables: Sequence[Table], exact: bool) -> str:
     parsed = [parse_numbers(table, name) for table in tables]
     numbers = [values[~np.isnan(values)] for values, _ in parsed]
     n_numbers = np.array(list(map(len, numbers)))
@@ -81,11 +118,13 @@ def _kind_of_values(name: str, tables: Sequence[Table]) -> str:
         # A few words among numbers, or one file of words, is a fault that reading will point at.
         mostly_numbers = n_numbers.sum() > n_words.sum() or np.any((n_numbers > 0) & (n_words == 0))
         if not (mostly_numbers and any(map(cells.readings, sample))):  # "yes" alone is no number
-            return _kind_of_words(name, tables, sample)
+            return _kind_of_words(name, tables, sample, exact)
         return "numeric"
     pooled = np.concatenate(numbers)
     if not len(pooled) or pooled.min() == pooled.max():
         return "constant"
+    if _ROW_LABELS.fullmatch(cells.name_key(name)) and (pooled == np.round(pooled)).all():
+        return "id"  # pd.concat leaves an index that repeats
     is_serial = _SERIAL_NAME.fullmatch(cells.name_key(name)) is not None
     enough = len(pooled) >= (_FEWEST_ROWS / 2 if is_serial else _FEWEST_ROWS)
     return "id" if enough and all(_counts_rows(v, is_serial) for v in numbers) else "numeric"
@@ -103,15 +142,17 @@ def _counts_rows(values: Array, is_serial: bool) -> bool:
     return bool(crowded and n_distinct == n_rows)
 
 
-def _kind_of_words(name: str, tables: Sequence[Table], sample: list[str]) -> str:
+def _kind_of_words(name: str, tables: Sequence[Table], sample: list[str], exact: bool) -> str:
     n_filled = sum(len(table) - table[name].null_count for table in tables)
-    if len(set(map(cells.value_key, sample))) == 1 and n_filled == sum(map(len, tables)):
+    keys = map(cells.exact_key if exact else cells.value_key, sample)
+    if len(set(keys)) == 1 and n_filled == sum(map(len, tables)):
         return "constant"
     distinct = sum(len(table[name].drop_null().unique()) for table in tables) / n_filled
     is_unique = distinct >= _NEARLY_ALL and n_filled >= _FEWEST_ROWS
     # Scripts without spaces have a word in every character or two.
     words = np.mean([len(text.split()) + len(UNSPACED.findall(text)) / 2 for text in sample])
-    if is_unique and words < _WORDS_OF_A_NAME and _SERIAL_NAME.fullmatch(cells.name_key(name)):
+    is_serial = any(names.fullmatch(cells.name_key(name)) for names in (_SERIAL_NAME, _ROW_LABELS))
+    if is_unique and words < _WORDS_OF_A_NAME and is_serial:
         return "id"
     if words >= _WORDS_OF_PROSE and (distinct > 0.5 or len(set(sample)) > 100):
         return "text"

@@ -5,36 +5,41 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from shiftmatch.tables import cells
-from shiftmatch.tables.formats.decoding import LONGEST_LINE
+from shiftmatch.tables.formats import decoding
 from shiftmatch.tables.formats.grid import grid_tables
-from shiftmatch.tables.formats.header import Row, expected_keys
+from shiftmatch.tables.formats.header import expected_keys
+from shiftmatch.tables.formats.rows import LISTS, Grid
 from shiftmatch.tables.options import Notes, ReadOptions
 from shiftmatch.tables.table import Table
 
 _DELIMITERS = "\t;|,"  # a tie goes to the first, since the later ones also occur inside values
-_SAMPLE_LINES = 100
-_SAMPLE_CELLS = 2000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100, 100_000, 2000
 
 
 def read_delimited(
-    lines: Iterator[str], origin: str, options: ReadOptions, notes: Notes
+    blocks: Iterator[list[str]], origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    head = list(islice(lines, _SAMPLE_LINES))
-    declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', head[0]) if head else None
-    if declared:  # Excel's way of stating the delimiter
-        head[0] = "\n"
-    sample = head[options.skip_rows or 0 :] or head
+    csv.field_size_limit(max(csv.field_size_limit(), decoding.LONGEST_LINE))
+    lines, skipped = next(blocks, ["\n"]), options.skip_rows or 0
+    while len(lines) <= skipped and (more := next(blocks, None)):
+        lines += more
+    if declared := re.fullmatch(r'"?sep=(.)"?[\r\n]+', "".join(lines[:1])):  # as Excel states it
+        lines[0] = "\n"
+    sample = lines[skipped : skipped + _SAMPLE_LINES]
+    sample = sample[: 3 + sum(n < _SAMPLE_CHARACTERS for n in accumulate(map(len, sample)))]
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
     if options.quotes is None and delimiter == "\t" and _has_stray_quotes(sample):
         notes.add(f"{origin}: quotation marks do not pair up, so they are read as text (--quotes).")
         options = replace(options, quotes=False)
-    rows = _split(chain(head, lines), delimiter, origin, options, notes)
-    return grid_tables(rows, origin, options, notes, comma_likely=delimiter == ";")
+    grids = _split(chain([lines[skipped:]], blocks), delimiter, origin, options, notes)
+    return grid_tables(grids, origin, options, notes, comma_likely=delimiter == ";")
 
 
 def _reader(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
@@ -44,40 +49,60 @@ def _reader(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
 
 
 def _split(
-    lines: Iterator[str], delimiter: str, origin: str, options: ReadOptions, notes: Notes
-) -> Iterator[Row]:
-    record: list[str] = []
+    blocks: Iterator[list[str]], delimiter: str, origin: str, options: ReadOptions, notes: Notes
+) -> Iterator[Grid]:
+    def running_on(lines: list[str]) -> Iterator[str]:
+        yield from lines
+        for more in blocks:  # the block ended within quotation marks
+            lines += more
+            yield from more
 
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            record.append(line)
-            yield line
+    first = 1 + (options.skip_rows or 0)
+    for lines in filter(None, blocks):
+        if len(longest := max(lines, key=len)) >= decoding.LONGEST_LINE:
+            number = first + lines.index(longest)
+            raise ValueError(
+                f"{origin}, row {number} is over {decoding.LONGEST_LINE:,} characters."
+            )
+        texts = pa.array(lines, pa.large_string())
+        if options.quotes is not False and any('"' in line for line in lines):
+            yield _quoted(running_on(lines), lines, first, delimiter, origin, notes)
+        else:
+            if delimiter == " ":
+                texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), "[ \t]+", " ")
+            yield Grid.of(range(first, first + len(lines)), pc.split_pattern(texts, delimiter))
+        first += len(lines)
 
-    number = 1 + sum(1 for _ in islice(lines, options.skip_rows or 0))
-    quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
+
+def _quoted(
+    source: Iterator[str], lines: list[str], first: int, delimiter: str, origin: str, notes: Notes
+) -> Grid:
+    reader, rows, numbers, done = _reader(source, delimiter), [], [], 0
     try:
-        for row in _reader(remembered(), delimiter, quoting=quoting):
-            if len(record) > 1:
+        while done < len(lines):
+            rows.append(next(reader))
+            if reader.line_num > done + 1:
                 # A stray quotation mark swallows the rows after it, which strict reading notices.
-                list(_reader(record, delimiter, strict=True))
-                if all(line.count(delimiter) >= len(row) - 1 for line in record):
+                list(_reader(record := lines[done : reader.line_num], delimiter, strict=True))
+                if all(line.count(delimiter) >= len(rows[-1]) - 1 for line in record):
                     sentence = "quotation marks join several lines in {rows} (see --no-quotes)."
-                    notes.tally(f"{origin}: {sentence}", [number])
-            yield Row(number, row)
-            number += len(record)
-            record.clear()
+                    notes.tally(f"{origin}: {sentence}", [first + done])
+            numbers.append(first + done)
+            done = reader.line_num
     except csv.Error:
         raise ValueError(
-            f"{origin}, row {number}: a quotation mark is not closed where its cell ends. "
+            f"{origin}, row {first + done}: a quotation mark is not closed where its cell ends. "
             "If quotation marks are ordinary text in this file, pass --no-quotes."
         ) from None
+    return Grid.of(numbers, pa.array(rows, LISTS))
 
 
 def _has_stray_quotes(sample: list[str]) -> bool:
     try:
         list(_reader(sample, "\t", strict=True))
     except csv.Error as error:
-        return len(sample) < _SAMPLE_LINES or "end of data" not in str(error)
+        is_whole = len(sample) < _SAMPLE_LINES and sum(map(len, sample)) < _SAMPLE_CHARACTERS
+        return is_whole or "end of data" not in str(error)
     return False
 
 

@@ -1,29 +1,31 @@
 """From rows of text, out of a delimited file or a sheet, to tables. Every skipped row is noted."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from shiftmatch.tables import cells
-from shiftmatch.tables.formats.header import Row, expected_keys, find_start, is_units_row
+from shiftmatch.tables.formats.header import expected_keys, find_start, is_units_row
+from shiftmatch.tables.formats.rows import Grid, Row
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
-from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, positions, tidy_column
+from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, positions, tidy_columns
 
-_HEAD_ROWS = 100
-_CHUNK_ROWS = 10_000  # more rows of text at once only keep the garbage collector busy
+_HEAD_ROWS, _HEAD_CELLS = 100, 20_000
 _DECIMAL_SAMPLE_CELLS = 5000
 _LONGEST_FOOTER = 10  # rows
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?")
 _REMARK = re.compile(r"[:(*©]| .* ")
 _RULE = re.compile(r"[-=+: ]{3,}")
+_TOO_SHORT = "If its last cells are just empty, pass --pad-rows; if it is a footer, --skip-footer."
+_TOO_LONG = "Quote a value that holds the delimiter, or check --delimiter and --skip-rows."
 
 
 def grid_tables(
-    rows: Iterator[Row],
+    grids: Iterator[Grid],
     origin: str,
     options: ReadOptions,
     notes: Notes,
@@ -32,10 +34,12 @@ def grid_tables(
     ragged: bool = False,
 ) -> Iterator[Table]:
     """Yield the table in chunks. ``ragged`` rows, as in a sheet, just end at their last value."""
-    rows = _without_blanks(rows, origin, notes)
-    head = list(islice(rows, _HEAD_ROWS))
-    if not head:
+    grids = _without_blanks(grids, origin, notes)
+    if (grid := next(grids, None)) is None:
         raise ValueError(f"{origin} is empty.")
+    while len(grid) < _HEAD_ROWS and (more := next(grids, None)):
+        grid += more
+    head = grid[: 4 + np.sum(grid[: _HEAD_ROWS - 4].lengths().cumsum() < _HEAD_CELLS)].listed()
     start, has_header = find_start(head, options)
     title = [row.number for row in head[:start]]
     notes.tally(f"{origin}: skipped {{rows}} above the table (--skip-rows changes this).", title)
@@ -51,16 +55,15 @@ def grid_tables(
         raise ValueError(f"{origin} has a header but no rows. If it is a row, pass --no-header.")
 
     names = _names(header, head, origin, options, ragged)
-    rows = _without_footer(chain(head, rows), len(names), origin, options.skip_footer, notes)
-    rows = _even(rows, len(names), header, origin, ragged or options.pad_rows, notes)
-    gaps, decimal = [cells.gap_words(options, name) for name in names], options.decimal
-    named = has_header or bool(options.names)
-    size = min(_CHUNK_ROWS, max(1, CHUNK_CELLS // len(names)))
-    while chunk := list(islice(rows, size)):
-        decimal = decimal or _decimal(chunk, comma_likely)
-        texts = zip(*(row.cells for row in chunk), strict=True)
-        columns = list(map(tidy_column, (pa.array(t, pa.large_string()) for t in texts), gaps))
-        yield Table(origin, names, columns, np.array([row.number for row in chunk]), named, decimal)
+    grids = chain([grid[np.searchsorted(grid.numbers, head[0].number) :]], grids)
+    named, decimal, width = has_header or bool(options.names), options.decimal, len(names)
+    for grid in _without_footer(grids, width, origin, options.skip_footer, notes):
+        grid = _even(grid, width, header, origin, ragged or options.pad_rows, notes)
+        size = max(1, len(grid) if options.whole else CHUNK_CELLS // width)
+        for chunk in (grid[start : start + size] for start in range(0, len(grid), size)):
+            decimal = decimal or _decimal(chunk, comma_likely)
+            columns = tidy_columns(chunk.columns(np.arange(width)), names, options)
+            yield Table(origin, names, columns, chunk.numbers, named, decimal)
 
 
 def _is_unexpected(header: Row, options: ReadOptions) -> bool:
@@ -68,16 +71,16 @@ def _is_unexpected(header: Row, options: ReadOptions) -> bool:
     return has_hints and expected_keys(options).isdisjoint(map(cells.name_key, header.cells))
 
 
-def _without_blanks(rows: Iterable[Row], origin: str, notes: Notes) -> Iterator[Row]:
-    last = None
-    for row in rows:
-        if any(map(str.strip, row.cells)):
-            if last is not None and last < row.number:
-                notes.tally(f"{origin}: skipped {{rows}}, blank.", range(last, row.number))
-            last = None
-            yield row
-        elif last is None:
-            last = row.number
+def _without_blanks(grids: Iterable[Grid], origin: str, notes: Notes) -> Iterator[Grid]:
+    pending: list[int] = []  # those at the very end need no note
+    for grid in grids:
+        blank = grid.reaches() == 0
+        pending += grid.numbers[blank].tolist()
+        if len(kept := grid[~blank] if blank.any() else grid):
+            passed = np.searchsorted(pending, kept.numbers[-1])
+            notes.tally(f"{origin}: skipped {{rows}}, blank.", pending[:passed])
+            del pending[:passed]
+            yield kept
 
 
 def _names(
@@ -85,7 +88,7 @@ def _names(
 ) -> list[str]:
     widths = Counter(len(row.cells) for row in head)
     width = max(widths) if ragged or options.pad_rows else widths.most_common(1)[0][0]
-    reach = max(index + 1 for row in head for index, text in enumerate(row.cells) if text.strip())
+    reach = max(len(row.cells) - [*map(bool, row.cells[::-1])].index(True) for row in head)
     if header is None:
         names = positions(width)
     else:
@@ -105,22 +108,18 @@ def _names_rows(head: list[Row]) -> bool:
 
 
 def _without_footer(
-    rows: Iterator[Row], width: int, origin: str, count: int | None, notes: Notes
-) -> Iterator[Row]:
-    tail: deque[Row] = deque()
-    for row in rows:
-        tail.append(row)
-        if len(tail) > (2 * _LONGEST_FOOTER if count is None else count):
-            yield tail.popleft()
-    last = list(tail)
-    end = _footer_start(last, width) if count is None else 0
-    yield from last[:end]
-    if end < len(last):
-        notes.tally(
-            f"{origin}: skipped {{rows}} under the table, from {quoted(last[end].filled()[0])} "
-            "(--skip-footer changes this).",
-            [row.number for row in last[end:]],
-        )
+    grids: Iterator[Grid], width: int, origin: str, count: int | None, notes: Notes
+) -> Iterator[Grid]:
+    grid, reserve = next(grids), 2 * _LONGEST_FOOTER if count is None else count
+    for more in grids:
+        yield grid[: (cut := max(len(grid) - reserve, 0))]
+        grid = grid[cut:] + more
+    cut = max(len(grid) - reserve, 0)
+    cut += _footer_start(grid[cut:].listed(), width) if count is None else 0
+    yield grid[:cut]
+    for row in grid[cut : cut + 1].listed():
+        sentence = f"under the table, from {quoted(row.filled()[0])} (--skip-footer changes this)."
+        notes.tally(f"{origin}: skipped {{rows}} {sentence}", grid.numbers[cut:])
 
 
 def _footer_start(tail: list[Row], width: int) -> int:
@@ -129,10 +128,10 @@ def _footer_start(tail: list[Row], width: int) -> int:
     while end > max(1, len(tail) - _LONGEST_FOOTER):
         row, above = tail[end - 1], tail[: end - 1]
         first, *others = row.filled()
-        place = next(index for index, text in enumerate(row.cells) if text.strip())
-        column = [other.cells[place].strip() for other in above if place < len(other.cells)]
-        adds_up = all(cells.readings(text) or text in cells.GAPS_AMONG_NUMBERS for text in others)
-        is_total = _TOTAL.fullmatch(cells.fold(first)) and adds_up and first not in column
+        place = next(index for index, text in enumerate(row.cells) if text)
+        column = [other.cells[place] for other in above if place < len(other.cells)]
+        adds_up = (cells.readings(text) or text in cells.GAPS_AMONG_NUMBERS for text in others)
+        is_total = _TOTAL.fullmatch(cells.fold(first)) and all(adds_up) and first not in column
         # Two words right under the table, such as "New York", are more likely a row's only value.
         set_apart = row.number > above[-1].number + 1 or _REMARK.search(first)
         is_prose = " " in first and set_apart and not cells.readings(first)
@@ -143,43 +142,40 @@ def _footer_start(tail: list[Row], width: int) -> int:
     return end
 
 
-def _even(
-    rows: Iterable[Row], width: int, header: Row | None, origin: str, pad: bool, notes: Notes
-) -> Iterator[Row]:
-    """Give all rows the table's width, and leave out repeated headers, rules and comments."""
-    for row in rows:
+def _even(grid: Grid, width: int, header: Row | None, origin: str, pad: bool, notes: Notes) -> Grid:
+    """Leave out repeated headers, rules and comments, and refuse other rows of a wrong width."""
+    if not len(grid):
+        return grid
+    firsts, short = pc.list_element(grid.rows, 0), grid.lengths() < width
+    odd = np.array(pc.match_substring_regex(firsts, "^(#|---|===)"))
+    odd |= np.asarray(pc.equal(firsts, header.cells[0])) if header else False
+    odd |= (short & (not pad)) | (grid.lengths().max() > width and grid.reaches() > width)
+    skipped = []
+    for row in grid[odd].listed():
         number, texts = row
         if header and texts == header.cells:
-            notes.tally(f"{origin}: skipped {{rows}}, where the header is repeated.", [number])
+            reason = "where the header is repeated"
         elif texts[0].startswith(("---", "===")) and all(map(_RULE.fullmatch, row.filled())):
-            notes.tally(f"{origin}: skipped {{rows}}, a ruled line.", [number])
-        elif len(texts) == width:
-            yield row
+            reason = "a ruled line"
         elif texts[0].startswith("#") and len(texts) < width and not texts[0][1:2].isdigit():
-            notes.tally(f"{origin}: skipped {{rows}}, a comment.", [number])
-        elif len(texts) > width and not "".join(texts[width:]).strip():
-            yield Row(number, texts[:width])
-        elif len(texts) < width and pad:
-            yield Row(number, texts + [""] * (width - len(texts)))
+            reason = "a comment"
+        elif not any(texts[width:]) and (pad or len(texts) >= width):
+            continue
         else:
-            advice = (
-                "If its last cells are just empty, pass --pad-rows; if it is a remark at the end, "
-                "--skip-footer."
-                if len(texts) < width
-                else "Put quotation marks around a value that holds the delimiter, or check "
-                "--delimiter and --skip-rows."
-            )
             raise ValueError(
                 f"{origin}, row {number} has {len(texts)} cells, but the table has {width} "
-                f"columns. {advice}"
+                f"columns. {_TOO_SHORT if len(texts) < width else _TOO_LONG}"
             )
+        notes.tally(f"{origin}: skipped {{rows}}, {reason}.", [number])
+        skipped.append(number)
+    return grid[~np.isin(grid.numbers, skipped)] if skipped else grid
 
 
-def _decimal(chunk: list[Row], comma_likely: bool) -> str | None:
+def _decimal(chunk: Grid, comma_likely: bool) -> str | None:
     """Return the mark that the file proves. Failing that it is a point, unless there is doubt."""
-    marked = (text for row in chunk for text in row.cells if "," in text or "." in text)
-    sample = list(islice(marked, _DECIMAL_SAMPLE_CELLS))
-    doubt = comma_likely or any("," in text and cells.readings(text) for text in sample)
-    if doubt:
+    texts = chunk.rows.flatten()[:CHUNK_CELLS]
+    marked = pc.or_(pc.match_substring(texts, ","), pc.match_substring(texts, "."))
+    sample = texts.filter(marked)[:_DECIMAL_SAMPLE_CELLS].to_pylist()
+    if comma_likely or any("," in text and cells.readings(text) for text in sample):
         return cells.decimal_mark(sample)
     return "." if any(map(cells.readings, sample)) else None

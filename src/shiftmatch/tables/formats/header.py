@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from shiftmatch.tables import cells
+from shiftmatch.tables.formats.rows import Row
 from shiftmatch.tables.options import ReadOptions
+from shiftmatch.tables.table import positions
 
 _LONGEST_TITLE = 30  # rows
 _JUDGED_COLUMNS = 200
@@ -13,23 +14,15 @@ _LONGEST_NAME = 100
 _LONGEST_UNIT = 15
 
 
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
-
-    def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
-
-
 def expected_keys(options: ReadOptions) -> set[str]:
     """Return the names that would give a header away. A position could as well be data."""
-    keys = {cells.name_key(name) for name in (options.label, *options.expected) if name}
+    keys = {cells.name_key(name) for name in (options.label, *options.expected[:1000]) if name}
     return {key for key in keys - {"first", "last"} if not cells.readings(key)}
 
 
 def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
     """Return the index of the table's first row among non-blank rows, and if it is a header."""
-    grid = [[cell.strip() for cell in row.cells[:_JUDGED_COLUMNS]] for row in head]
+    grid = [row.cells[:_JUDGED_COLUMNS] for row in head]
     gaps = cells.gap_words(options) | cells.GAPS_AMONG_NUMBERS
     body = grid[len(grid) // 2 :]
     numeric = _numeric_columns(body, gaps)
@@ -50,9 +43,13 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
     first_wide = next(filter(is_wide, candidates), 0)
     first_data = next((i for i in candidates if is_wide(i) and is_data(i)), None)
     if options.header is not False:
-        keys = expected_keys(options)
-        hits = [len(keys.intersection(map(cells.name_key, head[i].cells))) for i in candidates]
-        end = len(hits) if first_data is None else first_data + 1
+        if _repeats_names(head[first_wide], options):
+            return first_wide, True
+        keys, end = (
+            expected_keys(options),
+            len(candidates) if first_data is None else first_data + 1,
+        )
+        hits = [len(keys) and len(keys & {*map(cells.name_key, row.cells)}) for row in head[:end]]
         best = max(range(end), key=lambda i: (hits[i] * is_wide(i), len(head[i].filled())))
         if hits[best] and is_wide(best) and not _recurs(grid, best, keys):
             return best, True
@@ -64,7 +61,7 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
     # Without a header, only a lone piece of text can be a title: a sparse row is still a row.
     for index in range(first_wide):
         texts = head[index].filled()
-        if len(texts) > 1 or _is_value(texts[0]) or not head[index].cells[0].strip():
+        if len(texts) > 1 or _is_value(texts[0]) or not head[index].cells[0]:
             return index, False
     return first_wide, False
 
@@ -77,7 +74,14 @@ def is_units_row(row: Row, below: Row, options: ReadOptions) -> bool:
     if cells.GAPS_AMONG_NUMBERS.issuperset(texts) and len(texts) == len(row.cells):
         return False
     pairs = zip(row.cells, below.cells, strict=False)
-    return all(_is_value(under.strip()) for text, under in pairs if text.strip())
+    return all(_is_value(under) for text, under in pairs if text)
+
+
+def _repeats_names(row: Row, options: ReadOptions) -> bool:
+    """Whether a row holds the known columns' names, in any order, though they be numbers."""
+    names = list(options.expected)
+    wanted = set(names) - {options.label}
+    return len(wanted) > 1 and names != positions(len(names)) and wanted <= set(row.cells)
 
 
 def _is_value(text: str) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+_CHAR = (b"char", "char")
+
 
 def load_matlab(path: Path, origin: str) -> dict[str, Any]:
     """Return the file's numeric, sparse and text variables."""
@@ -62,11 +64,21 @@ def _hdf5_variables(path: Path) -> Iterator[tuple[str, Any]]:
                 shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
                 yield name, sparse.csc_matrix((item["data"], item["ir"], item["jc"]), shape)
             elif isinstance(item, h5py.Dataset) and item.dtype.hasobject:
-                parts = [file[reference][()] for reference in item[()].flat]
-                if all(part.dtype == np.uint16 for part in parts):
-                    yield name, np.array([part.tobytes().decode("utf-16-le") for part in parts])
+                parts = [file[reference] for reference in item[()].flat]
+                if all(isinstance(part, h5py.Dataset) for part in parts):
+                    yield name, np.array([_text(part[()], part.attrs) for part in parts])
+            elif isinstance(item, h5py.Dataset) and item.attrs.get("MATLAB_class") in _CHAR:
+                yield name, np.array([_text(row, item.attrs) for row in np.transpose(item[()])])
             elif isinstance(item, h5py.Dataset):
                 yield name, np.transpose(item[()])
+
+
+def _text(values: Any, attributes: Any) -> str:
+    if "MATLAB_empty" in attributes:
+        return ""
+    if values.dtype == np.uint16:
+        return values.tobytes().decode("utf-16-le")
+    return " ".join(map(str, np.ravel(values)[:2]))  # a cell may hold a label that is a number
 
 
 if __name__ == "__main__":

@@ -16,7 +16,14 @@ from shiftmatch.base.validation import check_rows
 from shiftmatch.tables import cells
 from shiftmatch.tables.formats.typed import typed_table
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
-from shiftmatch.tables.table import CHUNK_CELLS, Table, positions, tidy_column
+from shiftmatch.tables.table import (
+    CHUNK_CELLS,
+    Table,
+    final_names,
+    positions,
+    tidy_column,
+    tidy_columns,
+)
 
 WIDEST_SPARSE = 1 << 24
 _SVMLIGHT_LINES = 10_000
@@ -67,12 +74,16 @@ def matrix_tables(
     if sparse.issparse(X):
         yield _with_labels(_sparse_table(X, np.arange(X.shape[0]) + 1, origin), label, y, options)
         return
-    step = max(1000, CHUNK_CELLS // X.shape[1])
+    step = len(X) if options.whole else max(1000, CHUNK_CELLS // X.shape[1])
+    names = final_names(positions(X.shape[1]), origin, options)
     for start in range(0, len(X), step):
-        values = np.ascontiguousarray(X[start : start + step].T, dtype=X.dtype.newbyteorder("="))
-        columns = list(map(pa.array, values.astype(np.uint8) if X.dtype == bool else values))
-        table = typed_table(positions(len(columns)), columns, origin, options, start + 1)
-        table = replace(table, named=bool(options.names))
+        part = X[start : start + step]
+        values = part.T.ravel().astype(np.uint8 if X.dtype == bool else X.dtype.newbyteorder("="))
+        columns, lines = (
+            tidy_columns(pa.array(values), names, options),
+            np.arange(len(part)) + start,
+        )
+        table = Table(origin, names, columns, lines + 1, named=bool(options.names))
         yield _with_labels(table, label, None if y is None else y[start : start + step], options)
 
 

@@ -1,39 +1,69 @@
 """Tables whose columns already have types: Parquet files and data frames."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from shiftmatch.base.validation import computed
 from shiftmatch.tables import cells
-from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
+from shiftmatch.tables.options import ReadOptions
 from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, tidy_column
 
 
-def read_parquet(path: Path, origin: str, options: ReadOptions, notes: Notes) -> Iterator[Table]:
+def read_parquet(path: Path, origin: str, options: ReadOptions) -> Iterator[Table]:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
-        schema = file.schema_arrow
-        plain = [index for index, kind in enumerate(schema.types) if not pa.types.is_nested(kind)]
-        if nested := [field.name for field in schema if pa.types.is_nested(field.type)]:
-            if not plain:
-                raise ValueError(f"{origin} has only lists or records, in {listed(nested)}.")
-            notes.add(f"{origin}: ignored {listed(nested)}, whose cells are lists or records.")
-        start = 1
-        for whole in file.iter_batches(max(1, CHUNK_CELLS // max(1, len(schema)))):
-            batch = whole.select(plain)
-            yield typed_table(batch.schema.names, batch.columns, origin, options, start)
+        index = _index_of(file.schema_arrow)
+        start, width = 1, max(1, file.metadata.num_columns)
+        for batch in file.iter_batches(max(1, CHUNK_CELLS * (64 if options.whole else 1) // width)):
+            table = typed_table(batch.schema.names, batch.columns, origin, options, start)
+            yield replace(table, index=index)
             start += batch.num_rows
 
 
-def frame_table(frame: Any, options: ReadOptions) -> Table:
-    """Return a pandas data frame as a table. A column of mixed objects is read as text."""
-    series = (frame.iloc[:, position] for position in range(frame.shape[1]))
-    columns = [pa.array(s.astype("string") if s.dtype == object else s) for s in series]
-    return typed_table(list(map(str, frame.columns)), columns, "the data frame", options)
+def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
+    """Return a pandas, polars or Arrow frame as a table, whose rows count from 0."""
+    frame = frame if isinstance(frame, pa.Table) else computed(frame)
+    index: frozenset[str] = frozenset()
+    if isinstance(frame, pd.DataFrame):
+        names, columns = frame.columns, [_from_pandas(series) for _, series in frame.items()]
+    elif isinstance(frame, pa.Table):
+        names, columns, index = frame.column_names, frame.columns, _index_of(frame.schema)
+    elif hasattr(frame, "get_columns"):
+        names, columns = frame.columns, list(map(_from_polars, frame.get_columns()))
+    else:
+        raise TypeError(f"{origin} must be a path or a data frame, not {type(frame).__name__}.")
+    table = typed_table(list(map(str, names)), columns, origin, options, start=0)
+    if not len(table):
+        raise ValueError(f"{origin} has no rows.")
+    return replace(table, index=index)
+
+
+def _index_of(schema: Any) -> frozenset[str]:
+    stored = (schema.pandas_metadata or {}).get("index_columns", ())
+    return frozenset(name for name in stored if isinstance(name, str) and name in schema.names)
+
+
+def _from_pandas(series: pd.Series) -> Any:
+    dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
+    if not isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):  # Arrow keeps only their innards
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed objects
+            return pa.array(series)
+    return pa.array(series.astype(object).map(str, na_action="ignore"), pa.large_string())
+
+
+def _from_polars(series: Any) -> Any:
+    return (
+        _from_pandas(pd.Series(series.to_list())) if series.dtype.is_object() else series.to_arrow()
+    )
 
 
 def typed_table(
@@ -41,15 +71,35 @@ def typed_table(
 ) -> Table:
     if not columns:
         raise ValueError(f"{origin} has no columns.")
-    names = final_names(names, origin, options)
-    tidied = []
+    names, tidied, unreadable = final_names(names, origin, options), [], {}
     for name, column in zip(names, columns, strict=True):
         try:
-            tidied.append(tidy_column(column, cells.gap_words(options, name)))
+            tidied.append(tidy_column(_plain(column, options), cells.gap_words(options, name)))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            raise ValueError(
-                f"{origin}: column {quoted(name)} holds {column.type}, which is neither numbers "
-                "nor text. Split it into plain columns, or remove it."
-            ) from None
+            unreadable[name] = str(column.type)
+            tidied.append(pa.nulls(len(column), pa.large_string()))
     lines = np.arange(start, start + len(columns[0]))
-    return Table(origin, names, tidied, lines, decimal=options.decimal or ".")
+    return Table(
+        origin, names, tidied, lines, decimal=options.decimal or ".", unreadable=unreadable
+    )
+
+
+def _plain(column: Any, options: ReadOptions) -> Any:
+    """Return numbers, text or lists of numbers, the same however the values are stored."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(column.storage, options)
+    if pa.types.is_dictionary(kind):
+        return _plain(column.dictionary, options).take(column.indices)
+    if pa.types.is_decimal(kind) and kind.scale > 0:
+        return column.cast(pa.large_string()).cast(pa.float64())  # the direct cast rounds twice
+    if pa.types.is_float16(kind):  # so coarse that only its shortest spelling equals other files'
+        return pa.array(column.to_numpy(zero_copy_only=False).astype(str).astype(np.float32))
+    if pa.types.is_duration(kind) and not options.raw_durations:
+        return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    if pa.types.is_fixed_size_binary(kind) and kind.byte_width == 16:
+        return pa.array(
+            [cell and str(UUID(bytes=cell)) for cell in column.to_pylist()], pa.large_string()
+        )
+    return column

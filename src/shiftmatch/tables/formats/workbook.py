@@ -5,22 +5,31 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import openpyxl
-from openpyxl.utils import get_column_letter, range_boundaries
+import pyarrow as pa
+from openpyxl.utils import coordinate_to_tuple, range_boundaries
+from openpyxl.utils.escape import unescape
 
 from shiftmatch.tables import cells
 from shiftmatch.tables.formats.grid import grid_tables
-from shiftmatch.tables.formats.header import Row, expected_keys
+from shiftmatch.tables.formats.header import expected_keys
+from shiftmatch.tables.formats.rows import LISTS, Grid
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.tables.table import Table
 
 _LARGEST_UNPACKED = 1 << 31
+_BATCH_ROWS = 5000
+# openpyxl's streaming mode reports neither merged cells nor formulas without a saved result.
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_UNSAVED = re.compile(
+    rb'c r="([A-Z]+\d+)"(?![^>]*t="str")[^>/]*><(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[\w:]+>)'
+    rb"(?:<[\w:]+ ?/>|<[\w:]+></[\w:]+>)?</"
+)
+_NO_RESULT = "\0"  # which XML cannot hold
 
 
 def read_workbook(
@@ -29,32 +38,34 @@ def read_workbook(
     with zipfile.ZipFile(path) as archive, path.open("rb") as file:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
             raise ValueError(f"{origin} unpacks to over 2 GB. Save it as CSV or Parquet.")
-        with closing(_open(file, data_only=True)) as book:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, not values
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        with closing(book):
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs state a wrong size, which would cut it
             sheet = _choose_sheet(book, sheet_name, origin, options, notes)
-            # openpyxl's streaming mode reports neither merged cells nor unsaved results.
             with archive.open(sheet._worksheet_path) as markup:
-                merged, has_formulas = _scan(markup)
-            formulas = _open(file, data_only=False)[sheet.title] if has_formulas else None
-            rows = islice(_rows(sheet, formulas, merged, origin), options.skip_rows, None)
-            yield from grid_tables(rows, origin, options, notes, ragged=True)
+                merged, unsaved = _scan(markup)
+            rows = islice(_rows(sheet, merged, unsaved), options.skip_rows, None)
+            batches = iter(lambda: dict(islice(rows, _BATCH_ROWS)), {})
+            grids = (Grid.of([*batch], pa.array([*batch.values()], LISTS)) for batch in batches)
+            for table in grid_tables(grids, origin, options, notes, ragged=True):
+                for name in filter(options.is_used, table.names if unsaved else ()):
+                    for text in (t for t in table.texts(name) if t.startswith(_NO_RESULT)):
+                        raise ValueError(
+                            f"{origin}, cell {text[1:]} has a formula without its result. Open "
+                            "the workbook in a spreadsheet program and save it again."
+                        )
+                yield table
 
 
-def _open(file: IO[bytes], *, data_only: bool) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, not values
-        book = openpyxl.load_workbook(file, read_only=True, data_only=data_only, keep_links=False)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs state a wrong size, which would cut the sheet
-    return book
-
-
-def _scan(markup: IO[bytes]) -> tuple[list[str], bool]:
-    merged: set[bytes] = set()
-    has_formulas, text = False, b""
+def _scan(markup: IO[bytes]) -> tuple[set[str], set[str]]:
+    merged, unsaved, text = set(), set(), b""
     while block := markup.read(1 << 20):
-        text = text[-64:] + block
-        merged.update(_MERGED.findall(text))
-        has_formulas = has_formulas or bool(_FORMULA.search(text))
-    return [span.decode() for span in merged], has_formulas
+        text = text[-10_000:] + block  # a formula has at most 8,192 characters
+        merged |= set(map(bytes.decode, _MERGED.findall(text)))
+        unsaved |= set(map(bytes.decode, _UNSAVED.findall(text)))
+    return merged, unsaved
 
 
 def _choose_sheet(
@@ -83,29 +94,21 @@ def _choose_sheet(
     return book[title]
 
 
-def _rows(sheet: Any, formulas: Any, merged: list[str], origin: str) -> Iterator[Row]:
-    # A cell merged downwards holds for each of its rows: (first row) -> [(column, last row)].
-    spans: dict[int, list[tuple[int, int]]] = {}
+def _rows(sheet: Any, merged: set[str], unsaved: set[str]) -> Iterator[tuple[int, list[str]]]:
+    spans: dict[int, dict[int, int]] = {}  # of cells merged downwards: first row, column, last row
     for left, top, _, bottom in map(range_boundaries, merged):
-        spans.setdefault(top, []).append((left - 1, bottom))
+        spans.setdefault(top, {})[left] = bottom
+    formulas: dict[int, dict[int, str]] = {}
+    for cell in unsaved:
+        number, column = coordinate_to_tuple(cell)
+        formulas.setdefault(number, {})[column] = _NO_RESULT + cell
     carried: dict[int, tuple[str, int]] = {}
-    written = repeat(()) if formulas is None else formulas.iter_rows(values_only=True)
-    for number, (row, sources) in enumerate(zip(sheet.iter_rows(), written, strict=False), 1):
-        for column, (cell, source) in enumerate(zip(row, sources, strict=False), 1):
-            if cell.value is None and source is not None and cell.data_type == "n":
-                raise ValueError(
-                    f"{origin}, cell {get_column_letter(column)}{number} has a formula without "
-                    "its result. Open the workbook in a spreadsheet program and save it again."
-                )
-        texts = [_text(cell.value) for cell in row]
-        for column, (text, bottom) in carried.items():
-            if number <= bottom and any(texts):
-                texts += [""] * (column + 1 - len(texts))
-                texts[column] = text
-        carried |= {c: (texts[c], end) for c, end in spans.get(number, ()) if c < len(texts)}
-        while texts and not texts[-1]:
-            texts.pop()
-        yield Row(number, texts)
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        texts = {c: text for c, text in enumerate(map(_text, row), 1) if text}
+        texts |= formulas.get(number, {})
+        texts |= {c: text for c, (text, bottom) in carried.items() if number <= bottom and texts}
+        carried |= {c: (texts[c], end) for c, end in spans.get(number, {}).items() if c in texts}
+        yield number, [texts.get(column + 1, "") for column in range(max(texts, default=0))]
 
 
 def _text(value: Any) -> str:
@@ -113,4 +116,4 @@ def _text(value: Any) -> str:
         text = repr(value).removesuffix(".0")
         # A true number must not read as thousands, whatever the sheet's text cells do.
         return text + "0" if re.fullmatch(r"-?\d+\.\d{3}", text) else text
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+    return "" if value is None else unescape(str(value)).removesuffix(" 00:00:00")

@@ -1,0 +1,45 @@
+"""Rows so remote that a few of them would set the basis and the bandwidth alone."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from shiftmatch.base.rows import row_blocks, spaced_rows
+from shiftmatch.base.types import Array, Rows
+
+_FEWEST_ROWS = 20
+# A quantile of the distances from the middle, and the factor past it at which a row is a stray.
+_REACHES = ((0.95, 10), (0.75, 100))
+
+
+def find_strays(X: Rows, judged: Array, groups: list[Array], what: str) -> Array:
+    """Mark the strays among the ``judged`` rows, and warn of them.
+
+    Each of ``groups`` sorts the rows, as by class. A group that is remote as a whole is kept.
+    """
+    if judged.sum() < _FEWEST_ROWS:
+        return np.zeros_like(judged)
+    distances = _distances(X)
+    reaches = [far * np.quantile(distances[judged], q, method="lower") for q, far in _REACHES]
+    stray = judged & (distances > min(filter(None, reaches), default=np.inf))
+    for group in groups if stray.any() else ():
+        codes = np.unique(group, return_inverse=True)[1]
+        stray &= (2 * np.bincount(codes, stray) <= np.bincount(codes, judged))[codes]
+    if stray.any():
+        warnings.warn(
+            f"{stray.sum():,} of the {what} rows, first number {stray.argmax():,}, lie over 10 "
+            "times as far out as nearly all others, and are not used for fitting. Do they hold a "
+            "code for missing values?",
+            UserWarning,
+            stacklevel=3,
+        )
+    return stray
+
+
+def _distances(X: Rows) -> Array:
+    if sparse.issparse(X):
+        return np.sqrt(np.asarray(X.multiply(X).sum(axis=1)).ravel())
+    centre = np.median(spaced_rows(X, 15), axis=0)
+    blocks = (X[rows] - centre for rows in row_blocks(*X.shape))
+    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", b, b) for b in blocks]))
