@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from shiftmatch.tables import cells
 from shiftmatch.tables.formats.header import expected_keys, find_start, is_units_row
 from shiftmatch.tables.formats.rows import Grid, Row
+from shiftmatch.tables.gaps import tidy_columns
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
-from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, positions, tidy_columns
+from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, positions
 
 _HEAD_ROWS, _HEAD_CELLS = 100, 20_000
 _DECIMAL_SAMPLE_CELLS = 5000

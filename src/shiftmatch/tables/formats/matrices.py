@@ -15,15 +15,9 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_rows
 from shiftmatch.tables import cells
 from shiftmatch.tables.formats.typed import typed_table
+from shiftmatch.tables.gaps import tidy_column, tidy_columns
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
-from shiftmatch.tables.table import (
-    CHUNK_CELLS,
-    Table,
-    final_names,
-    positions,
-    tidy_column,
-    tidy_columns,
-)
+from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, positions
 
 WIDEST_SPARSE = 1 << 24
 _SVMLIGHT_LINES = 10_000

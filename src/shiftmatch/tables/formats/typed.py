@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from shiftmatch.base.validation import computed
 from shiftmatch.tables import cells
+from shiftmatch.tables.gaps import tidy_column
 from shiftmatch.tables.options import ReadOptions
-from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names, tidy_column
+from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names
 
 
 def read_parquet(path: Path, origin: str, options: ReadOptions) -> Iterator[Table]:
