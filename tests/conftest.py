@@ -25,3 +25,8 @@ def instruction_set(request):
     _core.use_instruction_set(request.param)
     yield request.param
     _core.use_instruction_set(before)
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the longest tests, which would otherwise run on while other cores are idle."""
+    items.sort(key=lambda item: "real_data" not in item.nodeid)

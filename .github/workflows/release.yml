@@ -18,7 +18,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
-      - run: pipx run build --sdist
+      - run: scripts/build-wheels
       - name: Check that the tag names this version
         if: github.ref_type == 'tag'
         run: test -f "dist/shiftmatch-${GITHUB_REF_NAME#v}.tar.gz"

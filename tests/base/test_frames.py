@@ -46,6 +46,15 @@ def test_weights_that_sum_to_one_are_pointed_out(model):
         model.fit(X, y, np.full(60, 1 / 60))
 
 
+@pytest.mark.parametrize("kind", [sm.KMM, sm.TCA, sm.AlphaWeightedClassifier])
+@pytest.mark.parametrize(("name", "side"), [("X", "labelled"), ("X_target", "target")])
+def test_a_wild_row_is_pointed_out(kind, name, side):
+    rows = {"X": X.copy(), "X_target": T.copy()}
+    rows[name][5, 1] = -9999
+    with pytest.warns(UserWarning, match=f"1 of the {side} rows, first number 5.*may spoil"):
+        kind().fit(y=y, **rows)
+
+
 @pytest.mark.parametrize("kind", [sm.DMM, sm.DomainScaler, sm.AlphaWeightedClassifier])
 def test_a_mistyped_labeled_target_domain(kind):
     with pytest.raises(ValueError, match=r"labeled_target_domain is 7.*\[1, 2\]"):

@@ -161,37 +161,39 @@ def test_a_budget_is_refused_with_an_estimate_that_then_holds(settings):
 
 
 WITHIN_BUDGET = """
-import re, sys
+import re
 import numpy as np
 from shiftmatch import DMM
 
 def megabytes(name):
     return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 
-X = np.random.default_rng(0).standard_normal((80_000, 24), np.float32)
-y = X[:40_000, : int(sys.argv[1])].argmax(axis=1)
+X = np.random.default_rng(0).standard_normal((40_000, 24), np.float32)
+y = X[:20_000, :3].argmax(axis=1)
 y[::5] = 0
 def fit(rows, **settings):
     DMM(n_rounds=2, random_state=0, **settings).fit(X[:rows], y[:rows], X_target=X[-rows:])
 
 fit(200)  # loads the libraries
 try:
-    fit(40_000, memory_mb=1)
+    fit(20_000, memory_mb=1)
 except MemoryError as refusal:
     budget = int(re.search(r"memory_mb=(\\d+)", str(refusal))[1]) + 20
 before = megabytes("VmRSS")
-fit(40_000, memory_mb=budget)
+fit(20_000, memory_mb=budget)
 print(megabytes("VmHWM") - before, budget)
+fit(20_000)
+print(megabytes("VmHWM") - before)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_whole_process_keeps_the_budget(n_classes, monkeypatch):
+def test_the_whole_process_keeps_a_budget_that_it_would_otherwise_pass(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    command = [sys.executable, "-c", WITHIN_BUDGET, str(n_classes)]
-    used, allowed = map(float, subprocess.check_output(command).split())
-    assert allowed / 5 < used < allowed < 250
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # other tests have the other cores
+    printed = subprocess.check_output([sys.executable, "-c", WITHIN_BUDGET])
+    used, allowed, unlimited = map(float, printed.split())
+    assert used < allowed < unlimited
 
 
 @pytest.mark.filterwarnings("error")

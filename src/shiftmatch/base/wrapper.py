@@ -27,6 +27,7 @@ from shiftmatch.base.domains import (
 from shiftmatch.base.given import check_new_given, take_given
 from shiftmatch.base.outcomes import NEVER, shown_classes, with_checked_labels
 from shiftmatch.base.rows import take_rows
+from shiftmatch.base.strays import find_strays
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_new_rows
 from shiftmatch.base.wrapped import Weighting, ask, fit_clone
@@ -106,7 +107,18 @@ def wrapper_domains(
         raise ValueError(f"estimator must be a {kind}; got {wrapper.estimator!r}.")
     needs_numbers = wrapper.estimator is None
     domains = split_domains(wrapper, X, y, sample_weight, check_values=needs_numbers, **target)
-    return with_checked_labels(wrapper, domains)
+    domains = with_checked_labels(wrapper, domains)
+    if needs_numbers or hasattr(wrapper, "map_rows"):
+        _warn_of_strays(domains, by_class=is_classifier(wrapper))
+    return domains
+
+
+def _warn_of_strays(domains: Domains, by_class: bool) -> None:
+    """The single methods are as published, so they keep every row."""
+    effect, groups = "may spoil the fit", [domains.domain] + [domains.y] * by_class
+    find_strays(domains.X, domains.sample_weight > 0, groups, "labelled", effect)
+    if domains.X_unlabeled is not None:
+        find_strays(domains.X_unlabeled, np.ones(domains.n_unlabeled, bool), [], "target", effect)
 
 
 def _offers(method: str) -> Callable[[Wrapper], bool]:

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from shiftmatch.base.domains import DomainClassifier, Domains, source_mask, split_domains
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.progress import showing_progress
+from shiftmatch.base.strays import find_strays
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_magnitude,
@@ -24,7 +25,6 @@ from shiftmatch.dmm.blend import blended_logits
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
 from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.strays import find_strays
 from shiftmatch.dmm.training import Fit, fit_adapted, fit_unadapted
 from shiftmatch.dmm.vote import MATCHED
 from shiftmatch.kernels.threads import single_threaded_blas

@@ -13,7 +13,9 @@ _FEWEST_ROWS = 20
 _REACHES = ((0.95, 10), (0.75, 100))
 
 
-def find_strays(X: Rows, judged: Array, groups: list[Array], what: str) -> Array:
+def find_strays(
+    X: Rows, judged: Array, groups: list[Array], what: str, effect: str = "are not used for fitting"
+) -> Array:
     """Mark the strays among the ``judged`` rows, and warn of them.
 
     Each of ``groups`` sorts the rows, as by class. A group that is remote as a whole is kept.
@@ -29,8 +31,8 @@ def find_strays(X: Rows, judged: Array, groups: list[Array], what: str) -> Array
     if stray.any():
         warnings.warn(
             f"{stray.sum():,} of the {what} rows, first number {stray.argmax():,}, lie over 10 "
-            "times as far out as nearly all others, and are not used for fitting. Do they hold a "
-            "code for missing values?",
+            f"times as far out as nearly all others, and {effect}. Do they hold a code for missing "
+            "values?",
             UserWarning,
             stacklevel=3,
         )
