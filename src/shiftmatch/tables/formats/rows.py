@@ -36,7 +36,7 @@ class Grid:
         return len(self.numbers)
 
     def __getitem__(self, which: slice | Array) -> "Grid":
-        rows = self.rows[which] if isinstance(which, slice) else self.rows.filter(which)
+        rows = self.rows[which] if isinstance(which, slice) else self.rows.filter(pa.array(which))
         return Grid(self.numbers[which], rows)
 
     def __add__(self, other: "Grid") -> "Grid":

@@ -62,9 +62,8 @@ def _from_pandas(series: pd.Series) -> Any:
 
 
 def _from_polars(series: Any) -> Any:
-    return (
-        _from_pandas(pd.Series(series.to_list())) if series.dtype.is_object() else series.to_arrow()
-    )
+    is_object = str(series.dtype) == "Object"
+    return _from_pandas(pd.Series(series.to_list())) if is_object else series.to_arrow()
 
 
 def typed_table(
