@@ -15,8 +15,9 @@ from .cases import CASES, case, tracked
 @pytest.mark.parametrize("name", CASES)
 def test_side_by_side_results_agree(name, tmp_path):
     path = tmp_path / "records.json"
-    # KeOps would compile for minutes.
-    assert compare.main([name, "--small", "--without", "keops", "--json", str(path)]) == 0
+    # KeOps would compile for minutes, and other tests have the other cores.
+    options = ["--small", "--threads=1", "--without", "keops", "--json", str(path)]
+    assert compare.main([name, *options]) == 0
     records = json.loads(path.read_text())["records"]
     assert records[0]["case"] == name
     assert all(r["ratio"] > 0 for r in records if r.get("verdict") not in (None, "absent"))

@@ -99,7 +99,13 @@ class Sinkhorn(Case):
         return [dense, in_logarithms] if self.iterations <= 20 else [dense]
 
     def difference(self, ours, theirs):
-        return abs(ours.cost / np.einsum("ij,ij->", *theirs, dtype=np.float64) - 1)
+        return abs(_cost(ours) / _cost(theirs) - 1)
+
+
+def _cost(result):
+    """POT gives the plan, which comes here with its matrix of costs."""
+    is_pots = isinstance(result, tuple)
+    return np.einsum("ij,ij->", *result, dtype=np.float64) if is_pots else result.cost
 
 
 CASES = [LandmarkTest(), FusedTest(), Sinkhorn(20), Sinkhorn(100)]

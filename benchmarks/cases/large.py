@@ -16,7 +16,8 @@ class _Hard(Case):
     measure = "accuracy lost"
 
     def setup(self, small):
-        self.task = make_hard(1500 if small else 200_000)
+        # Even the small size must be past the 12,000 rows at which cells begin.
+        self.task = make_hard(13_000 if small else 200_000)
 
     def _fit(self, make, **settings):
         return make(**settings).fit(self.task.X_source, self.task.y_source)

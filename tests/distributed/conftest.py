@@ -1,5 +1,6 @@
 import pytest
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
@@ -7,6 +8,9 @@ distributed = pytest.importorskip("distributed")
 def client():
     """Two worker processes on loopback. A nanny restarts one that is killed."""
     with (
+        # Dask closes a nanny whose worker is absent this long after it first left. At the default
+        # of 15 s, one test's restart would fall on the deadline that an earlier test had set.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
