@@ -64,6 +64,12 @@ def test_a_table_of_one_column_that_goes_blank():
     assert compare_tables(NOISE[["x0"]], NOISE[["x0"]] * np.nan).shift
 
 
+def test_a_wild_cell_does_not_set_the_mean_that_is_shown():
+    table = pd.DataFrame({"x": np.tile([1.0, 2, 3], 200)})
+    found = compare_tables(table, table.assign(x=[-9999, *table.x[1:]]))
+    assert found.columns.change[0].startswith("mean 2 to 1.998")
+
+
 def test_a_small_batch_of_one_new_category():
     old = pd.DataFrame({"shop": [f"Shop{i % 20}" for i in range(1000)]})
     (shop,) = compare_tables(old, pd.DataFrame({"shop": ["Web"] * 40})).columns.itertuples()

@@ -10,7 +10,7 @@ from scipy import stats
 from shiftmatch.base.rows import column_moments
 from shiftmatch.base.types import Array
 from shiftmatch.discrepancy.distance import domain_distance_details
-from shiftmatch.tables.features import categories, numeric, text, vectors
+from shiftmatch.tables.features import categories, numeric, text, vectors, wild
 from shiftmatch.tables.features.kinds import Column
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.numbers import parse_numbers
@@ -71,7 +71,7 @@ def _of_column(column: Column, inputs: Inputs, limit: int | None, seed: int) -> 
         return of_gaps
     if kind == "numeric":
         x, y = _sides([numeric.numbers_of(column, table) for table in tables])
-        found = _numbers(x[~a], y[~b])
+        found = _numbers(x[~a], y[~b], column["range"])
     else:
         found = _block(column, inputs, limit, seed)
     if of_gaps is None:
@@ -84,8 +84,9 @@ def _sides(parts: list[Array]) -> tuple[Array, Array]:
     return np.concatenate(parts[:-1]), parts[-1]
 
 
-def _numbers(a: Array, b: Array) -> _Found:
+def _numbers(a: Array, b: Array, ends: Array) -> _Found:
     test = stats.ks_2samp(a, b, method="asymp" if min(len(a), len(b)) > 25 else "auto")
+    a, b = wild.drawn_in(a, ends), wild.drawn_in(b, ends)
     change = f"mean {a.mean():.4g} to {b.mean():.4g}, spread {a.std():.3g} to {b.std():.3g}"
     return test.statistic, test.pvalue, change
 
@@ -102,9 +103,10 @@ def _categories(a: Array, b: Array, spellings: dict[str, str], seed: int) -> _Fo
     counts = np.array([[tally[level] for level in levels] for tally in tallies])
     shares = counts / counts.sum(axis=1, keepdims=True)
     gaps = np.abs(shares[0] - shares[1])
+    style = ".0%" if gaps.max() >= 0.02 else ".1%"
     changes = [
         f"{quoted(spellings[levels[i]]) if levels[i] else 'missing'} "
-        f"{shares[0, i]:.0%} to {shares[1, i]:.0%}"
+        f"{shares[0, i]:{style}} to {shares[1, i]:{style}}"
         for i in np.argsort(-gaps, kind="stable")[:2]
     ]
     if (unseen := shares[1, counts[0] == 0].sum()) >= 0.005:
