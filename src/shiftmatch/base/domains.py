@@ -206,10 +206,14 @@ def check_target_id(target_id: int | None, ids: Array) -> None:
     """Refuse a ``labeled_target_domain`` that leaves the labelled target among the sources."""
     labelled = np.unique(ids[ids >= 0]).tolist()
     if target_id is not None and target_id not in labelled and len(labelled) > 1:
-        raise ValueError(
-            f"labeled_target_domain is {target_id}, but that domain has no rows: the labelled rows "
-            f"have the ids {labelled}."
-        )
+        raise absent_target(target_id, labelled)
+
+
+def absent_target(target_id: int, labelled: list[int]) -> ValueError:
+    return ValueError(
+        f"labeled_target_domain is {target_id}, but that domain has no rows: the labelled rows "
+        f"have the ids {labelled}."
+    )
 
 
 def _warn_if_light(weights: Array) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from shiftmatch.base.domains import Domains
+from shiftmatch.base.domains import Domains, absent_target
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import encode_classes
 
@@ -38,10 +38,7 @@ def with_checked_labels(estimator: Any, domains: Domains) -> Domains:
     """Return the domains with classes or finite numbers as labels, as ``estimator`` needs."""
     named = getattr(estimator, "labeled_target_domain", None)
     if named is not None and not domains.in_target.any():
-        raise ValueError(
-            f"labeled_target_domain is {named}, but that domain has no rows: the labelled rows "
-            f"have the ids {np.unique(domains.domain).tolist()}."
-        )
+        raise absent_target(named, np.unique(domains.domain).tolist())
     if not is_classifier(estimator):
         return replace(domains, y=check_numbers(domains.y, "y or y_target"))
     classes, codes = encode_classes(domains.y, domains.sample_weight)

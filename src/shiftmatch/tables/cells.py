@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import lru_cache
 
@@ -71,6 +71,10 @@ def value_key(text: str) -> str:
             (digits.rstrip("0").rstrip(".") if "." in digits else digits) if float(digits) else "0"
         )
     return key
+
+
+def key_function(exact: bool) -> Callable[[str], str]:
+    return exact_key if exact else value_key
 
 
 def is_id_column(options: ReadOptions, column: str) -> bool:

@@ -18,7 +18,8 @@ def tidy_columns(values: Any, names: list[str], options: ReadOptions) -> list[An
     columns = [tidy.slice(start, size) for start in range(0, len(values), size)]
     for place, name in enumerate(names if options.id_column else ()):
         if cells.is_id_column(options, name):
-            columns[place] = tidy_column(values.slice(place * size, size), frozenset({""}))
+            own = values.slice(place * size, size)
+            columns[place] = tidy_column(own, cells.gap_words(options, name))
     return columns
 
 

@@ -37,7 +37,7 @@ def read_classes(
     keys = _rename(keys, renamed, label, exact) if renamed else keys
     spelling = categories.commonest_spellings(tables[-1:], label, exact)
     spelling |= categories.commonest_spellings(tables[:-1], label, exact)
-    spelling |= {categories.key_function(exact)(new): new for new in (renamed or {}).values()}
+    spelling |= {cells.key_function(exact)(new): new for new in (renamed or {}).values()}
     if not exact:
         categories.note_merged(label, categories.count_spellings(tables, label), notes)
     known = {key for source in keys[:-1] for key in source} - {""}
@@ -63,7 +63,7 @@ def read_classes(
 
 
 def _rename(keys: list[Array], renamed: Mapping[str, str], label: str, exact: bool) -> list[Array]:
-    found, key_of = set().union(*keys), categories.key_function(exact)
+    found, key_of = set().union(*keys), cells.key_function(exact)
     if absent := [old for old in renamed if key_of(old) not in found]:
         raise ValueError(f"No file has {listed(absent)} in column {quoted(label)} (--relabel).")
     new_keys = {key_of(old): key_of(new) for old, new in renamed.items()}

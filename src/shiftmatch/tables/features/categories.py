@@ -1,7 +1,7 @@
 """Columns of categories, and which spellings count as one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -15,14 +15,10 @@ from shiftmatch.tables.table import Table
 _MOST_CATEGORIES = 1000
 
 
-def key_function(exact: bool) -> Callable[[str], str]:
-    return cells.exact_key if exact else cells.value_key
-
-
 def categories_of(table: Table, name: str, exact: bool) -> Array:
     """Return each row's category in its compared form. A gap is the category ""."""
     texts, codes = table.spellings(name)
-    return np.array([*map(key_function(exact), texts), ""], dtype=object)[codes]
+    return np.array([*map(cells.key_function(exact), texts), ""], dtype=object)[codes]
 
 
 def count_spellings(tables: Iterable[Table], name: str) -> Counter[str]:
@@ -34,7 +30,7 @@ def count_spellings(tables: Iterable[Table], name: str) -> Counter[str]:
 
 def commonest_spellings(tables: Iterable[Table], name: str, exact: bool) -> dict[str, str]:
     """Map each category's compared form to the way in which the user mostly writes it."""
-    key, ranked = key_function(exact), count_spellings(tables, name).most_common()
+    key, ranked = cells.key_function(exact), count_spellings(tables, name).most_common()
     return {key(text): " ".join(text.split()) for text, _ in reversed(ranked)}
 
 
@@ -68,7 +64,7 @@ def encode_categories(column: Column, table: Table, notes: Notes) -> Rows:
     """Return one 0/1 feature for each category. A category not kept by ``fit`` sets none."""
     places = {level: index for index, level in enumerate(column["levels"])}
     texts, codes = table.spellings(column["name"])
-    keys = [*map(key_function(column.get("exact", False)), texts), ""]
+    keys = [*map(cells.key_function(column.get("exact", False)), texts), ""]
     codes = np.array([places.get(key, -1) for key in keys])[codes]
     known = np.flatnonzero(codes >= 0)
     notes.tally(

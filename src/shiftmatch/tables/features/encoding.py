@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.rows import spaced_rows, stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import align_rows
 from shiftmatch.tables import cells
@@ -52,11 +52,8 @@ class Encoding:
             for name in sorted(names, key=_natural_order)
         ]
         self.block_width_ = max(0 if t.block is None else t.block.shape[1] for t in tables)
-        self.block_ranges_, self.scaler_, self.unit_rows_ = (
-            None,
-            None,
-            options.unit_rows,
-        )
+        self.block_ranges_ = self.scaler_ = None
+        self.unit_rows_ = options.unit_rows
         for kind, reason in LEFT_OUT.items():
             if left_out := self.names(kind):
                 notes.add(f"Left out {listed(left_out)}: {reason}.", routine=kind == "ignored")
@@ -135,8 +132,7 @@ class Encoding:
         if not self.names("text", "vector") or len(self.names(*LEARNT)) == 1:
             return
         samples = [
-            table.take(np.unique(np.linspace(0, len(table) - 1, _BALANCED_ROWS, dtype=int)))
-            for table in tables
+            table.take(spaced_rows(np.arange(len(table)), _BALANCED_ROWS)) for table in tables
         ]
         encoded = [
             self._blocks(*each)

@@ -75,7 +75,8 @@ def infer_kind(
 def _kind_of_lists(name: str, tables: Sequence[Table]) -> str | None:
     """Lists of many lengths, such as tags, are no vectors. A few odd ones are a fault."""
     columns = [table[name] for table in tables]
-    if not any(pa.types.is_nested(column.type) for column in columns):
+    has_lists = any(pa.types.is_nested(column.type) for column in columns)
+    if not has_lists:
         firsts = [
             text
             for c in columns
@@ -84,13 +85,14 @@ def _kind_of_lists(name: str, tables: Sequence[Table]) -> str | None:
         ]
         if not firsts or not all(map(_VECTOR.fullmatch, firsts)):
             return None
-    lengths = np.concatenate([vector_lengths(table, name) for table in tables])
+    parts = [vector_lengths(table, name) for table in tables]
+    lengths = np.concatenate(parts)
     counts = np.bincount(lengths, minlength=2)[1:]
     is_even = counts.max() >= _NEARLY_ALL * counts.sum()
-    each_even = all(len({*vector_lengths(table, name).tolist()} - {0}) == 1 for table in tables)
+    each_even = all(len({*part.tolist()} - {0}) == 1 for part in parts)
     if (is_even or each_even) and lengths.max() > 1:
         return "vector"
-    return "nested" if any(pa.types.is_nested(column.type) for column in columns) else None
+    return "nested" if has_lists else None
 
 
 def _names_an_id(name: str) -> bool:
@@ -144,7 +146,7 @@ def _counts_rows(values: Array, is_serial: bool) -> bool:
 
 def _kind_of_words(name: str, tables: Sequence[Table], sample: list[str], exact: bool) -> str:
     n_filled = sum(len(table) - table[name].null_count for table in tables)
-    keys = map(cells.exact_key if exact else cells.value_key, sample)
+    keys = map(cells.key_function(exact), sample)
     if len(set(keys)) == 1 and n_filled == sum(map(len, tables)):
         return "constant"
     distinct = sum(len(table[name].drop_null().unique()) for table in tables) / n_filled

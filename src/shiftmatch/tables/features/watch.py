@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from shiftmatch.tables import cells
 from shiftmatch.tables.features import categories, wild
 from shiftmatch.tables.features.kinds import Column
 from shiftmatch.tables.features.numeric import numbers_of
@@ -85,7 +86,7 @@ class Watch:
             notes.collect(sentence, (f"{value:.10g}" for value in values[rows][:100]))
 
     def _see_categories(self, column: Column, table: Table) -> None:
-        name, key = column["name"], categories.key_function(column["exact"])
+        name, key = column["name"], cells.key_function(column["exact"])
         counts = categories.count_spellings([table], name)
         usual = set(column["levels"]) - set(column["unusual"])
         self._counts[name]["new"] += sum(n for text, n in counts.items() if key(text) not in usual)

@@ -64,10 +64,10 @@ def _split(
             raise ValueError(
                 f"{origin}, row {number} is over {decoding.LONGEST_LINE:,} characters."
             )
-        texts = pa.array(lines, pa.large_string())
         if options.quotes is not False and any('"' in line for line in lines):
             yield _quoted(running_on(lines), lines, first, delimiter, origin, notes)
         else:
+            texts = pa.array(lines, pa.large_string())
             if delimiter == " ":
                 texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), "[ \t]+", " ")
             yield Grid.of(range(first, first + len(lines)), pc.split_pattern(texts, delimiter))

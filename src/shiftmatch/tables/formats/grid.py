@@ -63,7 +63,7 @@ def grid_tables(
         size = max(1, len(grid) if options.whole else CHUNK_CELLS // width)
         for chunk in (grid[start : start + size] for start in range(0, len(grid), size)):
             decimal = decimal or _decimal(chunk, comma_likely)
-            columns = tidy_columns(chunk.columns(np.arange(width)), names, options)
+            columns = tidy_columns(chunk.columns(width), names, options)
             yield Table(origin, names, columns, chunk.numbers, named, decimal)
 
 

@@ -55,9 +55,8 @@ class Grid:
         ends = np.r_[0, np.flatnonzero(pc.binary_length(self.rows.flatten())) + 1]
         return np.maximum(ends[np.searchsorted(ends, offsets[1:], "right") - 1] - offsets[:-1], 0)
 
-    def columns(self, places: Array) -> Any:
-        """Return these columns one after another, with nulls where a row ends short."""
-        cells = np.asarray(self.rows.offsets)[:-1] + places[:, None]
-        return self.rows.values.take(
-            pa.array(cells.ravel(), mask=(places[:, None] >= self.lengths()).ravel())
-        )
+    def columns(self, width: int) -> Any:
+        """Return so many columns one after another, with nulls where a row ends short."""
+        places = np.arange(width)[:, None]
+        cells, absent = np.asarray(self.rows.offsets)[:-1] + places, places >= self.lengths()
+        return self.rows.values.take(pa.array(cells.ravel(), mask=absent.ravel()))
