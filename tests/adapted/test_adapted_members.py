@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import sparse, special
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -60,6 +60,24 @@ def test_of_very_many_columns_the_trees_keep_the_telling_ones():
     X = np.random.default_rng(0).normal(size=(300, 2000))
     inputs = TreeInputs.of(lesson(X, np.int64(X[:, 1500] + X[:, 7] > 0)))
     assert inputs.width == 256 and {7, 1500} <= set(inputs.columns)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_categories_are_found_in_every_row(form):
+    codes = np.arange(30_000) % 3
+    codes[12_345] = 3
+    X = np.c_[np.eye(5)[codes], np.eye(3)[codes % 3]]
+    X[23_456, 5] = -7
+    inputs = TreeInputs.of(Lesson(Batch(None, form(X), form(X), codes >= 0), codes, codes + 1.0))
+    assert inputs.n_categories == 1 and inputs.columns.tolist() == [2, 1, 0, 3, 5, 6, 7]
+
+
+def test_a_category_may_have_gaps():
+    X, y = with_a_category(600, 0, 5)
+    X[::10, 2:] = np.nan
+    forest = Forest.grow(lesson(X, y), 0)
+    assert forest.inputs.n_categories == 1
+    assert np.std(forest.scores(batch(X))[:, 0] - y) < 0.6 * y.std()
 
 
 def test_kernel_ridge_on_few_rows_is_the_exact_one():

@@ -35,16 +35,9 @@ class TreeInputs:
     @classmethod
     def of(cls, lesson: Lesson) -> Self:
         """Of very many columns, keep those that go most with the outcome."""
-        lesson = lesson.sample(_JUDGED_ROWS)
-        X, y, weights = lesson.rows.filled, lesson.y, lesson.weights
-        means, variances = column_moments(X, weights)
-        runs = [run[np.argsort(-means[run], kind="stable")] for run in _one_hot_runs(X, means)]
-        alone = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([[], *runs]))
+        runs, alone = _runs_and_others(lesson.rows.filled, lesson.weights)
         if len(alone) > _MOST_INPUTS:
-            shares = weights / weights.sum()
-            outcomes = np.eye(y.max() + 1)[y] if y.dtype.kind == "i" else y[:, None]
-            covariances = X.T @ (shares[:, None] * (outcomes - shares @ outcomes))
-            telling = np.sum(covariances**2, axis=1) / np.where(variances > 0, variances, np.inf)
+            telling = _shares_explained(lesson.sample(_JUDGED_ROWS))
             alone = np.sort(alone[np.argsort(-telling[alone], kind="stable")[:_MOST_INPUTS]])
         groups = [*(run[: MOST_CODES - 1] for run in runs), *alone[:, None]]
         sizes = list(map(len, groups))
@@ -69,18 +62,44 @@ class TreeInputs:
         return inputs
 
 
-def _one_hot_runs(X: Rows, means: Array) -> list[Array]:
-    """Return each run of 0/1 columns of which no row has two, and most rows have one."""
-    marks = sparse.csc_matrix(X)
-    marks.eliminate_zeros()
-    others = np.repeat(np.arange(X.shape[1]), np.diff(marks.indptr))[marks.data != 1]
-    runs: list[list[int]] = []
+def _runs_and_others(X: Rows, weights: Array) -> tuple[list[Array], Array]:
+    """Return each run of 0/1 columns of which no row has two, and most rows have one.
+
+    Its commonest column comes first. Then come the other columns, but for those that are empty.
+    """
+    marks, is_quantity = _marks(X)
+    is_used, means = np.diff(marks.indptr) > 0, weights @ marks / weights.sum()
+    found: list[list[int]] = []
     taken = np.zeros(X.shape[0], bool)
-    for column in np.setdiff1d(np.flatnonzero(np.diff(marks.indptr)), others).tolist():
+    for column in np.flatnonzero(is_used & ~is_quantity).tolist():
         rows = marks.indices[marks.indptr[column] : marks.indptr[column + 1]]
-        if not runs or taken[rows].any():
-            runs.append([])
+        if not found or taken[rows].any():
+            found.append([])
             taken[:] = False
-        runs[-1].append(column)
+        found[-1].append(column)
         taken[rows] = True
-    return [np.array(run) for run in runs if len(run) >= _FEWEST_LEVELS and means[run].sum() > 0.5]
+    runs = [
+        np.array(run)[np.argsort(-means[run], kind="stable")]
+        for run in found
+        if len(run) >= _FEWEST_LEVELS and means[run].sum() > 0.5
+    ]
+    others = np.flatnonzero(is_used | is_quantity).tolist() or [0]
+    return runs, np.setdiff1d(others, np.concatenate([[], *runs]))
+
+
+def _marks(X: Rows) -> tuple[Rows, Array]:
+    """Return where X is 1, by columns, and which columns have a value that is not 0 or 1."""
+    blocks, is_quantity = [], np.zeros(X.shape[1], bool)
+    for rows in [X] if sparse.issparse(X) else (X[block] for block in row_blocks(*X.shape)):
+        blocks.append(sparse.csr_matrix(ones := rows == 1))
+        is_quantity |= np.ravel(((rows != 0) != ones).sum(axis=0)) > 0
+    return sparse.vstack(blocks, "csr").tocsc(), is_quantity
+
+
+def _shares_explained(lesson: Lesson) -> Array:
+    """Return a multiple of the outcome's variance that a line in each column explains."""
+    X, y, shares = lesson.rows.filled, lesson.y, lesson.weights / lesson.weights.sum()
+    outcomes = np.eye(y.max() + 1)[y] if y.dtype.kind == "i" else y[:, None]
+    covariances = X.T @ (shares[:, None] * (outcomes - shares @ outcomes))
+    variances = column_moments(X, lesson.weights)[1]
+    return np.sum(covariances**2, axis=1) / np.where(variances > 0, variances, np.inf)

@@ -53,7 +53,7 @@ class Forest:
         if weights is not None:
             _round_to_quantiles(X[:, inputs.n_categories :], weights)
         booster.fit(X, y if of_classes else (y - origin) / unit, weights)
-        known = [np.unique(X[:, place]).astype(int) for place in range(inputs.n_categories)]
+        known = [np.unique(x[~np.isnan(x)]).astype(int) for x in X.T[: inputs.n_categories]]
         nodes, values, sets, starts = flatten(booster, known)
         values[nodes[:, 0] < 0] *= unit
         baseline = np.ravel(booster._baseline_prediction) * unit + origin
