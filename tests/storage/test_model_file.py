@@ -163,6 +163,23 @@ def test_a_tree_that_would_loop_or_read_outside_is_refused(path, field, value):
         sm.load(path)
 
 
+@pytest.mark.parametrize(
+    ("part", "field", "spoil", "message"),
+    [
+        ("Uncorrected", "sizes", np.negative, "positive sizes"),
+        ("Corrected", "weights", lambda array: array[1:], "each corrected seat"),
+        ("Corrected", "landmarks", lambda array: array[:, 1:].copy(), "correction of its features"),
+    ],
+)
+def test_a_correction_that_does_not_fit_its_model_is_refused(path, part, field, spoil, message):
+    document, arrays = parts_of("adapted-regressor", path)
+    found = next(node["parameters"] for node, key in places(document) if node[key] == part)
+    arrays[found[field]["index"]] = spoil(arrays[found[field]["index"]])
+    archive.write_archive(path, document, arrays)
+    with pytest.raises(ValueError, match=message):
+        sm.load(path)
+
+
 def test_any_cut_or_changed_byte_is_noticed(path):
     sm.save(sample("scaler"), path)
     content = path.read_bytes()

@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from shiftmatch.adapted.corrected import Corrector, Uncorrected
+from shiftmatch.adapted.cross_fit import cross_fit
 from shiftmatch.adapted.guest import Guest
 from shiftmatch.adapted.hearing import Heard, HeldOut, Recipe, hear
-from shiftmatch.adapted.lesson import Alignment, Lesson
+from shiftmatch.adapted.lesson import Alignment, Batch, Lesson
+from shiftmatch.adapted.panel import Panel, Seat
+from shiftmatch.adapted.refit import newcomer_share, refit_vote
 from shiftmatch.adapted.smooth import KernelRidge, Linear
-from shiftmatch.adapted.trees import Forest
+from shiftmatch.adapted.trees import CAUTIOUS, Forest
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.vote import without_slight
 
@@ -37,11 +41,14 @@ def seat_for_quantity(
         )
 
     if template is None:
-        first = Recipe("boosted trees", partial(Forest.grow, seed=seed), 2, 0)
+        recipes = [
+            Recipe("boosted trees", partial(Forest.grow, seed=seed), 2, 0),
+            Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1),
+        ]
     else:
         train = partial(Guest.of, template=template, labels=None)
-        first = Recipe("estimator", train, 2, needs_all_rows=True)
-    recipes = first, Recipe("kernel ridge", KernelRidge.of, 1, 0), Recipe("ridge", Linear.of, 1, 0)
+        recipes = [Recipe("estimator", train, 2, needs_all_rows=True)]
+    recipes += [Recipe("kernel ridge", KernelRidge.of, 1, 0), Recipe("ridge", Linear.of, 1, 0)]
     members = [each for recipe in recipes for each in hear(recipe, lesson, held, view, judge)]
     if isinstance(template, FrozenEstimator):  # it may have learnt the held-out rows
         least = min(member.error for member in members[1:])
@@ -53,3 +60,26 @@ def seat_for_quantity(
         _LEAST_SELECTIVITY + _SELECTIVITY * home
     )
     return members, without_slight(votes * merits)
+
+
+def with_target_labels(
+    members: list[Heard], panel: Panel, lesson: Lesson, unlabelled: Batch | None
+) -> tuple[list[Heard], Panel]:
+    """Refit the vote, and seat the corrected member beside it."""
+    outputs, rows = cross_fit(members, lesson)
+    refitted = refit_vote(panel, outputs, rows)
+    if len(rows) < 2:  # one label can show nothing but an offset
+        return members, refitted
+    source = lesson.at(np.flatnonzero(lesson.rows.in_source))
+    corrector = Corrector.of(
+        Uncorrected.of(members, panel.weights, source), lesson.rows, unlabelled
+    )
+    seat = Seat(corrector.fit(lesson), None, np.ones(1), np.zeros(1))
+    corrected = Heard(Recipe("corrected members", corrector.fit, 1), seat, 0.0)
+    own = cross_fit([corrected], lesson)[0][0, :, 0]
+    share = newcomer_share(refitted.weights @ outputs[:, :, 0] + refitted.offsets, own, rows)
+    error = float(np.average((own - rows.y) ** 2, weights=rows.weights))
+    weights, offsets = np.r_[(1 - share) * refitted.weights, share], (1 - share) * refitted.offsets
+    return [*members, corrected._replace(error=error)], Panel(
+        [*panel.seats, seat], weights, offsets
+    )

@@ -24,6 +24,7 @@ _CHANGES = (0.25, 1.0, 4.0)
 # A quantity's offset is in units of the vote's error. Classes have their weights' logarithms.
 _WEIGHT_SIZE, _LOG_WEIGHT_SIZE, _SLOPE_SIZE, _OFFSET_SIZE = 0.2, 1.0, 0.2, 0.3
 _EVEN_PART = 0.2  # of the first weights, so that the labels can recall a member that had none
+_EVEN_COUNTS = 8  # a newcomer's share has the prior Beta(8, 8): a half, give or take an eighth
 
 
 def refit_vote(panel: Panel, outputs: Array, rows: Lesson) -> Panel:
@@ -33,6 +34,15 @@ def refit_vote(panel: Panel, outputs: Array, rows: Lesson) -> Panel:
     weights = rows.weights / rows.weights.mean()
     refit = _for_quantity if len(panel.offsets) == 1 else _for_classes
     return refit(panel, outputs, rows.y, weights)
+
+
+def newcomer_share(vote: Array, newcomer: Array, rows: Lesson) -> float:
+    """Return the posterior mean of its share in a quantity's mixture with the vote."""
+    shares = np.linspace(0, 1, 101)[1:-1]
+    misses = rows.y - vote - np.outer(shares, newcomer - vote)
+    errors = np.average(misses**2, axis=1, weights=rows.weights) + 1e-300
+    prior = (_EVEN_COUNTS - 1) * np.log(shares * (1 - shares))
+    return float(special.softmax(prior - len(rows) * np.log(errors) / 2) @ shares)
 
 
 def _for_quantity(panel: Panel, outputs: Array, y: Array, weights: Array) -> Panel:

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.adapted.cross_fit import cross_fit
 from shiftmatch.adapted.estimator import Adapted, aligned_view, batch_of, has_both_labels, lesson_of
 from shiftmatch.adapted.lesson import Batch, Lesson
 from shiftmatch.adapted.panel import Panel
-from shiftmatch.adapted.quantities import seat_for_quantity
-from shiftmatch.adapted.refit import refit_vote
+from shiftmatch.adapted.quantities import seat_for_quantity, with_target_labels
 from shiftmatch.base.domains import DomainRegressor, Domains
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude
@@ -25,7 +23,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
     Where the target lies within the source, the best member on held-out rows leads. Beyond it,
     where trees go flat, the vote is shared. Target labels, if any, are learnt from by every member,
     and also refit the members' weights and the offset through cross-fitting. Only then do members
-    vote that see the target with its own offset and spread removed.
+    vote that see the target with its own offset and spread removed, and one more that corrects the
+    sources' model by its misses on those labels.
 
     Parameters
     ----------
@@ -49,7 +48,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
     ----------
     members_ : list of dict
         For each member: its ``kind``, ``view``, ``held_out_rmse`` and ``weight``. Once target
-        labels have refitted them, the weights may be negative, and need not sum to 1.
+        labels have refitted them, the weights may be negative, and need not sum to 1. The
+        corrected member's error is on the target's labels alone.
     offset_ : float
         Added to the weighted sum.
     estimator_, domains_, domain_weights_, alpha_
@@ -105,7 +105,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         members, weights = seat_for_quantity(lesson, home, view, self.estimator, seed)
         panel = Panel([member.seat for member in members], weights, np.zeros(1))
         if has_both_labels(lesson):
-            panel = refit_vote(panel, *cross_fit(members, lesson))
+            members, panel = with_target_labels(members, panel, lesson, unlabelled)
         self.members_ = [
             {
                 "kind": recipe.kind,

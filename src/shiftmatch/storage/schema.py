@@ -201,6 +201,22 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
         "shiftmatch.adapted.smooth",
         {"linear": "Linear", "landmarks": "rows[l,f]", "coef": "floats[l,o]", "gamma": "positive"},
     ),
+    "Uncorrected": (
+        "shiftmatch.adapted.corrected",
+        {"seats": "data", "votes": "floats[s]", "levels": "floats[g]", "sizes": "floats[g]"},
+    ),
+    "Corrected": (
+        "shiftmatch.adapted.corrected",
+        {
+            "base": "Uncorrected",
+            "weights": "floats[s]",
+            "trend": "Linear",
+            "landmarks": "rows[l,f]",
+            "coef": "floats[l]",
+            "gamma": "positive",
+            "power": "floats[]",
+        },
+    ),
     "Forest": (
         "shiftmatch.adapted.trees",
         {
