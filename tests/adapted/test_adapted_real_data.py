@@ -24,4 +24,4 @@ def test_fifty_labels_teach_a_quantity_more_than_pooling_them(data_home):
 def test_fifty_labels_teach_a_quantity_what_has_changed(data_home):
     task = load_natural("bike_sharing", data_home, raw=True)[0]
     found = run_task(task, is_quantity=True, with_labels=True)
-    assert found["adapted, with labels"] < 0.85 * found["boosting, labels pooled"]
+    assert found["adapted, with labels"] < 0.75 * found["boosting, labels pooled"]

@@ -12,9 +12,12 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
 from shiftmatch import DMM, WeightedSVC
+from shiftmatch.base.domains import Domains
+from shiftmatch.base.validation import record_columns
 from shiftmatch.datasets import Task, make_shifted
 from shiftmatch.dmm import budget
 from shiftmatch.dmm.anchors import LeastSquares
+from shiftmatch.dmm.estimator import fit_dmm
 from shiftmatch.dmm.sample import Labelled
 
 
@@ -54,6 +57,18 @@ def test_more_rows_give_a_better_model_that_beats_the_exact_svm():
     assert [model.anchor_.n_cells_ > 1 for model in models] == [False, True, True]
     assert max(models[2].members_, key=lambda each: each["weight"])["kind"] == "focused anchor"
     assert models[2].weights_.sum() == pytest.approx(40_000)
+
+
+def test_a_brief_trial_gives_all_rows_only_to_the_focused_anchor():
+    task = hard_task(13_000)
+    X, in_target = task.X_source, np.zeros(13_000, bool)
+    about = task.y_source, np.ones(13_000), np.zeros(13_000, int), in_target
+    model = DMM(n_rounds=2, random_state=0)
+    record_columns(model, X)
+    members = fit_dmm(model, Domains.of_rows(X, task.X_target, *about), brief=True).members
+    errors = {member["kind"]: member["held_out_brier"] for member in members}
+    assert 1000 < len(model.anchor_.support_) <= 3002
+    assert errors["focused anchor"] < 0.8 * errors["gaussian anchor"]
 
 
 def test_many_rows_do_not_hand_the_vote_to_a_cue_that_has_faded():

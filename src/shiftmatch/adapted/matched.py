@@ -37,7 +37,7 @@ class Matcher:
         return self._fit(self.domains)
 
     def fit_on_sample(self, held: HeldOut, most: int) -> tuple[Matched, Fit]:
-        """Fit on about so many rows of each side, none of them held out.
+        """Fit briefly, on about so many rows of each side, none of them held out.
 
         The other rows keep their own weights in ``weights_``.
         """
@@ -46,7 +46,7 @@ class Matcher:
         weights = np.bincount(chosen, kept, len(domains.y))
         unlabelled = None if domains.X_unlabeled is None else spaced_rows(domains.X_unlabeled, most)
         about = domains.y, weights, domains.domain, domains.in_target
-        matched, fit = self._fit(Domains.of_rows(domains.X, unlabelled, *about))
+        matched, fit = self._fit(Domains.of_rows(domains.X, unlabelled, *about), brief=True)
         factors = np.divide(matched.dmm.weights_, weights, np.ones(len(weights)), where=weights > 0)
         matched.dmm.weights_ = factors * domains.sample_weight
         return matched, fit
@@ -61,9 +61,9 @@ class Matcher:
         with warnings.catch_warnings(action="ignore"):
             return self._fit(Domains.of_rows(lesson.rows.filled, target, *about))[0]
 
-    def _fit(self, domains: Domains) -> tuple[Matched, Fit]:
+    def _fit(self, domains: Domains, brief: bool = False) -> tuple[Matched, Fit]:
         """The domains' weights already hold α, so DMM is told to keep them."""
         alpha = min(float(np.average(domains.in_target, weights=domains.sample_weight)), 1.0)
         dmm = DMM(random_state=self.seed, alpha=alpha, estimate_shares=self.estimate_shares)
         record_columns(dmm, domains.X)
-        return Matched(dmm), fit_dmm(dmm, domains)
+        return Matched(dmm), fit_dmm(dmm, domains, brief)

@@ -3,6 +3,9 @@
 How a member does on the sample says little of how it does on a hundred times as many rows. So each
 one that may get a vote learns again from all rows but a few, and is judged on those. The rows also
 pay for one more member, an anchor that is focused on the directions in which the classes differ.
+
+A brief trial asks only what the rows could give. The focused anchor, which gains most from them,
+and the linear ones, which cost little, learn from all. The other SVMs stay with a sample.
 """
 
 from collections.abc import Callable
@@ -19,7 +22,7 @@ from shiftmatch.base.types import Array
 from shiftmatch.dmm import constants
 from shiftmatch.dmm.anchors import LeastSquares, total_variance
 from shiftmatch.dmm.plan import Planner
-from shiftmatch.dmm.sample import Labelled
+from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled
 from shiftmatch.dmm.views import View
 from shiftmatch.dmm.vote import FOCUSED, GAUSSIAN, LINEAR, Candidate, Jury
 from shiftmatch.svm.kernel import WeightedSVC
@@ -70,15 +73,15 @@ class Trial:
             return found
         view, gamma = self._focus(views[0], svm)
         rows = replace(self.rows, X=view.map_rows(self.rows.X))
-        return [
-            *found,
-            self.hear_svm(FOCUSED, False, view, clone(svm).set_params(gamma=gamma), rows),
-        ]
+        focused = clone(svm).set_params(gamma=gamma)
+        return [*found, self.hear_svm(FOCUSED, False, view, focused, rows)]
 
     def hear_svm(
         self, kind: str, aligned: bool, view: View | None, svm: WeightedSVC, rows: Labelled
     ) -> Candidate:
         """``rows`` is the labelled rows in the view, and then any others to learn from."""
+        if self.planner.settings.brief and kind != FOCUSED:
+            rows = replace(rows, weights=self._thinned(rows.weights, SAMPLE_ROWS))
 
         def fit(left_out: Array) -> WeightedSVC:
             weights = rows.weights.copy()
@@ -109,17 +112,21 @@ class Trial:
         return LeastSquares.of_wide(replace(self.rows, weights=self.rows.weights * ~left_out))
 
     def _hear_linear(self, view: View, aligned: bool) -> Candidate:
-        source = self.shuffled[self.in_source[self.shuffled]]
-        chosen = ~self.in_source
-        chosen[source[: constants.LINEAR_ROWS]] = True
-        chosen[source[np.unique(self.rows.codes[source], return_index=True)[1]]] = True
-        in_source = self.in_source[chosen]
-        weights = self.rows.weights[chosen] * np.where(in_source, 1, in_source.sum() / len(source))
+        weights = self._thinned(self.rows.weights, constants.LINEAR_ROWS)
+        chosen = weights > 0
         points = view.map_rows(self.rows.X, self.in_source, np.flatnonzero(chosen))
-        rows = Labelled(points, self.rows.codes[chosen], weights)
+        rows = Labelled(points, self.rows.codes[chosen], weights[chosen])
         return self._hear(
             LINEAR, aligned, view, lambda left_out: LeastSquares.of(rows.where(~left_out[chosen]))
         )
+
+    def _thinned(self, weights: Array, most: int) -> Array:
+        """Keep so many source rows and one of each class. Any later rows keep their share."""
+        source = self.shuffled[self.in_source[self.shuffled]]
+        kept = np.zeros(self.in_source.sum())
+        kept[source[:most]] = 1
+        kept[source[np.unique(self.rows.codes[source], return_index=True)[1]]] = 1
+        return weights * np.r_[kept, np.full(len(weights) - len(kept), kept.sum() / len(source))]
 
     def _focus(self, view: View, svm: WeightedSVC) -> tuple[View, float]:
         """Return the stretched view, and its γ. Each pilot sees less noise than the last."""

@@ -282,9 +282,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         return tags
 
 
-def fit_dmm(dmm: DMM, domains: Domains) -> Fit:
+def fit_dmm(dmm: DMM, domains: Domains, brief: bool = False) -> Fit:
     """Fit the estimator on sorted rows, and return what a larger committee needs to know."""
-    settings = Settings.of(dmm)
+    settings = replace(Settings.of(dmm), brief=brief)
     settings.check_width(domains.X.shape[1])
     check_magnitude(domains.X, "X")
     if domains.X_unlabeled is not None:

@@ -37,6 +37,7 @@ class Settings:
     estimate_shares: bool
     trust: float | None
     memory_mb: float | None
+    brief: bool = False  # not a parameter: see dmm/all_rows.py
 
     @classmethod
     def of(cls, dmm: Any) -> Self:
