@@ -9,6 +9,7 @@ the least ½ θᵀHθ − h·θ on held-out rows, over five folds of a sample.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.types import Array, Rows
@@ -18,8 +19,9 @@ from shiftmatch.kernels.threads import single_threaded_blas
 
 _CENTRES, _FOLDS = 100, 5
 _TRIAL_ROWS, _SAMPLE_ROWS = 1000, 4000  # of each domain: for the grid, and for the last fit
-_GAMMAS = 4.0 ** np.arange(-2, 3)  # times the median rule's
+_GAMMAS = 4.0 ** np.arange(-2, 3)  # times the median rule's; each kernel is the last one⁴
 _PENALTIES = 10.0 ** np.arange(-4, 1)
+_Side = tuple[Array, Array]  # φ at a domain's rows, and their weights
 
 
 def fit_rulsif(source: Rows, weights: Array, target: Rows, relative: float) -> Array:
@@ -32,34 +34,37 @@ def fit_rulsif(source: Rows, weights: Array, target: Rows, relative: float) -> A
         places = np.delete(places, spaced_rows(places, _CENTRES))
         target = target[spaced_rows(places, _SAMPLE_ROWS)]
 
-    def moments(gamma: float, most: int, folds: int) -> tuple[Array, Array]:
-        """Return H and h in each fold."""
-        sides = (source, weights), (target, np.ones(target.shape[0]))
-        (of_source, _), (of_target, h) = (
-            _fold_moments(spaced_rows(X, most), spaced_rows(w, most), centres, gamma, folds)
-            for X, w in sides
-        )
-        return relative * of_target + (1 - relative) * of_source, h
+    def sides(gamma: float, most: int) -> list[_Side]:
+        return [
+            (kernel_matrix(spaced_rows(X, most), centres, gamma), spaced_rows(w, most))
+            for X, w in ((source, weights), (target, np.ones(target.shape[0])))
+        ]
 
-    trials = []
+    gammas, trials = resolve_gamma(None, spaced_rows(source, _CENTRES), centres) * _GAMMAS, []
     with single_threaded_blas():
-        for gamma in resolve_gamma(None, spaced_rows(source, _CENTRES), centres) * _GAMMAS:
-            H, h = moments(gamma, _TRIAL_ROWS, _FOLDS)
+        sampled = sides(gammas[0], _TRIAL_ROWS)
+        for gamma in gammas:
+            H, h = _moments(sampled, relative, _FOLDS)
             H_rest, h_rest = ((own.sum(axis=0) - own) / (_FOLDS - 1) for own in (H, h))
             for penalty in _PENALTIES:
                 thetas = _solve(H_rest, h_rest, penalty)
                 loss = np.sum(thetas[:, None] @ H @ thetas[..., None]) / 2 - np.sum(h * thetas)
                 trials.append((loss, gamma, penalty))
+            sampled = [(np.square(np.square(bases)), w) for bases, w in sampled]
         _, gamma, penalty = min(trials)
-        theta = _solve(*moments(gamma, _SAMPLE_ROWS, 1), penalty)[0]
+        theta = _solve(*_moments(sides(gamma, _SAMPLE_ROWS), relative, 1), penalty)[0]
     return kernel_sum(source, centres, theta, gamma)
 
 
-def _fold_moments(
-    X: Rows, weights: Array, centres: Rows, gamma: float, folds: int
-) -> tuple[Array, Array]:
+def _moments(sides: list[_Side], relative: float, folds: int) -> tuple[Array, Array]:
+    """Return H and h in each fold."""
+    (of_source, _), (of_target, h) = (_fold_moments(*side, folds) for side in sides)
+    return relative * of_target + (1 - relative) * of_source, h
+
+
+def _fold_moments(bases: Array, weights: Array, folds: int) -> tuple[Array, Array]:
     """Return E φφᵀ and E φ in each fold."""
-    bases, seconds, firsts = kernel_matrix(X, centres, gamma), [], []
+    seconds, firsts = [], []
     for fold in range(folds):
         roots = np.sqrt(weights[fold::folds] / weights[fold::folds].sum())
         scaled = roots[:, None] * bases[fold::folds]
@@ -69,4 +74,6 @@ def _fold_moments(
 
 
 def _solve(H: Array, h: Array, penalty: float) -> Array:
-    return np.maximum(np.linalg.solve(H + penalty * np.eye(h.shape[-1]), h[..., None])[..., 0], 0)
+    """Cholesky cannot fail: H has float64 entries of at most 1, and λ dwarfs their rounding."""
+    systems = zip(H + penalty * np.eye(h.shape[-1]), h, strict=True)
+    return np.maximum([dposv(matrix.T, goal, overwrite_a=True)[1] for matrix, goal in systems], 0)

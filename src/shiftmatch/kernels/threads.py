@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from threading import Event, Lock
@@ -16,6 +16,7 @@ from shiftmatch import _core
 
 _First = TypeVar("_First")
 _Second = TypeVar("_Second")
+_NARROW = 128
 # Set within a task that runs beside others. The event asks it to stop.
 _task: ContextVar[Event | None] = ContextVar("shiftmatch_task", default=None)
 
@@ -96,3 +97,8 @@ def single_threaded_blas() -> Iterator[None]:
             _blas.holders -= 1
             if not _blas.holders:
                 _blas.limit.close()
+
+
+def blas_for_width(width: int) -> AbstractContextManager[None]:
+    """On rows of few columns, waking BLAS's other threads costs more than they save."""
+    return single_threaded_blas() if width <= _NARROW else nullcontext()

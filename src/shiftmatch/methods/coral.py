@@ -5,8 +5,9 @@ from typing import Any
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.types import Array
 from shiftmatch.base.wrapped import Weighting
+from shiftmatch.kernels.threads import blas_for_width
 from shiftmatch.methods.mapper import SourceMover, both_domains
-from shiftmatch.methods.moments import Moments, roots
+from shiftmatch.methods.moments import Moments, move_linearly, roots
 
 
 class CORAL(SourceMover):
@@ -38,12 +39,12 @@ class CORAL(SourceMover):
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the map, without fitting ``estimator``."""
-        self._dense(domains.X)
-        moments = Moments.of(*both_domains(domains), self.shrinkage)
-        (_, whitening), (colouring, _) = map(roots, moments.covariances)
+        with blas_for_width(self._dense(domains.X).shape[1]):
+            moments = Moments.of(*both_domains(domains), self.shrinkage)
+            (_, whitening), (colouring, _) = map(roots, moments.covariances)
+            self.matrix_ = whitening @ colouring * moments.spreads / moments.spreads[:, None]
         self.means_ = moments.means
-        self.matrix_ = whitening @ colouring * moments.spreads / moments.spreads[:, None]
         return Weighting.as_given(domains.sample_weight)
 
     def _move(self, rows: Array) -> Array:
-        return (rows - self.means_[0]) @ self.matrix_ + self.means_[1]
+        return move_linearly(rows, self.means_, self.matrix_)

@@ -14,6 +14,7 @@ from shiftmatch.base.validation import check_choice, check_magnitude, check_numb
 from shiftmatch.base.wrapped import Weighting, ask_scores, fit_clone
 from shiftmatch.base.wrapper import WrapperOfEither
 from shiftmatch.discrepancy.density_ratio import fit_rulsif
+from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.tables.encoder import TableEncoder, encode_domains
 
@@ -79,14 +80,16 @@ class ImportanceWeighted(WrapperOfEither):
     def _ratios(self, domains: Domains, used: Array) -> Array:
         weights = domains.sample_weight[used]
         if self.method == "rulsif":
-            rows = _standardised(domains, used)
+            with single_threaded_blas():
+                rows = _standardised(domains, used)
             return fit_rulsif(rows[: len(weights)], weights, rows[len(weights) :], self.relative)
         both = np.r_[weights, np.ones(domains.n_unlabeled)]
         in_target = np.arange(len(both)) >= len(weights)
         if self.classifier is None:
-            rows = _standardised(domains, used)
-            model = LogisticRegression(tol=1e-3, max_iter=1000).fit(rows, in_target, both)
-            log_odds = model.decision_function(rows[: len(weights)])
+            with single_threaded_blas():
+                rows = _standardised(domains, used)
+                model = LogisticRegression(tol=1e-3, max_iter=1000).fit(rows, in_target, both)
+                log_odds = model.decision_function(rows[: len(weights)])
         else:
             given = stack_given(take_given(domains.X_given, used), domains.X_unlabeled_given)
             log_odds = _cross_fitted(self.classifier, given, in_target, both)[: len(weights)]

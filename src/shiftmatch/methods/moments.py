@@ -9,6 +9,7 @@ from scipy import sparse
 from shiftmatch.base.rows import CACHED_VALUES, row_blocks
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_number
+from shiftmatch.kernels.threads import blas_for_width
 from shiftmatch.methods.mapper import Weighted
 
 MOST_COLUMNS = 5000
@@ -59,6 +60,14 @@ def roots(matrix: Array) -> tuple[Array, Array]:
     kept = values > 1e-15 * len(values) * max(values[-1], 1e-290)
     lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
     return vectors * lengths @ vectors.T, vectors / lengths @ vectors.T
+
+
+def move_linearly(rows: Array, means: Array, matrix: Array) -> Array:
+    """Centre the rows on the first mean, multiply them, and add the second."""
+    with blas_for_width(len(matrix)):
+        moved = (rows - means[0]) @ matrix
+    moved += means[1]
+    return moved
 
 
 def mean_and_covariance(X: Rows, weights: Array) -> tuple[Array, Array]:

@@ -11,8 +11,9 @@ from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.discrepancy.transport import sinkhorn
 from shiftmatch.kernels.engine import soft_minima
+from shiftmatch.kernels.threads import blas_for_width
 from shiftmatch.methods.mapper import SourceMover, both_domains
-from shiftmatch.methods.moments import Moments, roots
+from shiftmatch.methods.moments import Moments, move_linearly, roots
 
 _TOLERANCE = 0.01  # of the mass; the sampling error of either domain is larger
 
@@ -78,7 +79,8 @@ class OptimalTransport(SourceMover):
         self.means_ = self.matrix_ = self.target_ = self.potential_ = self.epsilon_ = None
         self.n_iter_ = 1
         if self.method == "linear":
-            self._fit_linear(Moments.of(source, target, self.shrinkage))
+            with blas_for_width(domains.X.shape[1]):
+                self._fit_linear(Moments.of(source, target, self.shrinkage))
         elif domains.n_unlabeled:
             self._fit_entropic(domains.X, domains.sample_weight, target[0])
         return Weighting.as_given(domains.sample_weight)
@@ -103,7 +105,7 @@ class OptimalTransport(SourceMover):
 
     def _move(self, rows: Array) -> Array:
         if self.matrix_ is not None:
-            return (rows - self.means_[0]) @ self.matrix_ + self.means_[1]
+            return move_linearly(rows, self.means_, self.matrix_)
         if self.target_ is None:
             return rows.copy()
         return soft_minima(rows, self.target_, self.potential_, self.epsilon_, self.target_)[1]

@@ -11,6 +11,7 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_count
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.base.wrapper import WrapperOfEither
+from shiftmatch.kernels.threads import blas_for_width
 from shiftmatch.methods.mapper import Mapper, both_domains
 from shiftmatch.methods.moments import mean_and_covariance
 
@@ -46,9 +47,10 @@ class SubspaceAlignment(Mapper, WrapperOfEither):
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the components, without fitting ``estimator``."""
         count = check_count(self.n_components, "n_components")
-        (source_mean, source), (target_mean, target) = (
-            _principal(*domain, count) for domain in both_domains(domains)
-        )
+        with blas_for_width(domains.X.shape[1]):
+            (source_mean, source), (target_mean, target) = (
+                _principal(*domain, count) for domain in both_domains(domains)
+            )
         self.means_ = np.array([source_mean, target_mean])
         self.components_, self.source_components_ = target, target @ source.T @ source
         return Weighting.as_given(domains.sample_weight)
