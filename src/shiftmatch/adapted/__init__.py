@@ -11,6 +11,8 @@ smooth                 the linear and the kernel members
 guest                  the caller's own estimator as a member
 hearing                fitting members, and judging them on held-out rows
 cross_fit, refit       the second use of the target's labels: to refit the vote
+corrected              for a quantity, the member that learns from the misses on those labels
+gaussian_process       its solver
 shares                 class weights and known class shares
 panel                  the fitted members, which predict together
 """
