@@ -127,6 +127,20 @@ def test_a_frozen_one_is_not_fitted_again_and_brings_what_it_knows(name):
     assert scores[0] > scores[1] + 0.03
 
 
+@pytest.mark.parametrize("of_classes", [False, True])
+def test_trees_learn_from_the_target_labels_that_a_frozen_one_cannot(of_classes):
+    X, known, new = np.random.default_rng(0).normal(size=(3, 600, 6))
+    kind, guest = (
+        (sm.AdaptedClassifier, HistGradientBoostingClassifier(max_iter=10))
+        if of_classes
+        else (sm.AdaptedRegressor, HistGradientBoostingRegressor(max_iter=10))
+    )
+    y, labels, truth = np.int64([X[:, 0] > 0, *(np.sin(5 * Z[:, 1]) > 0 for Z in (known, new))])
+    model = kind(FrozenEstimator(guest.fit(X, y)), alpha=1, random_state=0)
+    model.fit(X, y, X_target_labeled=known, y_target=labels)
+    assert model.score(new, truth) > (0.9 if of_classes else 0.7)
+
+
 def test_documents_through_a_pipeline(tmp_path):
     rng = np.random.default_rng(0)
     y = rng.choice(["good", "bad"], 200)

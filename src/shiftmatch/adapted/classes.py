@@ -86,7 +86,7 @@ def _first_member(matched: Matched, fit: Fit) -> Heard:
 
 def _vote(members: list[Heard], fit: Fit, is_frozen: bool) -> tuple[list[Heard], Array]:
     if is_frozen:
-        members = [members[0], _unjudged(members[1], members[0].error, fit.hedge)]
+        members = [members[0], _unjudged(members[1], members[0].error, fit.hedge), *members[2:]]
     errors = np.array([member.error for member in members])
     # A matched machine is meant to be worse at home, so beyond it DMM counts as its best member.
     least = min(errors[0], *(member["held_out_brier"] for member in fit.members))
@@ -99,13 +99,16 @@ def _vote(members: list[Heard], fit: Fit, is_frozen: bool) -> tuple[list[Heard],
 def _recipes(
     template: Any, labels: Array, home: float, sees_target: bool, seed: int
 ) -> list[Recipe]:
+    trees = Recipe("boosted trees", partial(Forest.grow, seed=seed), 2 * home + sees_target)
     if template is not None:
         train = partial(Guest.of, template=template, labels=labels)
-        return [Recipe("estimator", train, 2 + 2 * home, needs_all_rows=True)]
+        own = Recipe("estimator", train, 2 + 2 * home, needs_all_rows=True)
+        # A fitted model cannot learn from the target's labels.
+        return [own, trees] if sees_target and isinstance(template, FrozenEstimator) else [own]
     aligned = _ALIGNED_VOTES * (1 - home)
     recipes = [
         Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1 + home, aligned),
-        Recipe("boosted trees", partial(Forest.grow, seed=seed), 2 * home + sees_target),
+        trees,
         Recipe("logistic regression", Linear.of, 1, aligned),
     ]
     return [recipe for recipe in recipes if recipe.votes >= _LEAST_VOTES]

@@ -40,17 +40,18 @@ def seat_for_quantity(
             float(np.average((scores[:, 0] - truth) ** 2, weights=held.weights)),
         )
 
+    trees = Recipe("boosted trees", partial(Forest.grow, seed=seed), 2, 0)
+    is_frozen = isinstance(template, FrozenEstimator)
     if template is None:
-        recipes = [
-            Recipe("boosted trees", partial(Forest.grow, seed=seed), 2, 0),
-            Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1),
-        ]
+        recipes = [trees, Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1)]
     else:
         train = partial(Guest.of, template=template, labels=None)
         recipes = [Recipe("estimator", train, 2, needs_all_rows=True)]
+    if is_frozen and not lesson.rows.in_source.all():  # it cannot learn from the target's labels
+        recipes.append(trees)
     recipes += [Recipe("kernel ridge", KernelRidge.of, 1, 0), Recipe("ridge", Linear.of, 1, 0)]
     members = [each for recipe in recipes for each in hear(recipe, lesson, held, view, judge)]
-    if isinstance(template, FrozenEstimator):  # it may have learnt the held-out rows
+    if is_frozen:  # it may have learnt the held-out rows
         least = min(member.error for member in members[1:])
         members[0] = members[0]._replace(error=max(members[0].error, least))
 
