@@ -17,11 +17,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from shiftmatch.tables.formats.columnar import read_parquet
 from shiftmatch.tables.formats.decoding import read_lines
 from shiftmatch.tables.formats.delimited import read_delimited
 from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.formats.matrices import load_numpy, matrix_tables, read_svmlight
-from shiftmatch.tables.formats.typed import frame_table, read_parquet
+from shiftmatch.tables.formats.typed import frame_table
 from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions
 from shiftmatch.tables.table import Table
 

@@ -1,9 +1,7 @@
-"""Tables whose columns already have types: Parquet files and data frames."""
+"""Tables whose columns already have types, such as data frames."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -15,19 +13,7 @@ from shiftmatch.base.validation import computed
 from shiftmatch.tables import cells
 from shiftmatch.tables.gaps import tidy_column
 from shiftmatch.tables.options import ReadOptions
-from shiftmatch.tables.table import CHUNK_CELLS, Table, final_names
-
-
-def read_parquet(path: Path, origin: str, options: ReadOptions) -> Iterator[Table]:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        index = _index_of(file.schema_arrow)
-        start, width = 1, max(1, file.metadata.num_columns)
-        for batch in file.iter_batches(max(1, CHUNK_CELLS * (64 if options.whole else 1) // width)):
-            table = typed_table(batch.schema.names, batch.columns, origin, options, start)
-            yield replace(table, index=index)
-            start += batch.num_rows
+from shiftmatch.tables.table import Table, final_names
 
 
 def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
@@ -37,7 +23,7 @@ def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
     if isinstance(frame, pd.DataFrame):
         names, columns = frame.columns, [_from_pandas(series) for _, series in frame.items()]
     elif isinstance(frame, pa.Table):
-        names, columns, index = frame.column_names, frame.columns, _index_of(frame.schema)
+        names, columns, index = frame.column_names, frame.columns, index_of(frame.schema)
     elif hasattr(frame, "get_columns"):
         names, columns = frame.columns, list(map(_from_polars, frame.get_columns()))
     else:
@@ -53,7 +39,7 @@ def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
     return replace(table, index=index, coded=frozenset(coded))
 
 
-def _index_of(schema: Any) -> frozenset[str]:
+def index_of(schema: Any) -> frozenset[str]:
     stored = (schema.pandas_metadata or {}).get("index_columns", ())
     return frozenset(name for name in stored if isinstance(name, str) and name in schema.names)
 
