@@ -1,13 +1,17 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from shiftmatch import _core
+from shiftmatch.base import defaults
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and the tests of it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +20,21 @@ def data_home():
     if not folder:
         pytest.skip("needs the benchmark data: set SHIFTMATCH_DATA to its folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def few_trees():
+    """Boosts in a fifth of the steps, for tests that are not about the trees' accuracy."""
+    quick = {"boosting_rounds": 20, "learning_rate": 0.4}
+    with defaults.changed(**({} if os.environ.get("SHIFTMATCH_FULL_SIZE") else quick)):
+        yield
+
+
+@pytest.fixture
+def small_cells():
+    """Takes the paths for many rows from 1,200 of them on."""
+    with defaults.changed(exact_rows=1200, cell_rows=350, sample_rows=300):
+        yield
 
 
 @pytest.fixture(params=_core.instruction_sets())

@@ -5,9 +5,11 @@ name. They stand for what users have on disk, so a released one is never rewritt
 """
 
 import json
+import re
 import sys
 import tempfile
 import warnings
+from ast import literal_eval
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +81,7 @@ SAMPLES = {
     "svc-cells": _in_cells,
     "svc-sparse": lambda: sm.WeightedSVC(kernel="linear").fit(sparse.csr_matrix(X), CODES - 1),
     "linear-svc": lambda: sm.WeightedLinearSVC().fit(X, LABELS.astype(object)),
-    "kmm": lambda: sm.KMM(LogisticRegression(C=2), ridge=0.01).fit(X, LABELS, **ADAPT),
+    "kmm": lambda: sm.KMM(LogisticRegression(tol=1e-5), ridge=0.01).fit(X, LABELS, **ADAPT),
     "tca": lambda: sm.TCA(n_components=2, kernel="rbf").fit(X, LABELS, **ADAPT),
     "tjm": lambda: sm.TJM(LinearSVC(), n_components=2).fit(X, LABELS, **ADAPT),
     "lssa": lambda: sm.LSSA(n_components=2, random_state=0).fit(X, LABELS, **ADAPT),
@@ -97,6 +99,9 @@ SAMPLES = {
     "adapted-regressor": lambda: sm.AdaptedRegressor(random_state=0).fit(
         X, X[:, 0] ** 2, X_target_labeled=TARGET[6:], y_target=TARGET[6:, 0] ** 2
     ),
+    "adapted-own": lambda: sm.AdaptedClassifier(
+        make_pipeline(sm.TableEncoder(), LogisticRegression()), random_state=0
+    ).fit(*customers(60, 0)[::2], X_target=CUSTOMERS),
     "coral": lambda: sm.CORAL(Ridge()).fit(X, X[:, 0], **ADAPT),
     "subspace-alignment": lambda: sm.SubspaceAlignment(n_components=2).fit(X, LABELS, **ADAPT),
     "transport": lambda: sm.OptimalTransport().fit(X, LABELS, **ADAPT),
@@ -121,6 +126,15 @@ def answers(model):
     with warnings.catch_warnings(action="ignore"):
         found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
     return {name: M.toarray() if sparse.issparse(M) else M for name, M in found.items()}
+
+
+def trusted_types(path):
+    """Return those that loading the file asks for."""
+    try:
+        sm.load(path)
+    except ValueError as refusal:
+        return literal_eval(re.search(r"trusted=(\[.*\])", str(refusal))[1])
+    return []
 
 
 def store(rewritten):

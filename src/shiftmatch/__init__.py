@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 # threadpoolctl limits only the libraries that are loaded, so the core's OpenMP cannot wait.
 import_module("shiftmatch._core")
+import_module("shiftmatch.base.fork")
 
 __version__ = "0.2.0"
 

@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -21,7 +20,10 @@ from sklearn.utils.estimator_checks import check_estimator
 from shiftmatch import DMM, AdaptedClassifier, AdaptedRegressor, TableEncoder
 from shiftmatch.selection import SourceKFold
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 OLD, VALUE, CLASS = customers(300, 0)
 NEW, NEW_VALUE, NEW_CLASS = customers(300, 1, drift=0.2)
 NUMBERS = ["use", "age", "rating"]
@@ -141,11 +143,11 @@ def test_dmms_attributes_are_offered():
     ],
 )
 def test_bad_input_is_named_and_leaves_no_half_of_a_fit(model, settings, change, message):
-    model.fit(OLD[:30], outcome(model)[:30]).set_params(**settings)
+    before = model.fit(OLD[:30], outcome(model)[:30]).predict(NEW)
+    model.set_params(**settings)
     with pytest.raises(ValueError, match=message):
         model.fit(OLD, outcome(model), **{"X_target": NEW} | change)
-    with pytest.raises(NotFittedError):
-        model.predict(NEW)
+    assert_array_equal(model.predict(NEW), before)
 
 
 def test_the_wrong_kind_of_estimator_is_refused():

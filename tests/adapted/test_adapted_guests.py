@@ -1,13 +1,11 @@
 """The caller's own estimator as a member."""
 
-import re
-from ast import literal_eval
-
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from made_tables import customers
+from model_samples import trusted_types
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.compose import make_column_transformer
@@ -25,7 +23,10 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import shiftmatch as sm
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 OLD, VALUE, CLASS = customers(600, 0)
 NEW, NEW_VALUE, NEW_CLASS = customers(600, 1, 0.1, regions=("north", "south", "abroad"))
 FEW = {"n_estimators": 40, "n_jobs": 1}
@@ -53,12 +54,6 @@ GUESTS = {
 
 def share_of_guest(model):
     return sum(each["weight"] for each in model.members_ if each["kind"] == "estimator")
-
-
-def trusted_types(path):
-    with pytest.raises(ValueError, match="trusted=") as refusal:
-        sm.load(path)
-    return literal_eval(re.search(r"trusted=(\[.*\])", str(refusal.value))[1])
 
 
 @pytest.mark.parametrize("n_labels", [0, 30])

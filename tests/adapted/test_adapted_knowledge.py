@@ -14,7 +14,10 @@ from shiftmatch.adapted.lesson import Batch, Lesson
 from shiftmatch.adapted.panel import Panel
 from shiftmatch.adapted.refit import refit_vote
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 OLD, VALUE, CLASS = customers(500, 0)
 NEW, NEW_VALUE, NEW_CLASS = customers(800, 1, drift=0.2)
 

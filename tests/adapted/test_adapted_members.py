@@ -10,11 +10,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics.pairwise import rbf_kernel
 
 from shiftmatch import AdaptedClassifier
-from shiftmatch.adapted import classes
 from shiftmatch.adapted.lesson import Alignment, Batch, Lesson
 from shiftmatch.adapted.smooth import KernelRidge, Linear
 from shiftmatch.adapted.tree_inputs import TreeInputs
 from shiftmatch.adapted.trees import Forest
+from shiftmatch.base import defaults
 
 
 def batch(X, in_source=True):
@@ -114,7 +114,7 @@ def test_the_aligned_view_moves_only_the_targets_quantities():
 
 @pytest.mark.parametrize("suits_dmm", [False, True])
 def test_dmm_learns_from_all_of_many_rows_only_if_it_earns_a_large_vote(suits_dmm, monkeypatch):
-    monkeypatch.setattr(classes, "_SAMPLED_ROWS", 300)
+    monkeypatch.setattr(defaults, "current", defaults.Defaults(trial_rows=300))
     X = np.random.default_rng(0).normal(size=(4000, 8))
     y = X.sum(axis=1) ** 2 > 4 if suits_dmm else np.sin(6 * X[:, 0]) > 0
     model = AdaptedClassifier(random_state=0).fit(X[:2000], y[:2000], X_target=X[2000:])

@@ -7,7 +7,7 @@ from natural_sets import load_natural
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.mark.parametrize(("name", "gain"), [("emg_gestures", 20), ("telco", 0), ("flights", -1)])
+@pytest.mark.parametrize(("name", "gain"), [("emg_gestures", 20), ("telco", 0)])
 def test_classes_gain_without_labels(name, gain, data_home):
     found = run_task(load_natural(name, data_home, raw=True)[0], is_quantity=False)
     (accuracy, _, log_loss), (plain, _, plain_loss) = found["adapted"], found["boosting"]

@@ -13,7 +13,10 @@ from sklearn.svm import LinearSVC
 import shiftmatch as sm
 from shiftmatch.datasets import make_shifted
 
-pytestmark = pytest.mark.filterwarnings("ignore::shiftmatch.AdaptationWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::shiftmatch.AdaptationWarning"),
+    pytest.mark.usefixtures("few_trees"),
+]
 
 TASK = make_shifted(700, 600, 64, n_classes=3, random_state=0)
 X, y, HELD = TASK.X_source[:400], TASK.y_source[:400], (TASK.X_source[400:], TASK.y_source[400:])

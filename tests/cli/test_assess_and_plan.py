@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 import shiftmatch as sm
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 FILES = "old.csv --target new.csv --label kind"
 
 

@@ -12,6 +12,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import shiftmatch as sm
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 OLD, VALUE, CLASS = customers(300, 0)
 NEW, NEW_VALUE, NEW_CLASS = customers(200, 1, drift=0.2)
 FIT = "fit old.csv --target new.csv --label y --hold-out"

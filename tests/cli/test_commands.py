@@ -17,6 +17,8 @@ from shiftmatch.cli import app
 from shiftmatch.cli.methods import Method, build_estimator
 from shiftmatch.tables.formats import grid
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OLD, NEW = (pd.read_csv(EXAMPLES / f"{year}_year.csv") for year in ("last", "this"))
 FIT = "fit old.csv --target new.csv --label outcome"

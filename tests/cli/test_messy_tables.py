@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import shiftmatch as sm
 from shiftmatch.cli import app
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 rng = np.random.default_rng(0)
 PATIENTS = pd.DataFrame(
     {"age": rng.integers(20, 80, 600), "glucose": rng.normal(100, 15, 600).round(1)}

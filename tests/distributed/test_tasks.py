@@ -13,7 +13,8 @@ from shiftmatch.distributed import on_cluster
 from shiftmatch.kernels.cluster import client as client_module
 from shiftmatch.kernels.tasks import map_tasks
 
-TASK = make_shifted(16_000, 4000, 8, dtype="f4", random_state=0)
+pytestmark = pytest.mark.usefixtures("small_cells")
+TASK = make_shifted(1600, 400, 8, dtype="f4", random_state=0)
 X, y, T = TASK.X_source, TASK.y_source, TASK.X_target
 
 

@@ -77,8 +77,8 @@ def test_many_rows_do_not_hand_the_vote_to_a_cue_that_has_faded():
     assert accuracy(model, task) > accuracy(model.anchor_, task) + 0.04
 
 
-def test_every_labelled_target_row_is_learnt_from():
-    task = hard_task(13_000)
+def test_every_labelled_target_row_is_learnt_from(small_cells):
+    task = hard_task(2600)
     remote = task.X_target[:30] * 3
     labels = np.arange(30) % 2  # which nothing but those rows can teach
     model = DMM(alpha=0.3, n_rounds=2, random_state=0).fit(
@@ -92,15 +92,15 @@ def test_every_labelled_target_row_is_learnt_from():
 
 
 @pytest.mark.parametrize("trust", [0, 0.5, 1])
-def test_a_given_trust_holds_on_many_rows(trust):
-    model = fit(hard_task(13_000), trust=trust, n_rounds=1)
+def test_a_given_trust_holds_on_many_rows(trust, small_cells):
+    model = fit(hard_task(2600), trust=trust, n_rounds=1)
     assert model.trust_ == trust
     assert model.svm_.n_features_in_ == len(model.components_)
 
 
 @pytest.mark.parametrize("settings", [{"committee": False}, {"match": "marginal"}], ids=str)
-def test_one_machine_takes_cells_too(settings):
-    task = make_shifted(13_000, 4000, 10, dtype="f4", random_state=0)
+def test_one_machine_takes_cells_too(settings, small_cells):
+    task = make_shifted(1300, 400, 10, dtype="f4", random_state=0)
     model = fit(task, n_rounds=2, **settings)
     assert model.svm_.n_cells_ > 1
     assert accuracy(model, task) > 0.8
@@ -129,8 +129,8 @@ def test_landmarks_are_within_a_point_of_the_exact_fit(n_classes):
     assert np.corrcoef(exact.weights_, linear.weights_)[0, 1] > 0.9
 
 
-def test_a_rare_class_survives_the_sample():
-    task = make_shifted(12_000, 4000, 10, n_classes=3, shift=0.2, dtype="f4", random_state=0)
+def test_a_rare_class_survives_the_sample(small_cells):
+    task = make_shifted(1200, 400, 10, n_classes=3, shift=0.2, dtype="f4", random_state=0)
     kept = (task.y_source < 2) | (np.cumsum(task.y_source == 2) <= 1)
     model = DMM(n_rounds=2, estimate_shares=False, random_state=0)
     with pytest.warns() as caught:
@@ -149,8 +149,8 @@ def test_sparse_rows_are_never_made_dense():
     assert model.score(X[4000:], y[4000:]) > 0.99
 
 
-def test_a_memory_map_is_not_copied(tmp_path):
-    task = make_shifted(60_000, 60_000, 400, dtype="f4", random_state=0)
+def test_a_memory_map_is_not_copied(tmp_path, small_cells):
+    task = make_shifted(20_000, 20_000, 400, dtype="f4", random_state=0)
     maps = []
     for name, X in (("source", task.X_source), ("target", task.X_target)):
         np.save(tmp_path / name, X)
@@ -161,9 +161,9 @@ def test_a_memory_map_is_not_copied(tmp_path):
         return peak_mb(lambda: model.fit(X, task.y_source[:n], X_target=T).predict(T))
 
     size = maps[0].nbytes / 2**20
-    assert peak(60_000, n_landmarks=64) < 0.7 * size
+    assert peak(20_000, n_landmarks=64) < 0.7 * size
     # The cells in hand take a fixed amount, so a copy would show in the growth.
-    assert peak(60_000) - peak(30_000) < 0.7 * size / 2
+    assert peak(20_000) - peak(10_000) < 0.7 * size / 2
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_landmarks": 300}, {"n_components": 40}], ids=str)

@@ -1,54 +1,48 @@
-"""Floors on real data, each within 1.5 points of its figure in docs/accuracy.md."""
+"""Floors on the first task of each real set. benchmarks/test_floors.py has those on all tasks."""
 
-import numpy as np
 import pytest
-from measures import measure
-from natural_sets import OTHERS, TWELVE, load_natural
-from sklearn.svm import SVC
+from measures import score_dmm
+from natural_sets import load_natural
 
-from shiftmatch import DMM
-from shiftmatch.datasets import load_tasks
+from shiftmatch.datasets import load_task, task_names
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftmatch.AdaptationWarning")
 
 
-def scores(tasks, **settings):
-    """Return the mean accuracy, AUC and log loss."""
-    found = []
-    for task in tasks:
-        model = DMM(random_state=0, **settings)
-        model.fit(task.X_source, task.y_source, X_target=task.X_target)
-        proba = model.predict_proba(task.X_target)
-        predicted = model.classes_[proba.argmax(axis=1)]
-        found.append(measure(task.y_target, model.classes_, predicted, proba))
-    return np.mean(found, axis=0)
-
-
-def test_the_natural_sets_gain_and_none_is_harmed(data_home):
-    found = {}
-    for name in TWELVE + OTHERS:
-        tasks = load_natural(name, data_home)
-        plain = [SVC().fit(t.X_source, t.y_source).score(t.X_target, t.y_target) for t in tasks]
-        found[name] = scores(tasks)
-        assert found[name][0] >= 100 * np.mean(plain) - 1.5, name
-    accuracy, auc, log_loss = np.mean([found[name] for name in TWELVE], axis=0)
-    assert accuracy >= 73.5
-    assert auc >= 78.3
-    assert log_loss <= 0.55
+# Rounding alone moves one task by a point or two, and most where the gain is large.
+@pytest.mark.parametrize(
+    ("name", "accuracy", "auc", "log_loss"),
+    [
+        ("bank_marketing", 80.3, 65.5, 0.5),
+        ("covertype", 59.8, 83.5, 0.82),
+        ("emg_gestures", 76, 95, 0.52),
+        ("fars_crashes", 73, 76.5, 0.58),
+        ("gas_drift", 80, 88, 0.7),
+        ("hotel_bookings", 75.5, 77, 0.53),
+        ("occupancy", 93, 98, 0.2),
+        ("online_shoppers", 91.7, 94, 0.23),
+        ("telco", 74, 80.5, 0.53),
+        ("mushroom", 90, 92, 0.3),
+        ("reviews_minilm", 65, 72.5, 0.64),
+    ],
+)
+def test_a_natural_task(name, accuracy, auc, log_loss, data_home):
+    found = score_dmm(load_natural(name, data_home)[:1])
+    assert found[0] >= accuracy and found[1] >= auc and found[2] <= log_loss
 
 
 @pytest.mark.parametrize(
     ("name", "default", "marginal"),
     [
-        ("reuters", 72.4, 73.3),
-        ("surf", 53.4, 49),
-        ("inception_resnet", 97, 95.3),
-        ("digits", 74.8, 59.3),
-        ("coil20", 98, 95),
-        ("sentiment400", 78, 76.5),
+        ("reuters", 79, 80),
+        ("surf", 44.5, 43),
+        ("inception_resnet", 93.5, 91.5),
+        ("digits", 78, 59),
+        ("coil20", 97, 94),
+        ("sentiment400", 77.5, 76.5),
     ],
 )
-def test_accuracy_on_the_public_benchmarks(name, default, marginal, data_home):
-    tasks = load_tasks(name, data_home=data_home)
-    assert scores(tasks)[0] >= default
-    assert scores(tasks, match="marginal")[0] >= marginal
+def test_a_public_task(name, default, marginal, data_home):
+    tasks = [load_task(name, task_names(name)[0], data_home=data_home)]
+    assert score_dmm(tasks)[0] >= default
+    assert score_dmm(tasks, match="marginal")[0] >= marginal

@@ -10,6 +10,8 @@ from commands import run
 
 import shiftmatch
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -48,6 +50,7 @@ def test_the_page_on_your_own_model(monkeypatch):
     )
     assert 0 < plain < wary
     assert shown["months"].alpha_ > 0
+    assert shown["stopped"].estimator_.n_estimators_ < 500
 
 
 def test_the_page_on_single_methods():
@@ -55,7 +58,8 @@ def test_the_page_on_single_methods():
     assert (shown["labels"] == shown["task"].y_target).mean() > 0.85
 
 
-def test_the_dmm_tutorial(tmp_path):
+def test_the_dmm_tutorial(tmp_path, monkeypatch):
+    monkeypatch.setattr("shiftmatch.plots.dmm._EMBEDDED_ROWS", 100)
     shown = run_code("docs/tutorial-dmm.md")
     assert shown["model"].overlap_ < 0.05 and not shown["model"].warnings_
     target = shown["X_target"], shown["task"].y_target

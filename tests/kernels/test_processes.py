@@ -94,7 +94,7 @@ except KeyboardInterrupt:
 
 
 def with_two_threads(program):
-    threads = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    threads = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     return subprocess.check_output(
         [sys.executable, "-c", program], env=os.environ | threads
     ).split()
@@ -121,3 +121,54 @@ show(), second.__exit__(None, None, None), show()
 """
     before, within, after = with_two_threads(program)
     assert (within, after) == (b"1", before)
+
+
+def test_calls_that_overlap_in_threads_leave_blas_and_the_warnings_as_they_were():
+    program = """
+import threading, warnings
+from threadpoolctl import threadpool_info
+from shiftmatch.base.warn import silenced
+from shiftmatch.kernels.threads import single_threaded_blas
+def state(): return [p["num_threads"] for p in threadpool_info()], list(warnings.filters)
+entered, done = threading.Event(), threading.Event()
+def other():
+    with single_threaded_blas(), silenced():
+        entered.set(), done.wait()
+warnings.simplefilter("error")
+before, thread = state(), threading.Thread(target=other)
+with single_threaded_blas(), silenced():
+    thread.start(), entered.wait(), warnings.warn("silenced")
+try:
+    warnings.warn("the other thread must not silence this")
+except UserWarning:
+    print("heard")
+done.set(), thread.join()
+print(state() == before)
+"""
+    assert with_two_threads(program) == [b"heard", b"True"]
+
+
+@posix_only
+def test_a_forked_child_can_fit_assess_and_choose_rows():
+    pytest.importorskip("lightgbm")  # a wheel is tested without it
+    program = """
+import faulthandler, os, warnings, numpy as np, shiftmatch as sm
+from lightgbm import LGBMClassifier
+from shiftmatch.base import defaults
+from threadpoolctl import threadpool_info
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).normal(size=(600, 3))
+y = X[:, 0] > 0
+def work():
+    with defaults.changed(boosting_rounds=3):
+        own = LGBMClassifier(n_estimators=3, n_jobs=2, verbose=-1)
+        model = sm.AdaptedClassifier(own).fit(X, y, X_target=X + 0.3)
+        sm.assess(model, X, y, X_target=X), sm.rows_to_label(model, X, 5)
+    return [p["num_threads"] for p in threadpool_info()]
+limits = work()
+if not os.fork():
+    faulthandler.dump_traceback_later(100, exit=True)
+    os._exit(work() != limits)
+print(os.wait()[1], work() == limits)
+"""
+    assert with_two_threads(program) == [b"0", b"True"]

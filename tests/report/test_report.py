@@ -13,6 +13,8 @@ from typer.testing import CliRunner
 import shiftmatch as sm
 from shiftmatch.cli import app
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 COLUMN = "</title><script>document.title='run'</script>"
 LABEL = '<img src=x onerror="document.title=1">'
 # Opens the report in a frame, and writes down what the browser made of it.

@@ -5,18 +5,22 @@ import pickle
 import re
 import zipfile
 from ast import literal_eval
+from collections import Counter, deque
 from contextlib import suppress
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from model_samples import ADAPT, FOLDER, LABELS, SAMPLES, TARGET, X, answers
-from sklearn.base import BaseEstimator
+from lightgbm import LGBMClassifier
+from model_samples import ADAPT, FOLDER, LABELS, SAMPLES, TARGET, X, answers, trusted_types
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import shiftmatch as sm
@@ -330,3 +334,86 @@ def test_fuzzed_files_are_refused_or_safe_to_use(name, path):
             with suppress(ValueError):
                 assert all(len(values) == len(TARGET[:6]) for values in answers(loaded).values())
     assert refused >= 10
+
+
+class Memory(ClassifierMixin, BaseEstimator):
+    def __init__(self, kept=None):
+        self.kept = kept
+
+    def fit(self, X, y):
+        self.classes_, self.memory_ = np.unique(y), self.kept
+        return self
+
+    def predict(self, X):
+        return self.classes_[np.zeros(len(X), int)]
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        {False: 1, True: 0},
+        {np.False_: "a", "false": "b"},
+        deque([1]),
+        {None: 1},
+        {(1, 2): 3},
+        {1: 2, "1": 3},
+        Counter("aab"),
+        {2.5: {np.nan}},
+    ],
+    ids=repr,
+)
+def test_another_librarys_state_is_kept_whole_or_refused(kept, path):
+    model = sm.KMM(Memory(kept), ridge=0.01).fit(X, LABELS, **ADAPT)
+    try:
+        sm.save(model, path)
+    except TypeError as error:
+        assert "Memory" in str(error) and not path.exists() and kept != {False: 1, True: 0}
+    else:
+        assert repr(sm.load(path, trusted=trusted_types(path)).estimator_.memory_) == repr(kept)
+
+
+def test_lightgbm_with_labels_that_are_flags(path):
+    model = sm.KMM(LGBMClassifier(min_child_samples=2, n_estimators=3, verbose=-1), ridge=0.01)
+    sm.save(model.fit(X, LABELS == "ant", **ADAPT), path)
+    np.testing.assert_equal(answers(sm.load(path, trusted=trusted_types(path))), answers(model))
+
+
+def test_each_type_within_another_librarys_estimator_needs_trust(path):
+    sm.save(sm.KMM(BaggingClassifier(GaussianNB(), 2), ridge=0.01).fit(X, LABELS, **ADAPT), path)
+    with pytest.raises(ValueError, match="GaussianNB"):
+        sm.load(path, trusted=[BaggingClassifier])
+
+
+def test_a_transformers_kind_of_output_is_kept(path):
+    sm.save(sm.DomainScaler().set_output(transform="pandas").fit(X), path)
+    assert isinstance(sm.load(path).transform(X), pd.DataFrame)
+
+
+@pytest.mark.parametrize(
+    "stored", [{"C": 4.0, "penalty": "l2", "n_jobs": 2, "gone": 1}, {"alpha": 0.25}], ids=str
+)
+def test_a_linear_model_from_another_release_of_scikit_learn(stored, path):
+    document, arrays = parts_of("kmm", path)
+    document["model"]["state"]["estimator_"]["parameters"] = stored
+    archive.write_archive(path, document, arrays)
+    loaded = sm.load(path)
+    np.testing.assert_equal(answers(loaded), answers(sample("kmm")))
+    assert loaded.estimator_.C == 4 or loaded.estimator_.alpha == 0.25
+
+
+def test_a_file_of_format_2_draws_wild_values_in_as_it_did():
+    model = sm.load(FOLDER / "format-2" / "adapted-regressor.model")
+    far, farther = model.predict([[1e3, 0, 0, 0], [1e9, 0, 0, 0]])
+    assert far == farther < model.predict([[20, 0, 0, 0]])[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_estimators_with_a_random_state_or_routing_requests(path):
+    with config_context(enable_metadata_routing=True):
+        steps = (
+            StandardScaler().set_fit_request(sample_weight=True),
+            GradientBoostingClassifier(n_estimators=2).set_fit_request(sample_weight=True),
+        )
+        model = sm.KMM(make_pipeline(*steps), ridge=0.01).fit(X, LABELS, **ADAPT)
+    sm.save(model, path)
+    np.testing.assert_equal(answers(sm.load(path, trusted=trusted_types(path))), answers(model))

@@ -93,16 +93,16 @@ def test_a_class_that_most_cells_lack_wins_at_home():
 
 
 @pytest.mark.parametrize("distinct", [1, 2, 5])
-def test_equal_rows_make_no_giant_cell(distinct, monkeypatch):
+def test_equal_rows_make_no_giant_cell(distinct, monkeypatch, small_cells):
     sizes, solve = [], kernel_cells.solve_duals
     monkeypatch.setattr(
         kernel_cells, "solve_duals", lambda X, *rest: sizes.append(len(X)) or solve(X, *rest)
     )
     rng = np.random.default_rng(0)
-    kinds = rng.integers(distinct, size=70_000)
-    y = (kinds % 2) ^ (rng.random(70_000) < 0.1)
+    kinds = rng.integers(distinct, size=7000)
+    y = (kinds % 2) ^ (rng.random(7000) < 0.1)
     svm = in_cells().fit(np.float32(np.eye(5)[kinds]), y)
-    assert max(sizes) <= kernel_cells.LARGEST_CELL
+    assert max(sizes) <= kernel_cells.largest_cell()
     assert_array_equal(svm.predict(np.eye(5)[:distinct]), np.arange(distinct) % 2)
 
 

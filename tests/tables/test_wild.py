@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from shiftmatch import TableEncoder
-from shiftmatch.tables.features.wild import tame_range
+from shiftmatch import AdaptedClassifier, AdaptedRegressor, TableEncoder
+from shiftmatch.tables.features.wild import find_ranges
 
 rng = np.random.default_rng(0)
 BULK = rng.normal(100, 15, 500)
@@ -16,7 +16,8 @@ BULK = rng.normal(100, 15, 500)
         (BULK, [-9999]),
         (BULK, [-999, 9999, 1e12]),
         (BULK, [-9999] * 200),
-        (BULK, 1000 * BULK[:25]),
+        (np.r_[BULK, 1000 * BULK[:25]], []),
+        (np.r_[BULK, 1000 * BULK[:25]], [1e12]),
         (BULK[:8], [1e6]),
         (np.arange(500) % 10 == 0, [-99] * 30),
         (rng.lognormal(0, 1.5, 5000), []),
@@ -29,7 +30,8 @@ BULK = rng.normal(100, 15, 500)
         "one",
         "several",
         "common",
-        "units",
+        "far-group",
+        "past-a-group",
         "few",
         "flag",
         "long-tail",
@@ -40,11 +42,11 @@ BULK = rng.normal(100, 15, 500)
     ],
 )
 def test_only_values_across_a_wide_gap_are_wild(tame, wild):
-    assert tame_range([np.r_[tame, wild].astype(float)]).tolist() == [tame.min(), tame.max()]
+    assert find_ranges([np.r_[tame, wild].astype(float)]).tame.tolist() == [tame.min(), tame.max()]
 
 
 def test_a_small_file_in_other_units_is_not_wild_but_a_code_beside_it_is():
-    ends = tame_range([np.r_[BULK, -1e6], 100 * BULK[:20]])
+    ends = find_ranges([np.r_[BULK, -1e6], 100 * BULK[:20]]).tame
     assert ends.tolist() == [BULK.min(), 100 * BULK[:20].max()]
 
 
@@ -85,3 +87,60 @@ def test_a_wild_vector_does_not_set_the_blocks_weight():
     with pytest.warns(UserWarning, match="in row 3, column 'e' is far"):
         spoilt = TableEncoder().fit_transform(pd.DataFrame({"v": BULK, "e": list(vectors)}))
     np.testing.assert_allclose(spoilt[4:], clean[4:], rtol=0.05)
+
+
+def orders(seed, share):
+    """Retail and wholesale amounts. The fee follows all of them, and the class the retail ones."""
+    random = np.random.default_rng(seed)
+    retail, wholesale = random.uniform(10, 200, 500), random.uniform(5000, 50_000, 500)
+    amount = np.where(np.arange(500) < 500 * share, wholesale, retail)
+    table = pd.DataFrame({"amount": amount, "other": random.normal(size=500)})
+    return table, 0.03 * amount + random.normal(size=500), amount > 100
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("share", [0.01, 0.08])
+def test_a_far_group_stays_large_and_the_other_values_stay_apart(share, form, few_trees):
+    (old, fee, is_big), (new, *truths) = orders(0, share), orders(1, share)
+    fees = AdaptedRegressor(random_state=0).fit(form(old), fee, X_target=form(new))
+    assert fees.score(form(new), truths[0]) > 0.97
+    sizes = AdaptedClassifier(random_state=0).fit(form(old), is_big, X_target=form(new))
+    features = sizes.features_.of(form(new), np.zeros(500, bool))
+    assert sizes.dmm_.score(features, truths[1]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("mistyped", [None, "X", "X_target"])
+def test_answers_never_fold_back_and_a_mistyped_cell_does_no_harm(mistyped, form, few_trees):
+    X, new = np.random.default_rng(0).uniform(0, 10, (2, 400, 2))
+    given = {"X": X.copy(), "X_target": new.copy()}
+    if mistyped:
+        given[mistyped][5, 0] *= 1e4
+    given = {name: form(rows) for name, rows in given.items()}
+    model = AdaptedRegressor(random_state=0).fit(y=3 * X[:, 0], **given)
+    misses = np.abs(model.predict(given["X_target"]) - 3 * new[:, 0])
+    assert np.delete(misses, 5).mean() < 0.3 and misses[5] < 60
+    steps = np.array([10, 12, 20, 59, 61, 100, 1e3, 1e6, 1e12])
+    rising, falling = (form(np.c_[x, np.full(len(x), 5)]) for x in (steps, 10 - steps))
+    assert np.all(np.diff(model.predict(rising)) > 0) and np.all(
+        np.diff(model.predict(falling)) < 0
+    )
+    assert model.predict(falling)[3] == pytest.approx(3 * -49, rel=0.1)
+    classes = AdaptedClassifier(random_state=0).fit(y=X[:, 0] > 5, **given)
+    assert classes.predict(rising).all() and not classes.predict(falling).any()
+    for each in (model, classes):
+        assert np.all(np.diff(each.novelty(rising)) >= 0) and each.novelty(falling)[-1] > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_far_vectors_keep_their_order_and_a_far_group_its_size():
+    vectors = np.random.default_rng(0).normal(size=(200, 4))
+    far = pd.DataFrame({"e": [np.full(4, size) for size in (3.0, 20, 30, 100, 1e4)]})
+    lengths = TableEncoder().fit(pd.DataFrame({"e": list(vectors)})).transform(far)[:, 0]
+    assert np.all(np.diff(lengths) > 0) and lengths[-1] < 100
+    vectors[:10] *= 1000
+    np.testing.assert_allclose(
+        TableEncoder().fit_transform(pd.DataFrame({"e": list(vectors)})), vectors
+    )

@@ -8,18 +8,17 @@ trees. So it first learns from a sample, and from all rows only if it then has a
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
-from shiftmatch.adapted.guest import Guest
+from shiftmatch.adapted.guest import GuestFitter
 from shiftmatch.adapted.hearing import Heard, HeldOut, Judge, Recipe, hear
 from shiftmatch.adapted.lesson import Alignment, Lesson
 from shiftmatch.adapted.matched import Matched, Matcher
 from shiftmatch.adapted.panel import Seat
 from shiftmatch.adapted.smooth import Linear
 from shiftmatch.adapted.trees import CAUTIOUS, Forest
+from shiftmatch.base import defaults
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.constants import MACHINE_VOTES
 from shiftmatch.dmm.training import Fit
@@ -29,32 +28,29 @@ _SELECTIVITY = 30.0  # at home
 _LEAST_SELECTIVITY = 3.0  # anywhere: a member that fails on the source is no use beyond it
 _ALIGNED_VOTES = 0.25
 _LEAST_VOTES = 0.05  # a member with fewer is not fitted
-_SAMPLED_ROWS = 15_000  # enough for DMM to seat all its members
 _LARGE_VOTE = 1 / 3
 
 
 def seat_for_classes(
-    lesson: Lesson, matcher: Matcher, view: Alignment | None, guest: tuple[Any, Array]
+    lesson: Lesson, matcher: Matcher, view: Alignment | None, guest: GuestFitter | None
 ) -> tuple[list[Heard], Array, Fit]:
-    """Return the members, with DMM first, their weights, and DMM's fit.
-
-    ``guest`` is the caller's estimator or None, and the labels of the classes.
-    """
-    held, on_sample = HeldOut.of(lesson), lesson.rows.in_source.sum() > 2 * _SAMPLED_ROWS
-    matched, fit = matcher.fit_on_sample(held, _SAMPLED_ROWS) if on_sample else matcher.fit()
+    """Return the members, with DMM first, their weights, and DMM's fit."""
+    trial_rows = defaults.current.trial_rows
+    held, on_sample = HeldOut.of(lesson), lesson.rows.in_source.sum() > 2 * trial_rows
+    matched, fit = matcher.fit_on_sample(held, trial_rows) if on_sample else matcher.fit()
     judge, sees_target = _judge_for(lesson, held, fit), not lesson.rows.in_source.all()
     others = []
-    for recipe in _recipes(*guest, _at_home(fit), sees_target, matcher.seed):
+    for recipe in _recipes(guest, _at_home(fit), sees_target, matcher.seed):
         others += hear(recipe, lesson, held, view, judge)
-    first, is_frozen = _first_member(matched, fit), isinstance(guest[0], FrozenEstimator)
+    first, saw_held_out = _first_member(matched, fit), guest is not None and guest.saw_held_out
     if on_sample:
         first = first._replace(error=judge(matched.scores(lesson.rows.at(held.places)))[2])
-    members, weights = _vote([first, *others], fit, is_frozen)
+    members, weights = _vote([first, *others], fit, saw_held_out)
     if on_sample and weights[0] >= _LARGE_VOTE:
         matched, fit = matcher.fit()
         again = _first_member(matched, fit)
         first = again._replace(error=min(again.error, first.error))  # more rows do no harm
-        members, weights = _vote([first, *others], fit, is_frozen)
+        members, weights = _vote([first, *others], fit, saw_held_out)
     return members, weights, fit
 
 
@@ -84,8 +80,8 @@ def _first_member(matched: Matched, fit: Fit) -> Heard:
     return Heard(recipe, Seat(matched, None, np.ones(k), np.zeros(k)), error)
 
 
-def _vote(members: list[Heard], fit: Fit, is_frozen: bool) -> tuple[list[Heard], Array]:
-    if is_frozen:
+def _vote(members: list[Heard], fit: Fit, saw_held_out: bool) -> tuple[list[Heard], Array]:
+    if saw_held_out:
         members = [members[0], _unjudged(members[1], members[0].error, fit.hedge), *members[2:]]
     errors = np.array([member.error for member in members])
     # A matched machine is meant to be worse at home, so beyond it DMM counts as its best member.
@@ -96,15 +92,12 @@ def _vote(members: list[Heard], fit: Fit, is_frozen: bool) -> tuple[list[Heard],
     return members, without_slight(votes * np.exp(doubts.min() - doubts))
 
 
-def _recipes(
-    template: Any, labels: Array, home: float, sees_target: bool, seed: int
-) -> list[Recipe]:
+def _recipes(guest: GuestFitter | None, home: float, sees_target: bool, seed: int) -> list[Recipe]:
     trees = Recipe("boosted trees", partial(Forest.grow, seed=seed), 2 * home + sees_target)
-    if template is not None:
-        train = partial(Guest.of, template=template, labels=labels)
-        own = Recipe("estimator", train, 2 + 2 * home, needs_all_rows=True)
+    if guest is not None:
+        own = Recipe("estimator", guest, 2 + 2 * home, needs_all_rows=True)
         # A fitted model cannot learn from the target's labels.
-        return [own, trees] if sees_target and isinstance(template, FrozenEstimator) else [own]
+        return [own, trees] if sees_target and guest.is_frozen else [own]
     aligned = _ALIGNED_VOTES * (1 - home)
     recipes = [
         Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1 + home, aligned),

@@ -161,7 +161,7 @@ class AdaptedClassifier(
             ratios = shares * weights.sum() / np.bincount(codes, weights)
             domains = replace(domains, sample_weight=weights * ratios[codes])
         lesson, matcher = lesson_of(domains, rows, codes), Matcher(domains, seed, shares is None)
-        view, guest = aligned_view(domains, lesson), (self.estimator, self.classes_[learnt])
+        view, guest = aligned_view(domains, lesson), self._guest(lesson, self.classes_[learnt])
         members, weights, fit = seat_for_classes(lesson, matcher, view, guest)
         panel = Panel([member.seat for member in members], weights, np.zeros(len(learnt)))
         if has_both_labels(lesson):

@@ -15,9 +15,9 @@ from shiftmatch.adapted.hearing import Heard
 from shiftmatch.adapted.lesson import Batch, Lesson
 from shiftmatch.adapted.panel import Seat
 from shiftmatch.adapted.smooth import Linear
+from shiftmatch.base import defaults
 from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.dmm.sample import SAMPLE_ROWS
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.threads import single_threaded_blas
 
@@ -140,7 +140,7 @@ def _blocks(outputs: Array, vote: Array, X: Rows) -> list[Rows]:
 
 
 def _few(rows: Batch, mask: Array) -> Batch:
-    return rows.at(spaced_rows(np.flatnonzero(mask), SAMPLE_ROWS))
+    return rows.at(spaced_rows(np.flatnonzero(mask), defaults.current.sample_rows))
 
 
 def _quantile_groups(values: Array) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """The fit that `AdaptedClassifier` and `AdaptedRegressor` share."""
 
 import copy
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -13,14 +12,17 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.adapted.features import Features, fit_features
-from shiftmatch.adapted.guest import Guest
+from shiftmatch.adapted.guest import Guest, GuestFitter
 from shiftmatch.adapted.lesson import Alignment, Batch, Lesson
 from shiftmatch.adapted.panel import Panel
+from shiftmatch.base.atomic_fit import atomic_fit
+from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.domains import DomainEstimator, Domains, source_mask, split_domains
-from shiftmatch.base.given import check_new_given, column_types, stack_given, take_given
+from shiftmatch.base.given import check_new_given
 from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import check_number, seeded_generator
+from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import check_same_kind
 from shiftmatch.dmm.novelty import Novelty
 from shiftmatch.mixing.domain_weights import check_alpha, resolve_domain_weights, row_weights
@@ -42,6 +44,7 @@ class Adapted(DomainEstimator):
     panel_: Panel
     novelty_: Novelty
 
+    @atomic_fit
     def fit(
         self,
         X: RowsLike,
@@ -58,7 +61,6 @@ class Adapted(DomainEstimator):
         Target rows come as ``X_target``, or within X under a negative ``sample_domain``. Those that
         have labels come as ``X_target_labeled`` with ``y_target``. Other ids tell sources apart.
         """
-        self.__dict__.pop("panel_", None)  # so that a failed fit leaves no half of an older one
         if self.estimator is not None:
             check_same_kind(self, self.estimator)
         target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
@@ -93,16 +95,19 @@ class Adapted(DomainEstimator):
     def _fit_panel(self, domains: Domains, rows: Batch, unlabelled: Any, seed: int) -> Panel:
         raise NotImplementedError
 
+    def _guest(self, lesson: Lesson, labels: Array | None) -> GuestFitter | None:
+        return None if self.estimator is None else GuestFitter(lesson, self.estimator, labels)
+
     def _with_all_categories(self, domains: Domains) -> tuple[Given | None, Given | None]:
         """Return the rows for the caller's estimator. XGBoost refuses a category new to it."""
-        labelled, unlabelled = domains.X_given, domains.X_unlabeled_given
+        self.column_types_ = None
         if self.estimator is None:
             return None, None
-        if unlabelled is None or column_types(unlabelled) in (None, column_types(labelled)):
+        labelled, unlabelled = domains.X_given, domains.X_unlabeled_given
+        if (types := ColumnTypes.of(labelled)) is None:
             return labelled, unlabelled
-        both = stack_given(labelled, unlabelled)
-        is_labelled = np.arange(both.shape[0]) < labelled.shape[0]
-        return take_given(both, is_labelled), take_given(both, ~is_labelled)
+        self.column_types_ = types = types.with_categories_of(unlabelled)
+        return types.applied(labelled), types.applied(unlabelled)
 
     def _weigh_domains(self, domains: Domains, seed: int) -> Array:
         self.domains_, groups = np.unique(domains.domain, return_inverse=True)
@@ -114,7 +119,7 @@ class Adapted(DomainEstimator):
             has_alpha = False
             if check_number(self.alpha, "alpha", 0, 1):
                 message = f"alpha={self.alpha:g} has no effect, as no target row has a label."
-                warnings.warn(message, UserWarning, stacklevel=3)
+                warn(message)
         if is_bound and len(self.domains_) - has_alpha * is_target.any() < 2:
             rule = "pooled"  # there is nothing to measure
         shares, _ = resolve_domain_weights(domains, rule, complexity=_COMPLEXITY, random_state=seed)

@@ -8,48 +8,66 @@ from scipy import sparse
 from sklearn.base import clone
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.given import column_types, is_table, take_given
+from shiftmatch.base.given import is_table, take_given
 from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import align_rows, check_magnitude, check_rows
-from shiftmatch.tables.encoder import TableEncoder, encode_domains
-from shiftmatch.tables.features import wild
+from shiftmatch.tables.encoder import TableEncoder, encode_domains, encode_rows
+from shiftmatch.tables.features import derived, wild
 
 _MEDIAN_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Standardises an array's columns, as `TableEncoder` does a frame's, but heeding weights."""
+    """Treats an array's columns as `TableEncoder` does a frame's numbers, but heeding weights."""
 
-    ranges: Array  # each column's least and greatest value that is not wild
+    limits: Array  # for `wild.drawn_in`, of each column
     origins: Array
     spreads: Array
+    clipped: Array  # the columns that have a clipped copy
+    clippings: Array
+    marked: Array  # those whose gaps have a feature
 
     @classmethod
     def of(cls, parts: list[Array], weights: Array) -> Self:
-        ranges, origins, spreads = [], [], []
-        for columns in zip(*(part.T for part in parts), strict=True):
-            ends = wild.tame_range([column[~np.isnan(column)] for column in columns])
+        """The first part is the labelled rows."""
+        limits, origins, spreads, clippings = [], [], [], {}
+        for place, columns in enumerate(zip(*(part.T for part in parts), strict=True)):
+            ranges = wild.find_ranges([column[~np.isnan(column)] for column in columns])
             values = np.concatenate(columns)
-            tame = ~np.isnan(values) & ~wild.is_beyond(values, ends)
-            moments = (
-                column_moments(values[tame, None], weights[tame]) if tame.any() else (ends,) * 2
-            )
-            ranges.append(ends)
+            known = ~np.isnan(values)
+            tame = known & ~wild.is_beyond(values, ranges.tame)
+            moments = column_moments(values[tame, None], weights[tame]) if tame.any() else ranges
+            limits.append(wild.fit_limits(values, ranges.tame))
             origins.append(moments[0][0])
             spreads.append(np.sqrt(moments[1][0]) or 1.0)
-        return cls(np.array(ranges), np.array(origins), np.array(spreads))
+            if (clipping := derived.fit_clipping(values[known], ranges)) is not None:
+                clippings[place] = clipping
+        return cls(
+            np.array(limits),
+            np.array(origins),
+            np.array(spreads),
+            clipped=np.array([*clippings], np.intp),
+            clippings=np.reshape([*clippings.values()], (-1, 4)),
+            marked=np.array(derived.worth_marking(np.isnan(parts[0]).T), np.intp),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.origins) + len(self.clipped) + len(self.marked)
 
     def apply(self, X: Rows) -> Array:
-        scaled = X.toarray() if sparse.issparse(X) else X.copy()
-        for index in np.flatnonzero(
-            ((scaled < self.ranges[:, 0]) | (scaled > self.ranges[:, 1])).any(0)
-        ):
-            scaled[:, index] = wild.drawn_in(scaled[:, index], self.ranges[index])
+        X = X.toarray() if sparse.issparse(X) else X
+        scaled, (low, high) = X.copy(), self.limits[:, :, 0].T
+        for index in np.flatnonzero(((scaled < low) | (scaled > high)).any(axis=0)):
+            scaled[:, index] = wild.drawn_in(X[:, index], self.limits[index])
         scaled -= self.origins
         scaled /= self.spreads
-        return scaled
+        if self.width == X.shape[1]:
+            return scaled
+        copies = map(derived.clipped, X[:, self.clipped].T, self.clippings)
+        return np.column_stack([scaled, *copies, np.isnan(X[:, self.marked])]).astype(X.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +77,11 @@ class Features:
     encoder: TableEncoder | None
     scaling: Scaling | None
     medians: Array
-    column_types: list[Any] | None  # of a table, for the command to rebuild one from a file
 
     def of(self, X: Given, in_source: Array) -> Rows:
         """Return the features of new rows, with NaN in the gaps."""
         if self.encoder is not None:
-            return self.encoder.transform(X, sample_domain=np.where(in_source, 1, -1))
+            return encode_rows(self.encoder, X, np.where(in_source, 1, -1))
         rows = _numbers(X, "X")
         return rows if self.scaling is None else self.scaling.apply(rows)
 
@@ -98,11 +115,7 @@ def fit_features(encoder: Any, domains: Domains) -> tuple[Features, Rows, Rows |
             scaling = Scaling.of(parts, weights)
             parts = list(map(scaling.apply, parts))
     labelled, *unlabelled = parts
-    types = column_types(given)
-    if types is None and fitted is not None:
-        types = ["number" if kind == "numeric" else "text" for kind in fitted.kinds_.values()]
-    features = Features(fitted, scaling, _medians(parts), types)
-    return features, labelled, next(iter(unlabelled), None)
+    return Features(fitted, scaling, _medians(parts)), labelled, next(iter(unlabelled), None)
 
 
 def _encode(encoder: TableEncoder, domains: Domains) -> list[Rows]:

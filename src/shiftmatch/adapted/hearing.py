@@ -8,9 +8,9 @@ import numpy as np
 
 from shiftmatch.adapted.lesson import Alignment, Lesson
 from shiftmatch.adapted.panel import Seat
+from shiftmatch.base import defaults
 from shiftmatch.base.types import Array
-from shiftmatch.dmm.sample import SAMPLE_ROWS, hold_out
-from shiftmatch.svm.kernel_cells import EXACT_ROWS
+from shiftmatch.dmm.sample import hold_out
 
 _SAMPLED_SHARE = 0.2  # of very many rows; a third of the sample is held out
 
@@ -48,10 +48,10 @@ class HeldOut:
 
     @classmethod
     def of(cls, lesson: Lesson) -> Self:
-        many = lesson.rows.in_source.sum() > EXACT_ROWS
+        many = lesson.rows.in_source.sum() > defaults.current.exact_rows
         places, weights = [], []
         for members, rows in lesson.by_domain():
-            most = max(SAMPLE_ROWS, int(_SAMPLED_SHARE * len(rows)) * many)
+            most = max(defaults.current.sample_rows, int(_SAMPLED_SHARE * len(rows)) * many)
             held, own = hold_out(rows, most)
             places.append(members[held])
             weights.append(own * max(len(rows) / most, 1))

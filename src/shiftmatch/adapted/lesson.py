@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from shiftmatch.base import defaults
 from shiftmatch.base.given import take_given
 from shiftmatch.base.rows import column_moments
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.dmm.constants import SPREAD_SHRINKAGE
-from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, draw_sample, sample_of
+from shiftmatch.dmm.sample import Labelled, draw_sample, sample_of
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,9 @@ class Lesson:
         masks = self.rows.in_source, ~self.rows.in_source
         return [(np.flatnonzero(mask), whole.where(mask)) for mask in masks if mask.any()]
 
-    def sample(self, most: int = SAMPLE_ROWS) -> Self:
+    def sample(self, most: int | None = None) -> Self:
         """Return about so many rows of each side, which keep the sides' and the classes' shares."""
+        most = most or defaults.current.sample_rows
         if len(self) <= most:
             return self
         places, weights = self.draw(most)

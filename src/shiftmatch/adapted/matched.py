@@ -1,18 +1,18 @@
 """DMM's committee as one member of a larger one."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from shiftmatch.adapted.hearing import HeldOut
 from shiftmatch.adapted.lesson import Batch, Lesson
+from shiftmatch.base import defaults
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import spaced_rows, stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import record_columns
+from shiftmatch.base.warn import silenced
 from shiftmatch.dmm.estimator import DMM, fit_dmm
-from shiftmatch.dmm.sample import SAMPLE_ROWS
 from shiftmatch.dmm.training import Fit
 
 
@@ -55,10 +55,12 @@ class Matcher:
         """Fit in silence, with the ``unseen`` rows among a sample of the unlabelled ones."""
         target: Rows = unseen.filled
         if self.domains.X_unlabeled is not None:
-            target = stack_rows(spaced_rows(self.domains.X_unlabeled, SAMPLE_ROWS), target)
+            target = stack_rows(
+                spaced_rows(self.domains.X_unlabeled, defaults.current.sample_rows), target
+            )
         in_target = ~lesson.rows.in_source
         about = lesson.y, lesson.weights, in_target.astype(int), in_target
-        with warnings.catch_warnings(action="ignore"):
+        with silenced():
             return self._fit(Domains.of_rows(lesson.rows.filled, target, *about))[0]
 
     def _fit(self, domains: Domains, brief: bool = False) -> tuple[Matched, Fit]:

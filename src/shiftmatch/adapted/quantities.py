@@ -5,14 +5,12 @@ labels can tell which it is. So the aligned view has seats only where there are 
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from shiftmatch.adapted.corrected import Corrector, Uncorrected
 from shiftmatch.adapted.cross_fit import cross_fit
-from shiftmatch.adapted.guest import Guest
+from shiftmatch.adapted.guest import GuestFitter
 from shiftmatch.adapted.hearing import Heard, HeldOut, Recipe, hear
 from shiftmatch.adapted.lesson import Alignment, Batch, Lesson
 from shiftmatch.adapted.panel import Panel, Seat
@@ -27,7 +25,7 @@ _SELECTIVITY, _LEAST_SELECTIVITY = 10.0, 2.0
 
 
 def seat_for_quantity(
-    lesson: Lesson, home: float, view: Alignment | None, template: Any, seed: int
+    lesson: Lesson, home: float, view: Alignment | None, guest: GuestFitter | None, seed: int
 ) -> tuple[list[Heard], Array]:
     """Return the members, with the caller's first, and their weights."""
     held = HeldOut.of(lesson)
@@ -41,17 +39,16 @@ def seat_for_quantity(
         )
 
     trees = Recipe("boosted trees", partial(Forest.grow, seed=seed), 2, 0)
-    is_frozen = isinstance(template, FrozenEstimator)
-    if template is None:
+    if guest is None:
         recipes = [trees, Recipe("cautious trees", partial(Forest.grow, seed=seed, **CAUTIOUS), 1)]
     else:
-        train = partial(Guest.of, template=template, labels=None)
-        recipes = [Recipe("estimator", train, 2, needs_all_rows=True)]
-    if is_frozen and not lesson.rows.in_source.all():  # it cannot learn from the target's labels
+        recipes = [Recipe("estimator", guest, 2, needs_all_rows=True)]
+    # A fitted model cannot learn from the target's labels.
+    if guest and guest.is_frozen and not lesson.rows.in_source.all():
         recipes.append(trees)
     recipes += [Recipe("kernel ridge", KernelRidge.of, 1, 0), Recipe("ridge", Linear.of, 1, 0)]
     members = [each for recipe in recipes for each in hear(recipe, lesson, held, view, judge)]
-    if is_frozen:  # it may have learnt the held-out rows
+    if guest and guest.saw_held_out:
         least = min(member.error for member in members[1:])
         members[0] = members[0]._replace(error=max(members[0].error, least))
 

@@ -102,7 +102,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         lesson = lesson_of(domains, rows, domains.y)
         home = self._survey(domains, lesson, seed)
         view = aligned_view(domains, lesson) if has_both_labels(lesson) else None
-        members, weights = seat_for_quantity(lesson, home, view, self.estimator, seed)
+        members, weights = seat_for_quantity(lesson, home, view, self._guest(lesson, None), seed)
         panel = Panel([member.seat for member in members], weights, np.zeros(1))
         if has_both_labels(lesson):
             members, panel = with_target_labels(members, panel, lesson, unlabelled)

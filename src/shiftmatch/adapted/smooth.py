@@ -8,7 +8,6 @@ and not to a constant. With landmarks L and their features φ (kernels/landmarks
 by its normal equations, which are summed over blocks of rows. There is no iteration.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +20,7 @@ from shiftmatch.adapted.lesson import Batch, Lesson
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.rows import product_in_blocks, row_blocks, spaced_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import silenced
 from shiftmatch.dmm.anchors import total_variance
 from shiftmatch.dmm.constants import LINEAR_ROWS
 from shiftmatch.dmm.sample import Labelled, draw_sample, first_of_its_kind
@@ -52,9 +52,10 @@ class Linear:
             model = Ridge(_RIDGE_PENALTY, tol=1e-8).fit(X, lesson.y, lesson.weights)
             return cls(model.coef_[:, None] / unit, np.array([model.intercept_]))
         # Stopping short of the solution only acts as a stronger penalty.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=1 / _LOGISTIC_PENALTY, solver="newton-cg", max_iter=30)
-            model.fit(X, lesson.y, lesson.weights)
+        with silenced(ConvergenceWarning):
+            model = LogisticRegression(solver="newton-cg", max_iter=30)
+            # The weights set the penalty, since its parameter's name differs between releases.
+            model.fit(X, lesson.y, lesson.weights / _LOGISTIC_PENALTY)
         half = 2 if len(model.coef_) == 1 else 1
         coef, intercept = class_scores(model.coef_.T), class_scores(model.intercept_[None])[0]
         return cls(coef / unit / half, intercept / half)

@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from shiftmatch.adapted.lesson import Batch, Lesson
 from shiftmatch.adapted.tree_inputs import MOST_CODES, TreeInputs
+from shiftmatch.base import defaults
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.rows import row_blocks
 from shiftmatch.base.types import Array
@@ -45,6 +46,8 @@ class Forest:
         X[:, np.isnan(X).all(axis=0)] = 0
         booster = (HistGradientBoostingClassifier if of_classes else HistGradientBoostingRegressor)(
             categorical_features=np.arange(inputs.width) < inputs.n_categories,
+            max_iter=defaults.current.boosting_rounds,
+            learning_rate=defaults.current.learning_rate,
             early_stopping=False,
             random_state=seed,
             **settings,

@@ -1,15 +1,14 @@
 """The unadapted model that one of ours is held against."""
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
-
-from sklearn.base import clone
 
 from shiftmatch.adapted.estimator import Adapted, unadapted_copy
 from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.domains import learnt_target_rows
 from shiftmatch.base.types import Array, Given
+from shiftmatch.base.warn import silenced
+from shiftmatch.base.wrapped import fit_clone
 from shiftmatch.base.wrapper import Wrapper
 from shiftmatch.dmm.estimator import DMM
 from shiftmatch.methods.label_shift import LabelShift
@@ -51,8 +50,8 @@ def baseline_of(model: Subject, source: tuple[Given, Array] | None) -> Baseline 
 def _refitted(model: Subject, X: Given, y: Array) -> Baseline | None:
     if model.labels is not None and len(set(y.tolist())) < 2:
         return None
-    with warnings.catch_warnings(action="ignore"):
-        fitted = clone(model.estimator.estimator_).fit(model.rows(X, in_source=True), y)
+    with silenced():
+        fitted = fit_clone(model.estimator.estimator_, model.rows(X, in_source=True), y, None)
     caveat = (
         f"The unadapted model has learnt from {len(y):,} source rows. If the adapted one had more, "
         "the comparison favours it."

@@ -5,7 +5,6 @@ If the target is about as hard as the source, then a model that now scores s the
 n₀ target labels would teach, where c(n₀) = s. So n more labels bring it to about c(n₀ + n).
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from shiftmatch.assessment.material import Examples, Material
 from shiftmatch.assessment.result import Assessment
 from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.types import Array
+from shiftmatch.base.warn import silenced
 
 _REPEATS = {10: 4, 25: 4, 60: 3, 150: 2, 400: 1, 1000: 1, 3000: 1}  # at each number of rows
 _FEWEST_ROWS = 40
@@ -90,7 +90,7 @@ def _learning_curve(
         if len(set(source.y[chosen].tolist())) < 2:
             return score(source.y[chosen[:1]])
         learner = kind(encoder="passthrough", random_state=seed)
-        with warnings.catch_warnings(action="ignore"):
+        with silenced():
             return score(learner.fit(rows[chosen], source.y[chosen]).predict(rows[tested]))
 
     repeats = {min(size, len(pool)): count for size, count in _REPEATS.items()}

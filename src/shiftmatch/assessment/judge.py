@@ -10,7 +10,6 @@ has only the square of its part there, as a model that is wrong under a shift is
 range of a gain is the members' deviation either way, since one is kin to the unadapted model.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +24,7 @@ from shiftmatch.assessment.metrics import Answers, Metric, log_loss
 from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.calibration import calibrate
 from shiftmatch.base.types import Array, Given
+from shiftmatch.base.warn import silenced
 from shiftmatch.dmm import constants
 from shiftmatch.tables.samples import sample_rows
 
@@ -123,7 +123,7 @@ def _fit(
     committee = AdaptedClassifier(
         encoder="passthrough" if model.is_encoded else "auto", random_state=seed
     )
-    with warnings.catch_warnings(action="ignore"):
+    with silenced():
         codes = np.searchsorted(classes, source.y)
         return committee.fit(rows(source.X, True), codes, X_target=target, **known), target
 

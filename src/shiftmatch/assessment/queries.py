@@ -1,6 +1,5 @@
 """Which target rows are worth a label."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,12 @@ from scipy import special
 from sklearn.cluster import KMeans
 
 from shiftmatch.assessment.subject import Subject
+from shiftmatch.base.domains import learnt_target_rows
 from shiftmatch.base.given import check_given, take_given
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import check_choice, check_count, seeded_generator
+from shiftmatch.base.warn import silenced
+from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.tables.components import leading_components
 from shiftmatch.tables.samples import sample_rows
 
@@ -57,7 +59,10 @@ def rows_to_label(
 
 def choose_rows(model: Subject, X: Given, n: int, purpose: str, rng: np.random.Generator) -> Array:
     """`rows_to_label`, of rows that are already checked."""
-    free, seed = np.flatnonzero(~model.has_learnt(X)), int(rng.integers(2**31 - 1))
+    seed, most = int(rng.integers(2**31 - 1)), max(_CANDIDATES, 2 * n)
+    learnt = learnt_target_rows(model.estimator)
+    free = sample_rows(X.shape[0], most + (0 if learnt is None else len(learnt)), seed)
+    free = free[~model.has_learnt(take_given(X, free))]
     if n > len(free):
         raise ValueError(f"{n:,} rows are asked for, but only {len(free):,} lack a label.")
     if purpose == "learn" and n > _MOST_TO_LEARN:
@@ -65,7 +70,7 @@ def choose_rows(model: Subject, X: Given, n: int, purpose: str, rng: np.random.G
             f"At most {_MOST_TO_LEARN:,} rows can be chosen to learn from. For more, choose them "
             "to assess: so many random rows teach nearly as much."
         )
-    free = rng.permutation(free[sample_rows(len(free), max(_CANDIDATES, 2 * n), seed)])
+    free = rng.permutation(free[sample_rows(len(free), most, seed)])
     X = take_given(X, free)
     beliefs = _beliefs(model, X)
     if purpose == "assess" or n == len(free):
@@ -95,7 +100,9 @@ def _spread(points: Array, beliefs: Array, n: int, seed: int) -> Array:
         second, first = np.sort(beliefs, axis=1)[:, -2:].T
         doubt = 1 - (first - second) + 1e-3
     points = np.hstack([_of_unit_spread(points), _of_unit_spread(beliefs)])
-    with warnings.catch_warnings(action="ignore"):  # of repeated rows
+    # KMeans warns of repeated rows. It also limits BLAS, and beside another thread's fit would
+    # restore the wrong limit.
+    with silenced(), single_threaded_blas():
         cells = KMeans(n, max_iter=_STEPS, random_state=seed).fit(points, sample_weight=doubt)
     squares, chosen = np.sum(points**2, axis=1), []
     for centre in cells.cluster_centers_:

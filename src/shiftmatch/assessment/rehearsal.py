@@ -1,17 +1,17 @@
 """A model that has learnt from all of its source is fitted once more, with a part left out."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from shiftmatch.assessment.material import Examples, HeldOut
 from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.outcomes import deal_folds
 from shiftmatch.base.types import Array, Given
+from shiftmatch.base.warn import silenced
+from shiftmatch.base.wrapped import unfitted_copy
 
 _FOLDS = 3
 
@@ -26,7 +26,7 @@ def rehearse(
     held, rest = source.at(is_held), source.at(~is_held)
     if held is None or rest is None:
         return None
-    estimator = clone(model.estimator)
+    estimator = unfitted_copy(model.estimator)
     given: dict[str, Any] = {"X_target": target}
     if learnt is not None:
         given |= {"X_target_labeled": learnt.X, "y_target": _as_learnt(model, learnt.y)}
@@ -34,7 +34,7 @@ def rehearse(
         given["sample_domain"] = domains[~is_held]
     given = {name: value for name, value in given.items() if has_fit_parameter(estimator, name)}
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with silenced():
             estimator.fit(rest.X, y[~is_held], **given)
     except ValueError:
         return None

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.assessment.metrics import Answers
-from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.domains import DomainEstimator, learnt_target_rows
 from shiftmatch.base.fingerprints import among, fingerprints
 from shiftmatch.base.types import Array, Given
+from shiftmatch.base.wrapped import scores_by_class
 from shiftmatch.dmm.estimator import DMM
 
 
@@ -87,7 +87,7 @@ class Subject:
         if hasattr(model, "predict_proba"):
             scores = proba = widened(self._numbers("predict_proba", rows, in_source), 0.0)
         elif hasattr(model, "decision_function"):
-            values = class_scores(self._numbers("decision_function", rows, in_source))
+            values = scores_by_class(model, self._numbers("decision_function", rows, in_source))
             scores = widened(values, values.min())
         if proba is not None and isinstance(model, Adapted | DMM):  # too slow to ask twice
             return Answers(np.eye(len(classes))[proba.argmax(axis=1)], scores, proba)

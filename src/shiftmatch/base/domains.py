@@ -1,6 +1,5 @@
 """Saying which rows are which: the conventions that every adapting estimator shares."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, _safe_indexing
 
 from shiftmatch.base.fingerprints import fingerprints
-from shiftmatch.base.given import check_given, stack_given, take_given
+from shiftmatch.base.frames import computed
+from shiftmatch.base.given import as_readable_by, check_given, stack_given, take_given
 from shiftmatch.base.rows import column_moments, stack_rows
 from shiftmatch.base.types import Array, Given, Rows, RowsLike
 from shiftmatch.base.validation import (
@@ -24,9 +24,9 @@ from shiftmatch.base.validation import (
     check_rows,
     check_same_columns,
     check_weights,
-    computed,
     record_columns,
 )
+from shiftmatch.base.warn import warn
 
 _SUSPECT_SCALE_RATIO = 10.0
 _SCALE_SAMPLE_ROWS = 200
@@ -163,7 +163,7 @@ def split_domains(
     Records the columns on the estimator, and reads its ``labeled_target_domain`` if it has one.
     Without ``check_values`` the rows may hold anything, until they are asked for as numbers.
     """
-    X = check_given(X, "X")
+    X = as_readable_by(getattr(estimator, "estimator", None), check_given(X, "X"))
     record_columns(estimator, X)
     ids = check_sample_domain(sample_domain, X.shape[0])
     labeled = ids >= 0
@@ -239,12 +239,10 @@ def absent_target(target_id: int, labelled: list[int]) -> ValueError:
 
 def _warn_if_light(weights: Array) -> None:
     if weights.max() < 1 and weights.mean() < _LEAST_MEAN_WEIGHT:
-        warnings.warn(
+        warn(
             f"sample_weight has a mean of {weights.mean():.2g}. A weight counts as so many copies "
             f"of its row, so the model learns as little as from {weights.sum():.3g} rows. Divide "
-            "the weights by their mean.",
-            UserWarning,
-            stacklevel=4,
+            "the weights by their mean."
         )
 
 
@@ -274,11 +272,9 @@ def _warn_if_scaler_skipped(X: Given, extra: Given, name: str) -> None:
     reach = np.hypot(extra_spread, np.linalg.norm(extra_mean - mean))
     too_narrow = extra.shape[0] >= 10 and 0 < _SUSPECT_SCALE_RATIO * extra_spread < spread
     if too_narrow or reach > _SUSPECT_SCALE_RATIO * spread > 0:
-        warnings.warn(
+        warn(
             f"{name} is on a very different scale from X. Was a scaler applied to X alone? In a "
-            f"Pipeline, pass all rows in X with sample_domain, or set transform_input=['{name}'].",
-            UserWarning,
-            stacklevel=2,
+            f"Pipeline, pass all rows in X with sample_domain, or set transform_input=['{name}']."
         )
 
 

@@ -5,12 +5,15 @@ anything else as its text, so that a row keeps its fingerprint in any kind of ar
 """
 
 import zlib
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from shiftmatch.base.frames import is_frame, is_polars
 from shiftmatch.base.types import Array, Given
 
 
@@ -22,7 +25,7 @@ def fingerprints(X: Given) -> Array:
         cells.sum_duplicates()
         np.add.at(total, cells.row, _mixed(_bits(cells.data), cells.col))
     else:
-        for place, column in enumerate(np.asarray(X).reshape(len(total), -1).T):
+        for place, column in enumerate(_columns(X)):
             total += _mixed(_bits(column), np.array([place]))
     return total.view(np.int64)
 
@@ -34,6 +37,21 @@ def among(prints: Array, known: Array) -> Array:
     repeats = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
     found = repeats < np.searchsorted(known, ranked, "right") - np.searchsorted(known, ranked)
     return found[np.argsort(order)]
+
+
+def _columns(X: Given) -> Iterable[Array]:
+    if not is_frame(X) or len(X.shape) == 1:
+        return np.asarray(X).reshape(X.shape[0], -1).T
+    columns = nw.from_native(X).iter_columns() if is_polars(X) else (c for _, c in X.items())
+    return map(_values, columns)
+
+
+def _values(column: Any) -> Array:
+    """NumPy would spell a date otherwise than Python does."""
+    values = column.to_numpy()
+    if values.dtype.kind in "mM":
+        return np.fromiter(column.to_list(), object)
+    return values if values.ndim == 1 else np.fromiter(values, object)
 
 
 def _bits(values: Array) -> Array:

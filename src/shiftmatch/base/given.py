@@ -3,14 +3,18 @@
 Only the shape is checked here. Whoever reads the values judges them.
 """
 
-import sys
-from numbers import Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from shiftmatch.base.column_types import ColumnTypes
+from shiftmatch.base.frames import as_pandas, computed, is_frame, is_pandas, is_polars
+from shiftmatch.base.nested import is_from, nested_estimators
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import (
@@ -18,7 +22,6 @@ from shiftmatch.base.validation import (
     check_recorded_columns,
     check_rows,
     check_sparse_structure,
-    computed,
 )
 
 
@@ -27,7 +30,7 @@ def check_given(X: RowsLike, name: str) -> Given:
     X = computed(X)
     if sparse.issparse(X):
         check_sparse_structure(X, name)
-    elif not (isinstance(X, np.ndarray) or _is_frame(X)):
+    elif not (isinstance(X, np.ndarray) or is_frame(X)):
         X = _as_array(X, name)
     is_documents = len(X.shape) == 1 and getattr(X.dtype, "kind", "O") in "OSUT"
     if 0 in X.shape or not (len(X.shape) == 2 or is_documents):
@@ -36,40 +39,42 @@ def check_given(X: RowsLike, name: str) -> Given:
 
 
 def check_new_given(estimator: Any, X: RowsLike) -> Given:
-    """Check the shape and names of new rows against the columns that ``estimator`` recorded."""
+    """Check new rows against the columns that ``estimator`` recorded, and give them its types."""
     X = check_given(X, "X")
     check_recorded_columns(estimator, X)
-    return X
+    types = getattr(estimator, "column_types_", None)
+    return X if types is None else types.applied(X)
+
+
+def as_readable_by(estimator: Any, X: Given) -> Given:
+    """Return polars' categories as pandas', for a booster: LightGBM would abort the process."""
+    if not is_polars(X):
+        return X
+    parts = [
+        *nested_estimators(estimator.estimator if type(estimator) is FrozenEstimator else estimator)
+    ]
+    is_direct = not any(isinstance(part, Pipeline) and len(part) > 1 for part in parts)
+    has_booster = any(is_from(part, "lightgbm", "xgboost", "catboost") for part in parts)
+    has_categories = any(
+        kind in (nw.Categorical, nw.Enum) for kind in nw.from_native(X).schema.dtypes()
+    )
+    return as_pandas(X) if is_direct and has_booster and has_categories else X
 
 
 def is_table(X: Given) -> bool:
     """Whether the rows are a data frame, documents, or an array with text."""
     if sparse.issparse(X):
         return False
-    if _is_frame(X) or len(X.shape) == 1:
+    if is_frame(X) or len(X.shape) == 1:
         return True
     return X.dtype.kind in "OSUT" and any(isinstance(cell, str) for cell in X.flat)
-
-
-def column_types(X: Given) -> list[Any] | None:
-    """Return "number", "text" or a list of categories for each column of a pandas frame."""
-    if not hasattr(X, "iloc") or X.ndim != 2:
-        return None
-    return [
-        [each if isinstance(each, Real | str) else str(each) for each in dtype.categories.tolist()]
-        if dtype.name == "category"
-        else "number"
-        if dtype.kind in "biuf"
-        else "text"
-        for dtype in X.dtypes
-    ]
 
 
 def take_given(X: Given, rows: Array) -> Given:
     """Select rows by a mask or by position. A mask's unbroken run of an array is a view."""
     if rows.dtype != bool:
         return _safe_indexing(X, rows)
-    if not _is_frame(X):
+    if not is_frame(X):
         return take_rows(X, rows)
     return X if rows.all() else _safe_indexing(X, np.flatnonzero(rows))
 
@@ -80,15 +85,15 @@ def stack_given(*parts: Given) -> Given:
         return parts[0]
     if any(map(sparse.issparse, parts)):
         return stack_rows(*align_rows(*(check_rows(part, "X") for part in parts)))
-    if hasattr(parts[0], "iloc"):
-        return _stack_pandas(parts)
-    if all(type(part).__module__.startswith("polars.") for part in parts):
-        return sys.modules["polars"].concat(parts, how="vertical_relaxed")
-    return np.concatenate([np.asarray(part) for part in parts])
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "iloc") or (hasattr(X, "columns") and hasattr(X, "shape"))
+    if not is_frame(first := parts[0]):
+        return np.concatenate([np.asarray(part) for part in parts])
+    frames = [part if is_frame(part) else _like(first, np.asarray(part)) for part in parts]
+    if is_pandas(first):
+        return _stack_pandas(list(map(as_pandas, frames)))
+    types = ColumnTypes.of(first)
+    assert types is not None
+    polars = nw.get_native_namespace(first)  # narwhals' own concat needs equal types
+    return polars.concat(map(types.applied, frames), how="vertical_relaxed")
 
 
 def _as_array(X: RowsLike, name: str) -> Array:
@@ -100,11 +105,10 @@ def _as_array(X: RowsLike, name: str) -> Array:
     return np.asarray(X, dtype=object) if array.dtype.kind in "SU" else array
 
 
-def _stack_pandas(parts: tuple[Given, ...]) -> Given:
+def _stack_pandas(frames: list[Given]) -> Given:
     import pandas as pd  # the caller has; for everyone else it would only slow the import
 
-    first = parts[0]
-    frames = [part if hasattr(part, "iloc") else _like(first, np.asarray(part)) for part in parts]
+    first = frames[0]
     repeats_labels = first.index.append([frame.index for frame in frames[1:]]).has_duplicates
     stacked = pd.concat(frames, ignore_index=repeats_labels)
     # pandas gives up a column's categories unless all parts have the same ones.
@@ -120,5 +124,6 @@ def _stack_pandas(parts: tuple[Given, ...]) -> Given:
 
 
 def _like(frame: Given, values: Array) -> Given:
+    frame = as_pandas(frame.head(0))
     names = {"columns": frame.columns} if frame.ndim == 2 else {"name": frame.name}
     return type(frame)(values, **names).infer_objects()

@@ -1,12 +1,11 @@
 """Rows so remote that a few of them would set the basis and the bandwidth alone."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 
 from shiftmatch.base.rows import CACHED_VALUES, row_blocks, spaced_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import warn
 
 _FEWEST_ROWS = 20
 # A quantile of the distances from the middle, and the factor past it at which a row is a stray.
@@ -29,12 +28,10 @@ def find_strays(
         codes = np.unique(group, return_inverse=True)[1]
         stray &= (2 * np.bincount(codes, stray) <= np.bincount(codes, judged))[codes]
     if stray.any():
-        warnings.warn(
+        warn(
             f"{stray.sum():,} of the {what} rows, first number {stray.argmax():,}, lie over 10 "
             f"times as far out as nearly all others, and {effect}. Do they hold a code for missing "
-            "values?",
-            UserWarning,
-            stacklevel=3,
+            "values?"
         )
     return stray
 

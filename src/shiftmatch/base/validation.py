@@ -12,28 +12,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from shiftmatch.base.frames import as_pandas, column_names, computed, is_frame, is_polars
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
-
-
-def computed(data: Any) -> Any:
-    """Gather Dask's and polars' lazy data, and make an Arrow table a pandas frame."""
-    if hasattr(type(data), "__dask_graph__"):
-        return data.compute()
-    if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
-        return data.collect()
-    return data.to_pandas() if _is_arrow(data) else data
-
-
-def _is_arrow(data: Any) -> bool:
-    return hasattr(type(data), "column_names") and hasattr(type(data), "to_pandas")
-
-
-def column_names(X: Any) -> list[Any] | None:
-    """Return the names of any kind of data frame's columns, or None for other rows."""
-    if hasattr(type(X), "collect_schema"):
-        return X.collect_schema().names()
-    names = X.column_names if _is_arrow(X) else getattr(X, "columns", None)
-    return None if names is None else list(names)
 
 
 def check_rows(X: RowsLike, name: str, *, gaps: bool = False) -> Rows:
@@ -44,7 +24,7 @@ def check_rows(X: RowsLike, name: str, *, gaps: bool = False) -> Rows:
     X = computed(X)
     if sparse.issparse(X):
         check_sparse_structure(X, name)
-    if hasattr(type(X), "collect_schema") and any(dtype.is_temporal() for dtype in X.dtypes):
+    if is_polars(X) and any(dtype.is_temporal() for dtype in X.dtypes):
         _blame_a_column(X, name)  # polars would pass its dates off as numbers
     try:
         X = check_array(
@@ -66,8 +46,7 @@ def check_rows(X: RowsLike, name: str, *, gaps: bool = False) -> Rows:
 
 
 def _blame_a_column(X: Any, name: str) -> None:
-    for position, column in enumerate(column_names(X) or ()):
-        values = X.iloc[:, position] if hasattr(X, "iloc") else X[column]
+    for column, values in as_pandas(X).items() if column_names(X) else ():
         array = np.asarray(values)
         try:
             is_number = array.dtype.kind not in "mM" and array.ndim == 1
@@ -170,7 +149,7 @@ def check_fit_rows(estimator: Any, X: RowsLike) -> Rows:
     """Check the X of ``fit``, and record its columns on the estimator."""
     X = computed(X)
     rows = check_rows(X, "X")
-    record_columns(estimator, X if hasattr(X, "columns") else rows)
+    record_columns(estimator, X if is_frame(X) else rows)
     return rows
 
 
@@ -179,7 +158,7 @@ def check_new_rows(estimator: Any, X: RowsLike) -> Rows:
     check_is_fitted(estimator)
     X = computed(X)
     rows = check_rows(X, "X")
-    check_recorded_columns(estimator, X if hasattr(X, "columns") else rows)
+    check_recorded_columns(estimator, X if is_frame(X) else rows)
     return rows
 
 

@@ -1,17 +1,20 @@
 """Fitting and asking an estimator that the caller chose."""
 
-import warnings
-from inspect import Parameter, signature
+import copy
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import clone, get_config
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.base import TransformerMixin, is_classifier
 from sklearn.utils import get_tags
 
 from shiftmatch.base.calibration import class_scores
+from shiftmatch.base.frames import is_frame
+from shiftmatch.base.nested import final_estimator, nested_estimators
 from shiftmatch.base.types import Array, Given
+from shiftmatch.base.warn import silenced
+from shiftmatch.base.weighted_fit import fit_weighted
 
 _LEAST_PROBABILITY = 1e-4  # so that one confident mistake cannot set a calibration
 
@@ -40,7 +43,10 @@ class Weighting(NamedTuple):
 
 def check_estimator_kind(owner: Any, estimator: Any) -> None:
     """Refuse what is no estimator, or is a class rather than one of its instances."""
-    if isinstance(estimator, type) or not all(hasattr(estimator, m) for m in ("fit", "predict")):
+    # A stack has no ``predict`` until it is fitted, and then only its tags tell.
+    if isinstance(estimator, type) or not (
+        hasattr(estimator, "fit") and (hasattr(estimator, "predict") or _kind_of(estimator))
+    ):
         kind = "classifier" if is_classifier(owner) else "regressor"
         raise ValueError(f"estimator must be a {kind}; got {estimator!r}.")
 
@@ -49,39 +55,34 @@ def check_same_kind(owner: Any, estimator: Any) -> None:
     """`check_estimator_kind`, which also refuses a regressor for a classifier, and the reverse."""
     check_estimator_kind(owner, estimator)
     kind = get_tags(owner).estimator_type
-    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).estimator_type not in (
-        kind,
-        None,
-    ):
+    if _kind_of(estimator) not in (kind, None):
         raise ValueError(f"estimator must be a {kind}; got {estimator!r}.")
 
 
-def takes_weights(estimator: Any) -> bool:
-    """Whether ``fit``, or that of a pipeline's last step, has a place for row weights."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        return takes_weights(estimator.steps[-1][1])
-    parameters = signature(estimator.fit).parameters if hasattr(estimator, "fit") else {}
-    takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values())
-    return "sample_weight" in parameters or takes_any
+def _kind_of(estimator: Any) -> str | None:
+    return get_tags(estimator).estimator_type if hasattr(estimator, "__sklearn_tags__") else None
 
 
-def weight_keyword(estimator: Any) -> str:
-    """Return the keyword by which ``estimator.fit`` takes row weights, or refuse the estimator."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last_step = estimator.steps[-1]
-        return f"{name}__{weight_keyword(last_step)}"
-    if not takes_weights(estimator):
-        raise ValueError(
-            "The rows have weights, so estimator must take sample_weight in fit, but "
-            f"{estimator!r} takes no sample_weight."
-        )
-    return "sample_weight"
+def unfitted_copy(estimator: Any) -> Any:
+    """Return a clone, or a plain copy of an estimator that scikit-learn cannot clone."""
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # its constructor copies a parameter, as CatBoost's does
+        return copy.deepcopy(estimator)
 
 
 def fit_clone(estimator: Any, X: Given, y: Array, weights: Array | None) -> Any:
-    """Return a fitted clone. A pipeline's weights go to its last step."""
-    keywords = {} if weights is None else {weight_keyword(estimator): weights}
-    return clone(estimator).fit(X, y, **keywords)
+    """Return a fitted copy. It keeps scikit-learn's ``transform_output`` as it is now."""
+    fitted = unfitted_copy(estimator)
+    if (output := get_config()["transform_output"]) != "default":
+        for part in nested_estimators(fitted):
+            if isinstance(part, TransformerMixin):  # set_output would overrule the caller's own
+                vars(part).setdefault("_sklearn_output_config", {"transform": output})
+    if weights is None:
+        fitted.fit(X, y)
+    else:
+        fit_weighted(fitted, X, y, weights)
+    return fitted
 
 
 def ask(estimator: Any, method: str, X: Given) -> Array:
@@ -90,11 +91,22 @@ def ask(estimator: Any, method: str, X: Given) -> Array:
     The estimator would repeat the wrapper's warning about them. One that was fitted on bare
     numbers, as older model files hold, would also warn of names that the wrapper knows.
     """
-    if hasattr(X, "columns") == hasattr(estimator, "feature_names_in_"):
-        return getattr(estimator, method)(X)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X (has|does not have valid) feature names", UserWarning)
-        return getattr(estimator, method)(X)
+    names_agree = is_frame(X) == hasattr(estimator, "feature_names_in_")
+    with nullcontext() if names_agree else silenced(UserWarning):
+        answers = np.asarray(getattr(estimator, method)(X))
+    return answers[:, 0] if method == "predict" and answers.shape[1:] == (1,) else answers
+
+
+def scores_by_class(classifier: Any, decisions: Array) -> Array:
+    """Return a column for each of ``classes_``, from a classifier's ``decision_function``."""
+    scores, k = class_scores(decisions), len(classifier.classes_)
+    if k == 2 or getattr(final_estimator(classifier), "decision_function_shape", "") != "ovo":
+        return scores
+    # Each column is for a pair of classes. A class scores its narrowest lead.
+    leads = np.full((len(scores), k, k), np.inf)
+    first, second = np.triu_indices(k, 1)
+    leads[:, first, second], leads[:, second, first] = scores, -scores
+    return leads.min(axis=2)
 
 
 def ask_scores(classifier: Any, X: Given, classes: Array) -> Array:
@@ -107,10 +119,11 @@ def ask_scores(classifier: Any, X: Given, classes: Array) -> Array:
         proba = np.asarray(ask(classifier, "predict_proba", X), np.float64)
         scores, lowest = np.log(proba + _LEAST_PROBABILITY), np.log(_LEAST_PROBABILITY)
     elif hasattr(classifier, "decision_function"):
-        scores = class_scores(np.asarray(ask(classifier, "decision_function", X), np.float64))
+        decisions = ask(classifier, "decision_function", X).astype(np.float64)
+        scores = scores_by_class(classifier, decisions)
         lowest = scores.min(axis=1, keepdims=True) - 1
     else:
-        scores, lowest = np.ravel(ask(classifier, "predict", X))[:, None] == known, 0
+        scores, lowest = ask(classifier, "predict", X)[:, None] == known, 0
     if scores.shape[1] != len(known) or not np.isfinite(scores).all():
         raise ValueError(f"{type(classifier).__name__} must give one finite score for each class.")
     places = {label: place for place, label in enumerate(classes.tolist())}

@@ -4,18 +4,20 @@ An adapter is a subclass that defines ``fit_adapter``, and ``map_rows`` if it al
 Without a transform, the estimator gets the caller's own rows in ``fit`` and in every prediction.
 """
 
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.base.atomic_fit import atomic_fit
+from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.domains import (
     DomainClassifier,
     DomainEstimator,
@@ -31,7 +33,8 @@ from shiftmatch.base.rows import take_rows
 from shiftmatch.base.strays import find_strays
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_new_rows
-from shiftmatch.base.wrapped import Weighting, ask, check_estimator_kind, fit_clone
+from shiftmatch.base.warn import warn
+from shiftmatch.base.wrapped import Weighting, ask, check_estimator_kind, fit_clone, scores_by_class
 
 
 class Wrapper(DomainEstimator):
@@ -69,6 +72,7 @@ class Wrapper(DomainEstimator):
     def _template(self) -> Any:
         return self._default_estimator() if self.estimator is None else self.estimator
 
+    @atomic_fit
     def _fit(self, X: RowsLike, y: ArrayLike, sample_weight: Any, **target: Any) -> Self:
         domains = wrapper_domains(self, X, y, sample_weight, **target)
         self._fit_estimator(domains, self.fit_adapter(domains))
@@ -80,6 +84,13 @@ class Wrapper(DomainEstimator):
             features = self.map_rows(take_rows(domains.X, used), ~domains.in_target[used])
         else:
             features = take_given(domains.X_given, used)
+            self.column_types_ = None if self.estimator is None else ColumnTypes.of(features)
+        if isinstance(self.estimator, FrozenEstimator) and weighting.weights is not None:
+            raise ValueError(
+                f"{type(self).__name__} adapts by weighing rows, and a frozen estimator cannot "
+                "learn from them. Pass it unfrozen, or use it in AdaptedClassifier or "
+                "AdaptedRegressor."
+            )
         self.estimator_ = fit_clone(self._template(), features, domains.y[used], weighting.weights)
 
     def _new_features(self, X: RowsLike, sample_domain: ArrayLike | None) -> Given:
@@ -154,9 +165,8 @@ class WrapperClassifier(DomainClassifier, Wrapper):
             return scores
         if len(self.classes_) == 2:
             return scores[:, 0] * (1 if self.weighted_classes_[0] == self.classes_[1] else -1)
-        return self._widen(
-            np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, NEVER
-        )
+        is_fitted = self.estimator_ is not None
+        return self._widen(scores_by_class(self.estimator_, scores) if is_fitted else scores, NEVER)
 
     @available_if(_offers("predict_proba"))
     def predict_proba(
@@ -169,7 +179,7 @@ class WrapperClassifier(DomainClassifier, Wrapper):
     def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
         if not self._keeps_unweighted_classes:
             super()._fit_estimator(domains, weighting)
-            self.classes_ = self.estimator_.classes_
+            self.classes_ = np.asarray(self.estimator_.classes_)
             return
         self.classes_ = np.unique(domains.y)
         self.weighted_classes_ = np.unique(domains.y[weighting.used])
@@ -177,11 +187,9 @@ class WrapperClassifier(DomainClassifier, Wrapper):
             super()._fit_estimator(domains, weighting)
             return
         self.estimator_ = None
-        warnings.warn(
+        warn(
             f"All the weight is on rows of class {shown_classes(self.weighted_classes_)}, so only "
-            "that class will be predicted. Give the other domains some weight.",
-            UserWarning,
-            stacklevel=4,
+            "that class will be predicted. Give the other domains some weight."
         )
 
     def _lacks_classes(self) -> bool:
@@ -195,7 +203,8 @@ class WrapperClassifier(DomainClassifier, Wrapper):
 
     def _widen(self, columns: Array, missing: float) -> Array:
         full = np.full((len(columns), len(self.classes_)), missing)
-        full[:, np.searchsorted(self.classes_, self.weighted_classes_)] = columns
+        known = self.weighted_classes_ if self.estimator_ is None else self.estimator_.classes_
+        full[:, np.searchsorted(self.classes_, known)] = columns
         return full
 
 
@@ -237,7 +246,7 @@ class WrapperOfEither(Wrapper):
 
     @property
     def classes_(self) -> Array:
-        return self.estimator_.classes_
+        return np.asarray(self.estimator_.classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags, template = super().__sklearn_tags__(), self._template()

@@ -20,6 +20,7 @@ EXIT_SHIFT_FOUND = 3
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
+_NO_THREAD = "No thread could be started. Raise the limit on memory or on processes (ulimit)."
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -40,6 +41,11 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(EXIT_INTERRUPTED) from None
         except (ValueError, OSError, MemoryError, ImportError) as error:
             tell("Error", [_describe(error)])
+            raise typer.Exit(EXIT_BAD_INPUT) from None
+        except RuntimeError as error:
+            if "can't start new thread" not in str(error):
+                raise
+            tell("Error", [_NO_THREAD])
             raise typer.Exit(EXIT_BAD_INPUT) from None
 
     return run

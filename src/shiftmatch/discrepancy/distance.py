@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from shiftmatch.base.frames import column_names
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import (
     align_rows,
@@ -16,7 +17,6 @@ from shiftmatch.base.validation import (
     check_pair,
     check_rows,
     check_same_columns,
-    column_names,
 )
 from shiftmatch.discrepancy.distance_folds import MIN_ROWS, Discriminator, hinge
 

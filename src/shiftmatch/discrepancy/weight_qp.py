@@ -9,7 +9,6 @@ subtracts each row's loss from h. In the inner product that p weighs, the gradie
 g = Ku − h + ρ(w − 1), and the condition number is at most 1 + 1/ρ at any number of rows.
 """
 
-import warnings
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from scipy import optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.types import Array
+from shiftmatch.base.warn import warn
 
 _MAX_PRODUCTS = 3000
 _MEMORY = 10
@@ -90,11 +90,10 @@ def solve_matrix_free(
         objective += length * slope + length**2 * curvature / 2
         recent.append(objective)
         step = min(float((p * direction) @ direction) / max(curvature, 1e-300), 1e8)
-    warnings.warn(
+    warn(
         f"The weight solver stopped before it converged: the weights may be off by {distance:.2g}. "
         "A larger ridge helps.",
         ConvergenceWarning,
-        stacklevel=3,
     )
     return weights
 

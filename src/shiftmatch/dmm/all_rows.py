@@ -16,13 +16,14 @@ import numpy as np
 from scipy import special
 from sklearn.base import clone
 
+from shiftmatch.base import defaults
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array
 from shiftmatch.dmm import constants
 from shiftmatch.dmm.anchors import LeastSquares, total_variance
 from shiftmatch.dmm.plan import Planner
-from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled
+from shiftmatch.dmm.sample import Labelled
 from shiftmatch.dmm.views import View
 from shiftmatch.dmm.vote import FOCUSED, GAUSSIAN, LINEAR, Candidate, Jury
 from shiftmatch.svm.kernel import WeightedSVC
@@ -81,7 +82,7 @@ class Trial:
     ) -> Candidate:
         """``rows`` is the labelled rows in the view, and then any others to learn from."""
         if self.planner.settings.brief and kind != FOCUSED:
-            rows = replace(rows, weights=self._thinned(rows.weights, SAMPLE_ROWS))
+            rows = replace(rows, weights=self._thinned(rows.weights, defaults.current.sample_rows))
 
         def fit(left_out: Array) -> WeightedSVC:
             weights = rows.weights.copy()

@@ -2,21 +2,22 @@
 
 import os
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from shiftmatch.base import defaults
 from shiftmatch.base.types import Rows
+from shiftmatch.base.warn import warn
 from shiftmatch.dmm import constants
-from shiftmatch.dmm.sample import SAMPLE_ROWS, Labelled, Sample
+from shiftmatch.dmm.sample import Labelled, Sample
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.tasks import TASKS_PER_THREAD
 from shiftmatch.kernels.threads import thread_count
 from shiftmatch.svm.kernel import WeightedSVC
-from shiftmatch.svm.kernel_cells import EXACT_ROWS, LARGEST_CELL
+from shiftmatch.svm.kernel_cells import largest_cell
 
 _MB = 2**20
 _CACHE_MB = 256
@@ -63,8 +64,8 @@ def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Set
         + (n + m) * (r * item * (4 if m else 0) + n_classes * 64 + 160)
         + landmarks**2 * 100
     )
-    if settings.in_cells and n > EXACT_ROWS:
-        waiting = (TASKS_PER_THREAD * thread_count() + 2) * LARGEST_CELL
+    if settings.in_cells and n > defaults.current.exact_rows:
+        waiting = (TASKS_PER_THREAD * thread_count() + 2) * largest_cell()
         total += min(waiting, 3 * n) * (_row_bytes(X) + basis * item + n_classes * 24)
         total += min(n, constants.LINEAR_ROWS) * basis * 24
         # Each member's duals, twice over; the focused anchor's rows and its support vectors.
@@ -76,7 +77,10 @@ def working_memory_mb(labelled: Labelled, target: Labelled | None, settings: Set
 
 def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Settings) -> None:
     """Time a small kernel pass, and scale it up to a fit of n labelled rows without batches."""
-    total, X = len(sample.all_source) + len(sample.all_target), sample.source.X[:SAMPLE_ROWS]
+    total, X = (
+        len(sample.all_source) + len(sample.all_target),
+        sample.source.X[: defaults.current.sample_rows],
+    )
     if total < _SHORT_ROWS:
         return
     # An SVM costs about one pass of all rows against each machine's support vectors.
@@ -88,11 +92,9 @@ def warn_if_long(n: int, sample: Sample, rehearsal: WeightedSVC, settings: Setti
         pairs = 4 * (settings.n_rounds or 8) * total**2
         seconds += len(settings.recipes) * passes * pairs * _seconds_per_pair(projected)
     if seconds > _LONG_SECONDS:
-        warnings.warn(
+        warn(
             f"This exact fit of {total:,} rows will take roughly {seconds / 60:,.0f} min. "
-            "A batch_size would make its time near-linear in the rows.",
-            UserWarning,
-            stacklevel=2,
+            "A batch_size would make its time near-linear in the rows."
         )
 
 

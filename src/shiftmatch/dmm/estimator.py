@@ -1,6 +1,5 @@
 """The Distribution Matching Machine as a scikit-learn estimator."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -10,6 +9,7 @@ from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.domains import DomainClassifier, Domains, source_mask, split_domains
 from shiftmatch.base.outcomes import NEVER
@@ -22,6 +22,7 @@ from shiftmatch.base.validation import (
     encode_classes,
     seeded_generator,
 )
+from shiftmatch.base.warn import warn
 from shiftmatch.dmm.blend import blended_logits
 from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
 from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
@@ -175,6 +176,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self.memory_mb = memory_mb
         self.verbose = verbose
 
+    @atomic_fit
     def fit(
         self,
         X: RowsLike,
@@ -319,7 +321,7 @@ def fit_dmm(dmm: DMM, domains: Domains, brief: bool = False) -> Fit:
     dmm.weights_[weights > 0 if target is None else in_source] = fit.source_weights
     dmm.warnings_ = find_doubts(fit, source, classes[learnt])
     for sentence in dmm.warnings_.values():
-        warnings.warn(sentence, AdaptationWarning, stacklevel=3)
+        warn(sentence, AdaptationWarning)
     return fit
 
 

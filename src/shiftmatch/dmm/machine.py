@@ -3,7 +3,6 @@
 The rounds run on a sample. With more rows than that, the last SVM is fitted again on all of them.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.types import Array
+from shiftmatch.base.warn import warn
 from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free
 from shiftmatch.dmm.plan import Plan, Planner, WeightStep
 from shiftmatch.dmm.sample import UNKNOWN, Labelled
@@ -52,7 +52,7 @@ def run_rounds(plans: list[Plan], on_progress: Callable[[int, int], None]) -> li
     results = [Result(**fields) for fields in outputs]
     if not all(result.weights_converged for result in results):
         message = "The weight solver stopped before it converged. A larger ridge helps."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     return results
 
 

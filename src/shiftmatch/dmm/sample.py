@@ -17,7 +17,6 @@ from shiftmatch.mixing.domain_weights import (
 )
 
 UNKNOWN = -1
-SAMPLE_ROWS = 3000  # of each domain: ample to place the few directions of a projection
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from shiftmatch.base import defaults
 from shiftmatch.base.validation import check_choice, check_count, check_flag, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
 from shiftmatch.dmm import constants
-from shiftmatch.dmm.sample import SAMPLE_ROWS
 from shiftmatch.kernels.landmarks import check_landmarks
 
 _MOST_COMPONENTS = 1024
@@ -72,7 +72,7 @@ class Settings:
     @property
     def sample_rows(self) -> int | None:
         """The most rows of each domain in the rounds."""
-        return self.batch_size and max(SAMPLE_ROWS, self.batch_size)
+        return self.batch_size and max(defaults.current.sample_rows, self.batch_size)
 
     @property
     def in_cells(self) -> bool:

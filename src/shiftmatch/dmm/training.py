@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.extmath import svd_flip
 
-from shiftmatch.base import progress
+from shiftmatch.base import defaults, progress
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm import constants
@@ -34,7 +34,6 @@ from shiftmatch.dmm.views import View, fit_views
 from shiftmatch.dmm.vote import GAUSSIAN, MATCHED, Candidate, Jury, describe, weigh_members
 from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.svm.kernel import WeightedSVC
-from shiftmatch.svm.kernel_cells import EXACT_ROWS
 
 _Solved = list[tuple[Plan, Result]]
 
@@ -110,7 +109,7 @@ def fit_adapted(
     cache_mb = cache_within_budget(rows, target, settings)
     sample = Sample.draw(source, target, settings.sample_rows)
     count, seed = max(constants.DIRECTIONS, settings.n_components or 0), int(rng.integers(2**31))
-    many = settings.committee and settings.in_cells and len(source) > EXACT_ROWS
+    many = settings.committee and settings.in_cells and len(source) > defaults.current.exact_rows
     (anchor, *scores), (views, points) = side_by_side(
         lambda: fit_gaussian_anchor(None if many else rows, sample, settings, cache_mb, seed),
         lambda: fit_views(sample.source, sample.target.X, count, rng, aligned=settings.committee),

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from threading import Event, Lock
 from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from shiftmatch import _core
 
@@ -64,15 +64,30 @@ def side_by_side(
 
 
 @cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _pools() -> list[Any]:
+    """A BLAS that OpenMP threads is left alone: it shares the core's threads, and their limit."""
+    return list(ThreadpoolController().select(threading_layer="pthreads").lib_controllers)
+
+
+def _swap_limits(limits: list[int]) -> list[int]:
+    """Set each pool's limit, and return the earlier ones.
+
+    threadpoolctl heeds only the thread that last set a limit, until that one is made to let go.
+    """
+    before = [pool.num_threads for pool in _pools()]
+    OpenBLASController.clear_controlling_thread(force=True)
+    for pool, limit in zip(_pools(), limits, strict=True):
+        pool.set_num_threads(limit)
+    OpenBLASController.clear_controlling_thread()
+    return before
 
 
 class _BlasHold:
     """BLAS has one limit for the whole process: the first caller sets it, and the last lifts it."""
 
     def __init__(self) -> None:
-        self.lock, self.holders, self.limit = Lock(), 0, ExitStack()
+        self.lock, self.holders = Lock(), 0
+        self.limits: list[int] = []
 
     def renew_lock(self) -> None:
         self.lock = Lock()
@@ -88,7 +103,7 @@ def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread, or its pool and ours spin against each other."""
     with _blas.lock:
         if not _blas.holders:
-            _blas.limit.enter_context(_pools().limit(limits=1))
+            _blas.limits = _swap_limits([1] * len(_pools()))
         _blas.holders += 1
     try:
         yield
@@ -96,7 +111,7 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas.lock:
             _blas.holders -= 1
             if not _blas.holders:
-                _blas.limit.close()
+                _swap_limits(_blas.limits)
 
 
 def blas_for_width(width: int) -> AbstractContextManager[None]:

@@ -9,8 +9,6 @@ with itself, and one source gives equation 1.
 Both solvers return α and the distance of the sources' mixture.
 """
 
-import warnings
-
 import numpy as np
 from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
@@ -19,6 +17,7 @@ from sklearn.utils import check_random_state
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, Seed
+from shiftmatch.base.warn import warn
 from shiftmatch.discrepancy.distance_folds import MIN_ROWS, Discriminator, hinge
 from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 
@@ -166,4 +165,4 @@ def _mmd_gram(mixture: Mixture, random_state: Seed) -> Array:
 
 def _warn_unsettled(cause: str) -> None:
     message = f"The domain weights did not settle ({cause}); the best found are used."
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    warn(message, ConvergenceWarning)

@@ -1,6 +1,5 @@
 """One fit for each of many α, and the cross-validation that uses them."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,7 @@ from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import take_given
 from shiftmatch.base.types import Array, Given, Seed
 from shiftmatch.base.validation import check_rows
+from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import Weighting, ask, fit_clone
 from shiftmatch.bounds.arguments import check_values
 from shiftmatch.mixing.domain_weights import alpha_row_weights, label_counts
@@ -68,11 +68,9 @@ def cross_validate_alpha(
     target = np.flatnonzero(domains.in_target & counted)
     n_classes = len(np.unique(domains.y[target]))
     if len(target) < 2 or (classify and n_classes < 2):
-        warnings.warn(
+        warn(
             "Cross-validation cannot choose alpha from one target label or one target class, "
-            "so the domains are pooled.",
-            UserWarning,
-            stacklevel=5,
+            "so the domains are pooled."
         )
         return pooled, None
 

@@ -32,20 +32,25 @@ def column_costs(
     spans = run.inputs.encoder.spans()
     if run.inputs.encoder.block_width_:
         first = 0 if run.inputs.tables[0].open_ended else 1
-        spans = {c.name: slice(int(c.name) - first, int(c.name) - first + 1) for c in columns}
+        spans = [(c.name, slice(int(c.name) - first, int(c.name) - first + 1)) for c in columns]
     for column in columns:
-        if (span := spans.get(column.name)) is None:
-            continue
-        ours, theirs = X[:, span], target[:, span]
-        if column.kind == "text":
-            moved = _with_rarer_words(ours, theirs, rng)
-        else:
-            move = _with_shares if column.kind == "categorical" else _with_quantiles
-            moved = move(_dense(ours), _dense(theirs), rng)
-        parts = [X[:, : span.start], moved, X[:, span.stop :]]
-        changed = sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
-        costs[column.name] = _loss(model, Examples(changed, y)) - before
+        changed = X
+        for span in (span for name, span in spans if name == column.name):
+            changed = _moved(changed, target, span, column.kind, rng)
+        if changed is not X:
+            costs[column.name] = _loss(model, Examples(changed, y)) - before
     return costs
+
+
+def _moved(X: Rows, target: Rows, span: slice, kind: str, rng: np.random.Generator) -> Rows:
+    ours, theirs = X[:, span], target[:, span]
+    if kind == "text":
+        moved = _with_rarer_words(ours, theirs, rng)
+    else:
+        move = _with_shares if kind == "categorical" else _with_quantiles
+        moved = move(_dense(ours), _dense(theirs), rng)
+    parts = [X[:, : span.start], moved, X[:, span.stop :]]
+    return sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
 
 
 def _loss(model: Subject, rows: Examples) -> float:

@@ -4,7 +4,6 @@ A search hands its scorer only the held-out rows. Scorers that also need the tar
 therefore given the search's X and ``sample_domain`` when they are made.
 """
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +17,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from shiftmatch.base.domains import check_sample_domain
 from shiftmatch.base.types import Array, RowsLike
 from shiftmatch.base.validation import check_labels, check_number, check_rows, check_weights
+from shiftmatch.base.warn import warn
 from shiftmatch.discrepancy.weights import match_weights
 from shiftmatch.selection.routing import (
     fit_in_domains,
@@ -64,11 +64,9 @@ class SourceScorer:
         if sample_domain is None:
             sample_domain = self._ids if n_rows == len(self._ids) else training_ids(estimator, y)
         if sample_domain is None and np.sum(self._ids >= 0) < n_rows < len(self._ids):
-            warnings.warn(
+            warn(
                 "There are more rows to score than the source has, and no sample_domain says which "
-                "are the target's, so the score is NaN. Turn on scikit-learn's metadata routing.",
-                UserWarning,
-                stacklevel=2,
+                "are the target's, so the score is NaN. Turn on scikit-learn's metadata routing."
             )
             return np.nan
         ids = self._held_out_ids(sample_domain, n_rows)

@@ -19,7 +19,7 @@ from numpy.lib import format as npy
 
 from shiftmatch.base.types import Array
 
-VERSION = 2
+VERSION = 3
 _DOCUMENT = "model.json"
 _LARGEST_DOCUMENT = 1 << 26
 _MOST_ARRAYS = 100_000

@@ -5,18 +5,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from shiftmatch.adapted.estimator import Adapted
+from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.types import Rows
 from shiftmatch.base.validation import recorded_names
 from shiftmatch.storage.table_model import TableModel
+from shiftmatch.storage.typed_frame import as_read, number_columns, typed_frame
 from shiftmatch.tables import cells
+from shiftmatch.tables.encoder import TableEncoder, fitted_columns
 from shiftmatch.tables.features.watch import Watch
+from shiftmatch.tables.gaps import tidy_column
+from shiftmatch.tables.keywords import options_of
+from shiftmatch.tables.notation import with_fitted_notations
 from shiftmatch.tables.numbers import read_numbers
-from shiftmatch.tables.options import Notes
+from shiftmatch.tables.options import Notation, Notes, ReadOptions
 from shiftmatch.tables.table import Table, positions
+
+_NO_GAPS_IN_PANDAS = ("?", "n.a.", "\\n")
 
 
 class BareModel(TableModel):
@@ -30,7 +38,19 @@ class BareModel(TableModel):
         self.layout_ = recorded_names(estimator) or positions(
             getattr(estimator, "n_features_in_", 1)
         )
-        self.missing_, self.not_missing_, self.reading_ = [], [], {}
+        first = estimator[0] if isinstance(estimator, Pipeline) else estimator
+        inner = first.features_.encoder if isinstance(first, Adapted) else first
+        self._encoder = inner if isinstance(inner, TableEncoder) else None
+        self._types: ColumnTypes | None = getattr(first, "column_types_", None)
+        read = ReadOptions() if self._encoder is None else options_of(self._encoder)[0]
+        self.missing_, self.not_missing_, self.reading_ = [*read.missing], [*read.not_missing], {}
+        if self._types is not None:  # the caller's estimator saw its frame as it was
+            categories = (str(each) for own in self._types.categories for each in own or ())
+            self.missing_ = []
+            self.not_missing_ += cells.gap_words(ReadOptions()) & {
+                *_NO_GAPS_IN_PANDAS,
+                *map(str.lower, categories),
+            } - {""}
 
     def _needed(self) -> list[str]:
         return self.layout_
@@ -41,15 +61,9 @@ class BareModel(TableModel):
     def _watch(self) -> Watch:
         return Watch([], draws_in=False)
 
-    def _encode(self, table: Table, notes: Notes, domain: int) -> Rows:
-        if table.open_ended:
-            raise ValueError(
-                f"{table.origin} does not say whether its features count from 0 or 1, and a model "
-                "from Python does not remember. Save the matrix with scipy.sparse.save_npz."
-            )
+    def _as_fitted(self, table: Table, decimal: str | None) -> Table:
         if table.block is not None:
-            return table.block
-        has_names = hasattr(self.estimator_, "feature_names_in_")
+            return table
         if table.named and not recorded_names(self.estimator_):  # then only the order can match
             table = table.without(table.index)
             if len(table.names) != len(self.layout_):
@@ -58,18 +72,60 @@ class BareModel(TableModel):
                     f"{len(self.layout_)} without names."
                 )
             table = replace(table, names=self.layout_)
+        notations = self._notations()
+        own = {table.own_name(name) for name in notations if table.holds_text(name)}
+        gaps = cells.gap_words(ReadOptions())  # among numbers, whatever a category is called
+        columns = [
+            tidy_column(c, gaps) if n in own and self.not_missing_ else c
+            for n, c in zip(table.names, table.columns, strict=True)
+        ]
+        return with_fitted_notations(
+            replace(table, columns=columns), notations, [*notations], decimal
+        )
+
+    def _notations(self) -> dict[str, Notation]:
+        """Return those of the columns that are to be read as numbers."""
+        if self._types is not None:
+            return dict.fromkeys(number_columns(self.layout_, self._types), Notation())
+        if self._encoder is None:
+            return dict.fromkeys(self.layout_, Notation())
+        fitted = {column["name"]: column for column in fitted_columns(self._encoder)}
+        return {
+            name: column.get("notation", Notation())
+            for name, column in zip(
+                self.layout_, map(fitted.__getitem__, self._encoder.kinds_), strict=True
+            )
+            if column["kind"] == "numeric" and not column["dates"]
+        }
+
+    def _frame(self, table: Table) -> pd.DataFrame:
+        if self._types is not None:
+            return typed_frame(table, self.layout_, self._types)
+        return pd.DataFrame(
+            {
+                name: read_numbers(table, name) if name in table.notations else as_read(table, name)
+                for name in self.layout_
+            }
+        )
+
+    def _encode(self, table: Table, notes: Notes, domain: int) -> Rows:
+        if table.open_ended:
+            raise ValueError(
+                f"{table.origin} does not say whether its features count from 0 or 1, and a model "
+                "from Python does not remember. Save the matrix with scipy.sparse.save_npz."
+            )
+        if table.block is not None:
+            return table.block
         table.require(self.layout_, ", which the model needs")
-        if isinstance(self.estimator_, Adapted) and (
-            kinds := self.estimator_.features_.column_types
-        ):
-            pairs = zip(self.layout_, kinds, strict=True)
-            frame = pd.DataFrame({name: _column(table, name, kind) for name, kind in pairs})
+        if self._types is not None or self._encoder is not None:
+            frame = self._frame(table)
             return frame if recorded_names(self.estimator_) else frame.to_numpy()
         rows = np.column_stack([read_numbers(table, name) for name in self.layout_])
         if not get_tags(self.estimator_).input_tags.allow_nan:
             for row, column in np.argwhere(np.isnan(rows))[:1]:
                 place = table.place(row, self.layout_[column])
                 raise ValueError(f"{place} has no value, and this model cannot fill gaps.")
+        has_names = hasattr(self.estimator_, "feature_names_in_")
         return pd.DataFrame(rows, columns=self.layout_) if has_names else rows
 
     def __repr__(self) -> str:
@@ -78,19 +134,3 @@ class BareModel(TableModel):
 
 def for_tables(model: Any) -> TableModel:
     return model if isinstance(model, TableModel) else BareModel(model)
-
-
-def _column(table: Table, name: str, kind: Any) -> Any:
-    """Return a column in the type that the fit saw, which is "number", "text" or its categories."""
-    if kind == "number":
-        return read_numbers(table, name)
-    if pa.types.is_nested(table[name].type):
-        return table[name].to_pandas()
-    texts, codes = table.spellings(name)
-    if kind == "text":
-        return np.array([*texts, np.nan], dtype=object)[codes]
-    known = {cells.value_key(str(category)): category for category in kind}
-    known |= {str(category): category for category in kind}
-    values = [known.get(text, known.get(cells.value_key(text), text)) for text in texts]
-    new = [value for value in dict.fromkeys(values) if value not in kind]
-    return pd.Categorical(np.array([*values, None], dtype=object)[codes], [*kind, *new])

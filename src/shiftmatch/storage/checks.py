@@ -12,12 +12,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.adapted.estimator import Adapted
+from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.dmm.committee import Committee, Member
 from shiftmatch.dmm.novelty import Novelty
 from shiftmatch.dmm.views import View
 from shiftmatch.methods.optimal_transport import OptimalTransport
 from shiftmatch.storage.foreign import holds_foreign, is_foreign
-from shiftmatch.storage.forms import check_forms, is_fitted
+from shiftmatch.storage.forms import check_forms, check_limits, is_fitted
 from shiftmatch.storage.panel_checks import check_adapted
 from shiftmatch.storage.reference import Reference
 from shiftmatch.storage.schema import COLUMNS, SCHEMA, WATCHED, name_of
@@ -26,8 +27,11 @@ from shiftmatch.tables.encoder import TableEncoder
 from shiftmatch.tables.features.encoding import Encoding
 from shiftmatch.tables.features.kinds import LEARNT, LEFT_OUT
 from shiftmatch.tables.keywords import options_of
+from shiftmatch.tables.options import Notation
 
 _OF_TWO_DOMAINS = ("CORAL", "OptimalTransport", "SubspaceAlignment")
+_OUTPUTS = [{}, *({"transform": output} for output in ("default", "pandas", "polars"))]
+_LONGEST_CODE = 1 << 16
 _READING_TYPES = {
     **dict.fromkeys(("encoding", "decimal", "delimiter"), str),
     **dict.fromkeys(("quotes", "header", "pad_rows"), bool),
@@ -55,7 +59,11 @@ def state_of(model: Any) -> dict[str, Any]:
 
 def check_state(model: Any, state: Mapping[str, Any]) -> None:
     """Refuse state that is unknown, incomplete or inconsistent. An unfitted template has none."""
-    name = type(model).__name__
+    name, state = type(model).__name__, dict(state)
+    if state.pop("_sklearn_output_config", {}) not in _OUTPUTS:  # from set_output
+        raise ValueError(f"{name} must be set to give arrays, or frames of pandas or polars.")
+    if (types := state.get("column_types_")) and len(types.dtypes) != state.get("n_features_in_"):
+        raise ValueError("The columns' types must be one for each column.")
     if is_dataclass(model):
         check_forms(name, vars(model), SCHEMA[name][1])
     elif state or isinstance(model, TableModel | Encoding):
@@ -68,6 +76,11 @@ def check_state(model: Any, state: Mapping[str, Any]) -> None:
         _check_mover(model)
     elif state.get("cells_") is not None:
         _check_cells(model)
+    elif isinstance(model, ColumnTypes):
+        _check_column_types(model)
+    elif isinstance(model, Notation):
+        if model.decimal not in (".", ",", None) or model.digits > _LONGEST_CODE:
+            raise ValueError("A column's notation must be of a decimal mark and of short codes.")
     elif isinstance(model, View):
         _check_view(model)
     elif isinstance(model, Novelty):
@@ -153,6 +166,12 @@ def _check_cells(svm: Any) -> None:
         raise ValueError("The cells must be of support vectors and columns that the SVM has.")
 
 
+def _check_column_types(types: ColumnTypes) -> None:
+    are_lists = all(each is None or type(each) is list for each in types.categories)
+    if not are_lists or not len(types.dtypes) == len(types.categories) == len(types.ordered):
+        raise ValueError("The columns' types must be one for each column.")
+
+
 def _check_view(view: View) -> None:
     if len(view.origins) != 2 or (view.softening or 0) < 0:
         raise ValueError("A view must be of two domains, and its softening not negative.")
@@ -181,16 +200,22 @@ def _check_encoding(encoder: Encoding) -> None:
     for column in encoder.columns_:
         if column["kind"] not in (*LEARNT, *LEFT_OUT):
             raise ValueError("A column is of no known kind.")
-        forms = {"name": "text", "kind": "text", **COLUMNS.get(column["kind"], {})}
+        forms = {
+            "name": "text",
+            "kind": "text",
+            "marks_gaps": "flag?",
+            **COLUMNS.get(column["kind"], {}),
+        }
         if "gaps" in column:
             forms |= {"gaps": "floats[]", **WATCHED.get(column["kind"], {})}
         check_forms("A column", column, forms)
         if len(column.get("range", (0, 0))) != 2 or not 0 <= column.get("gaps", 0) <= 1:
             raise ValueError("A column's range or share of gaps is not one.")
+        check_limits(column.get("limits"), column.get("clipping"))
         if "levels" in column and not 0 < len(set(column["levels"])) == len(column["levels"]):
             raise ValueError("A column's categories or terms are missing or repeated.")
-    if encoder.block_ranges_ is not None and encoder.block_ranges_.shape[1] != 3:
-        raise ValueError("The ranges of a sparse matrix must each be a column and two ends.")
+    if encoder.block_limits_ is not None:
+        check_limits(encoder.block_limits_[:, 1:].reshape(len(encoder.block_limits_), 2, -1), None)
     n_numeric = len(encoder.of_kind("numeric"))
     if encoder.block_width_ and encoder.of_kind(*LEARNT):
         raise ValueError("The encoder has both a sparse matrix and columns.")

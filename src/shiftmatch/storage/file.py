@@ -1,7 +1,7 @@
 """Model files: versioned, checksummed and free of pickle. docs/model-files.md has the format."""
 
 import os
-import warnings
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from shiftmatch import __version__
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_count
+from shiftmatch.base.warn import silenced
 from shiftmatch.storage.archive import Unreadable, read_archive, write_archive
 from shiftmatch.storage.checks import check_runs
 from shiftmatch.storage.foreign import check_trusted, full_name, is_foreign
@@ -24,7 +25,7 @@ _MAX_BYTES = 1 << 32
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that holds no pickle.
 
-    The file appears whole or not at all.
+    The file is read back first, and appears whole or not at all.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     TypeError
-        If the model is another library's, or holds what cannot be stored. The message names it.
+        If the model is another library's, or holds what cannot be stored unchanged. The message
+        names it.
     ValueError
         If the model is not fitted, or its fitted attributes were changed or added to.
     """
@@ -52,6 +54,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         check_is_fitted(model)
     with atomic_path(path) as scratch:
         write_archive(scratch, document, arrays)
+        try:
+            _read(scratch, sys.maxsize, None)
+        except Exception as error:
+            raise ValueError(f"Cannot save a model that would not load again: {error}") from error
 
 
 def load(
@@ -82,11 +88,7 @@ def load(
     """
     path, max_bytes = Path(path), check_count(max_bytes, "max_bytes")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            document, arrays = read_archive(path, max_bytes)
-            check_trusted(document["model"], arrays, trusted)
-            model = unpack(document["model"], dict(enumerate(arrays)), [])
-            check_runs(model)
+        return _read(path, max_bytes, () if trusted is None else trusted)
     except Unreadable as error:
         raise ValueError(f"{path} {error}.") from None
     except (FileNotFoundError, PermissionError):
@@ -94,4 +96,14 @@ def load(
     except Exception as error:  # whatever is wrong inside, the caller gets one kind of error
         cause = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
         raise ValueError(f"{path} is not a valid model file: {str(cause).rstrip('.')}.") from error
+
+
+def _read(path: Path, max_bytes: int, trusted: Iterable[str | type] | None) -> Any:
+    """``trusted`` is None for a file that this process has just written."""
+    with silenced():
+        document, arrays = read_archive(path, max_bytes)
+        if trusted is not None:
+            check_trusted(document["model"], arrays, trusted)
+        model = unpack(document["model"], dict(enumerate(arrays)), [])
+        check_runs(model)
     return model

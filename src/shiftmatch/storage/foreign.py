@@ -1,6 +1,8 @@
 """Estimators of other libraries, which skops stores, and builds only from trusted types."""
 
+import copy
 import io
+import json
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from shiftmatch.base.types import Array
 from shiftmatch.storage.archive import Unreadable
+from shiftmatch.storage.differences import first_difference
 from shiftmatch.storage.schema import name_of
 
 
@@ -34,24 +37,67 @@ def full_name(kind: type) -> str:
 
 
 def dump_foreign(estimator: Any, where: str) -> Array:
-    """Return the bytes. They are read back once, so that what cannot be fails now."""
+    """Return the bytes. They are read back once, so that what would be lost is refused now."""
     import skops.io  # takes a second, as it imports all of scikit-learn
 
+    if any("_metadata_request" in vars(part) for part in _estimators_in(estimator, set())):
+        estimator = copy.deepcopy(estimator)  # a request refers to its owner, which skops cannot do
+        for part in _estimators_in(estimator, set()):
+            vars(part).pop("_metadata_request", None)
     try:
-        data = skops.io.dumps(estimator)
-        skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+        data = _with_false_keys(skops.io.dumps(estimator))
+        loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
     except Exception as error:  # skops passes on whatever an object's own code raises
         raise TypeError(
             f"Cannot save {where}: skops cannot store this {full_name(type(estimator))} ({error}). "
             "Lambdas and classes that are defined within a function are common causes."
         ) from error
+    if (path := first_difference(estimator, loaded)) is not None:
+        raise TypeError(
+            f"Cannot save {where}: skops would change {type(estimator).__name__}{path}, and so the "
+            "model's answers. It keeps arrays, lists, and dictionaries whose keys are text."
+        )
     return np.frombuffer(data, np.uint8)
+
+
+def _estimators_in(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Yield an estimator and all those, scorers too, among its parameters and its fitted state."""
+    if id(value) in seen:
+        return
+    if isinstance(value, list | tuple | dict):
+        parts = value.values() if isinstance(value, dict) else value
+    elif hasattr(type(value), "get_metadata_routing"):
+        yield value
+        parts = vars(value).values()
+    else:
+        return
+    seen.add(id(value))
+    for part in parts:
+        yield from _estimators_in(part, seen)
+
+
+def _with_false_keys(data: bytes) -> bytes:
+    """skops reads the key False as ``bool("false")``. LightGBM has it for labels that are flags."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    schema = json.loads(members["schema.json"])
+    for node in _nodes(schema):
+        if node.get("__loader__") == "DictNode" and "false" in node["content"]:
+            items = zip(node["key_types"]["content"], node["content"].items(), strict=True)
+            node["content"] = {
+                "" if key == "false" and kind["__class__"] == "bool" else key: value
+                for kind, (key, value) in items
+            }
+    with zipfile.ZipFile(mended := io.BytesIO(), "w") as archive:
+        for name, content in (members | {"schema.json": json.dumps(schema).encode()}).items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return mended.getvalue()
 
 
 def check_trusted(document: Any, arrays: list[Array], trusted: Iterable[str | type]) -> None:
     """Refuse a model with a type that the caller has not named, and name all such types."""
     needed: set[str] = set()
-    for node in _foreign_nodes(document):
+    for node in (node for node in _nodes(document) if node.get("type") == "skops"):
         needed |= {node["class"], *_inner_types(arrays[node["index"]])}
     given = [trusted] if isinstance(trusted, str | type) else trusted
     if not needed <= {each if isinstance(each, str) else full_name(each) for each in given}:
@@ -73,17 +119,22 @@ def load_foreign(data: Array, name: str) -> Any:
 
 
 def _inner_types(data: Array) -> list[str]:
+    """Return the types that need trust. skops alone would take scikit-learn's for granted."""
     import skops.io
 
     with zipfile.ZipFile(io.BytesIO(content := data.tobytes())) as archive:
         if sum(member.file_size for member in archive.infolist()) > len(content):
             raise ValueError("an estimator in it is compressed")
-    return skops.io.get_untrusted_types(data=content)
+        nodes = _nodes(json.loads(archive.read("schema.json")))
+    names = {f"{n['__module__']}.{n['__class__']}" for n in nodes if "__loader__" in n}
+    estimators = {name for name in names if name.startswith("sklearn.")}
+    return sorted({*skops.io.get_untrusted_types(data=content), *estimators})
 
 
-def _foreign_nodes(node: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict) and node.get("type") == "skops":
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    """Yield every object within a JSON value."""
+    if isinstance(node, dict):
         yield node
-    elif isinstance(node, dict | list):
+    if isinstance(node, dict | list):
         for item in node.values() if isinstance(node, dict) else node:
-            yield from _foreign_nodes(item)
+            yield from _nodes(item)

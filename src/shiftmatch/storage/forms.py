@@ -44,6 +44,14 @@ def check_forms(owner: str, state: Mapping[str, Any], forms: Mapping[str, str]) 
         raise ValueError(f"{owner} has {sizes['d']:,} features; the limit is {_WIDEST:,}.")
 
 
+def check_limits(limits: Any, clippings: Any) -> None:
+    """Those of one column or of many. Either may be None."""
+    if limits is not None and (limits.shape[-2:] != (2, 3) or np.any(limits[..., 2] < 0)):
+        raise ValueError("A column's limits must be two edges, two starts and two rates.")
+    if clippings is not None and (clippings.shape[-1] != 4 or np.any(clippings[..., 3] <= 0)):
+        raise ValueError("A column's clipping must be two ends, a mean and a spread.")
+
+
 def _fits(value: Any, form: str, sizes: dict[str, int]) -> bool:
     match = _FORM.fullmatch(form)
     assert match is not None

@@ -14,7 +14,7 @@ from shiftmatch.adapted.smooth import KernelRidge, Linear
 from shiftmatch.adapted.trees import CODES, Forest
 from shiftmatch.base.types import Array
 from shiftmatch.kernels.engine import forest_sums
-from shiftmatch.storage.forms import is_fitted
+from shiftmatch.storage.forms import check_limits, is_fitted
 
 
 def check_adapted(model: Any) -> None:
@@ -51,8 +51,12 @@ def _width(features: Features, n_columns: int) -> int:
         _require(is_fitted(encoder), "a fitted encoder")
         width = len(encoder.get_feature_names_out())
     if scaling is not None:
-        _require(scaling.ranges.shape == (width, 2), "a range for each column")
+        check_limits(scaling.limits, scaling.clippings)
+        derived = np.r_[scaling.clipped, scaling.marked]
+        _require(len(scaling.origins) == width, "a scale for each column")
+        _require(np.all((derived >= 0) & (derived < width)), "features of its own columns")
         _require(np.all(scaling.spreads > 0), "positive spreads")
+        width = scaling.width
     _require(len(features.medians) == width, "a median for each feature")
     return width
 

@@ -27,6 +27,7 @@ _INPUT = {
     "feature_names_in_": "names[d]?",
     "_column_labels": "names[d]?",
     "_learnt_target": "ints[z]?",
+    "column_types_": "ColumnTypes?",
 }
 _ANY_INPUT = {**_INPUT, "n_features_in_": "size[d]?"}  # documents have no columns
 _CLASSIFIER = {**_INPUT, "classes_": "labels[k]"}
@@ -178,12 +179,32 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
             "encoder": "TableEncoder?",
             "scaling": "Scaling?",
             "medians": "floats[f]",
-            "column_types": "data",
         },
     ),
     "Scaling": (
         "shiftmatch.adapted.features",
-        {"ranges": "floats[f,e]", "origins": "floats[f]", "spreads": "floats[f]"},
+        {
+            "limits": "floats[f,s,e]",
+            "origins": "floats[f]",
+            "spreads": "floats[f]",
+            "clipped": "ints[c]",
+            "clippings": "floats[c,q]",
+            "marked": "ints[g]",
+        },
+    ),
+    "ColumnTypes": (
+        "shiftmatch.base.column_types",
+        {"dtypes": "names[d]", "categories": "data", "ordered": "data", "in_polars": "flag?"},
+    ),
+    "Notation": (
+        "shiftmatch.tables.options",
+        {
+            "decimal": "text?",
+            "grouped": "flag",
+            "day_first": "flag?",
+            "unit": "text",
+            "digits": "size[n]",
+        },
     ),
     "Panel": (
         "shiftmatch.adapted.panel",
@@ -308,7 +329,7 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
         {
             "columns_": "data",
             "block_width_": "size[b]",
-            "block_ranges_": "floats[w,e]?",
+            "block_limits_": "floats[w,e]?",
             "scaler_": "model[x]?",
             "unit_rows_": "flag",
         },
@@ -347,10 +368,16 @@ SCHEMA: dict[str, tuple[str, dict[str, str]]] = {
 
 # A fitted column of an Encoding, by its kind. Columns that are left out have only a name.
 COLUMNS: dict[str, dict[str, str]] = {
-    "numeric": {"median": "floats[]", "dates": "flag"},
-    "categorical": {"levels": "names[t]"},
+    "numeric": {
+        "median": "floats[]",
+        "dates": "flag",
+        "notation": "Notation?",
+        "limits": "floats[s,l]?",
+        "clipping": "floats[c]?",
+    },
+    "categorical": {"levels": "names[t]", "notation": "Notation?"},
     "text": {"levels": "names[t]", "idf": "floats[t]", "weight": "positive?"},
-    "vector": {"middle": "floats[t]", "radius": "floats[]", "weight": "positive?"},
+    "vector": {"middle": "floats[t]", "limits": "floats[s,l]", "weight": "positive?"},
 }
 # From format 2 on, each also has its share of "gaps", and what new files are held against.
 WATCHED: dict[str, dict[str, str]] = {

@@ -1,7 +1,6 @@
 """What ``shiftmatch fit`` saves: an estimator together with its preprocessing and labels."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import warn
+from shiftmatch.base.wrapped import scores_by_class
 from shiftmatch.dmm.estimator import DMM
 from shiftmatch.storage.reference import Reference
 from shiftmatch.svm.kernel import WeightedSVC
@@ -70,13 +71,13 @@ class TableModel:
         chunks = self.chunks(data, ReadOptions(), notes, in_source)
         yield from (self.as_input(*chunk) for chunk in chunks)
         for sentence in notes.sentences():
-            warnings.warn(sentence, UserWarning, stacklevel=2)
+            warn(sentence)
 
     def chunks(
         self, data: Any, options: ReadOptions, notes: Notes, in_source: bool = False
     ) -> Iterator[tuple[Table, Rows]]:
         """Yield each part of a file, a frame or a table, as read and as encoded."""
-        options = self._reading(options, options.id_column)
+        decimal, options = options.decimal, self._reading(options, options.id_column)
         if isinstance(data, str | os.PathLike):
             tables = read_chunks(os.fspath(data), options, notes, remembered=self.reading_)
         elif isinstance(data, Table):
@@ -86,7 +87,7 @@ class TableModel:
             tables = iter([frame_table(data, "the data frame", options)])
         watch = self._watch()
         for table in tables:
-            table = table.named_like(self.layout_, self.label_, notes)
+            table = self._as_fitted(table.named_like(self.layout_, self.label_, notes), decimal)
             rows = self._encode(table, notes, 1 if in_source else -1)
             watch.see(table, notes)
             yield table, rows
@@ -117,7 +118,10 @@ class TableModel:
         )
 
     def _needed(self) -> list[str]:
-        return self.encoder_.names(*LEARNT)
+        return self.encoder_.needed()
+
+    def _as_fitted(self, table: Table, decimal: str | None) -> Table:
+        return self.encoder_.with_notations(table, decimal)
 
     def _watch(self) -> Watch:
         return self.encoder_.watch()
@@ -132,7 +136,8 @@ class TableModel:
         predicted = self.estimator_.predict(rows)
         if is_regressor(self.estimator_):
             return predicted
-        return self.classes_[np.searchsorted(self.estimator_.classes_, predicted)]
+        order = np.argsort(known := self.estimator_.classes_)
+        return self.classes_[order[np.searchsorted(known, predicted, sorter=order)]]
 
     def outputs(
         self, table: Table, rows: Rows, id_column: str | None, novelty: bool = False
@@ -152,8 +157,8 @@ class TableModel:
         if hasattr(self.estimator_, "predict_proba"):
             prefix, values = "probability", self.estimator_.predict_proba(rows)
         elif hasattr(self.estimator_, "decision_function"):
-            prefix, values = "score", self.estimator_.decision_function(rows)
-            values = np.column_stack([-values, values]) if values.ndim == 1 else values
+            decisions = self.estimator_.decision_function(rows)
+            prefix, values = "score", scores_by_class(self.estimator_, decisions)
         else:
             return {"prediction": self._labels(rows)}
         # These predict their highest score, and are too slow to ask twice.

@@ -15,7 +15,7 @@ from scipy import sparse
 from shiftmatch.base.types import Array
 from shiftmatch.storage.checks import check_state, parameter_defaults, state_of
 from shiftmatch.storage.foreign import dump_foreign, full_name, is_foreign, load_foreign
-from shiftmatch.storage.migrations import upgraded
+from shiftmatch.storage.migrations import for_this_scikit_learn, move_fields, upgraded
 from shiftmatch.storage.schema import class_named, name_of
 
 # These cannot hold each other, so that repeating them cannot make a small file a huge model.
@@ -117,8 +117,9 @@ def unpack(node: Any, arrays: dict[int, Array], seen: list[Any]) -> Any:
             "parameters": dict(given),
             "state": dict(state),
         }:
+            move_fields(name, state)
             given, state = ({k: inner(v) for k, v in part.items()} for part in (given, state))
-            name, state = upgraded(name, state)
+            name, given, state = upgraded(name, given, state)
             built = _build(name, given, state)
             seen += [built] if name in _SHARED else []
             return built
@@ -133,6 +134,8 @@ def unpack(node: Any, arrays: dict[int, Array], seen: list[Any]) -> Any:
 def _build(name: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     kind = class_named(name)
     defaults = parameter_defaults(kind)
+    if kind.__module__.startswith(("sklearn.linear_model", "sklearn.svm")):
+        parameters = for_this_scikit_learn(parameters, defaults)
     if unknown := parameters.keys() - defaults.keys():
         raise ValueError(f"{name} has no parameter {min(unknown)!r}")
     built = kind(**parameters)

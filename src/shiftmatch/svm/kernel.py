@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.base import defaults
+from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.rows import column_moments, product_in_blocks, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
@@ -28,7 +30,7 @@ from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.landmarks import check_landmarks
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.cells import Cells
-from shiftmatch.svm.kernel_cells import EXACT_ROWS, solve_in_cells
+from shiftmatch.svm.kernel_cells import solve_in_cells
 from shiftmatch.svm.kernel_dual import Machines, class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
 
@@ -115,6 +117,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         self.approximate = approximate
         self.verbose = verbose
 
+    @atomic_fit
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the machines. A row of zero weight has no effect, but keeps its index."""
         C = check_number(self.C, "C", above=True)
@@ -136,7 +139,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         signs, caps = class_signs(codes, len(classes)), C * weights
         options = {"tol": tol, "max_steps": max_steps, "cache_mb": cache}
         with showing_progress("WeightedSVC", self.verbose):
-            if self.approximate and np.count_nonzero(caps) > EXACT_ROWS:
+            if self.approximate and np.count_nonzero(caps) > defaults.current.exact_rows:
                 self._fit_cells(X, signs, caps, **options)
             else:
                 self._fit_whole(X, signs, weights, n_landmarks, **options)

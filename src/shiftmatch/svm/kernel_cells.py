@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftmatch.base import progress
+from shiftmatch.base import defaults, progress
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import solve_duals
@@ -20,9 +20,11 @@ from shiftmatch.kernels.tasks import map_tasks
 from shiftmatch.svm.cells import Cells, Partition, places_by_cell
 from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, certified, step_limit
 
-EXACT_ROWS = 12_000  # up to here, cells would save no time
-_OWN_ROWS, _OVERLAP = 3500, 2
-LARGEST_CELL = 3 * _OVERLAP * _OWN_ROWS
+_OVERLAP = 2
+
+
+def largest_cell() -> int:
+    return 3 * _OVERLAP * defaults.current.cell_rows
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def solve_in_cells(
     """Solve every machine on the rows of positive cap. X is read a cell at a time."""
     report, tol = progress.stage(f"cells of {X.shape[1]:,} columns"), max(tol, ROUGH_TOLERANCE)
     used = np.flatnonzero(caps)
-    count = -(-len(used) // _OWN_ROWS)
+    count = -(-len(used) // defaults.current.cell_rows)
     partition = Partition.of(
         X, rng.permutation(used), signs, caps, gamma, count=count, cache_mb=cache_mb, rng=rng
     )
@@ -107,9 +109,9 @@ def _thinned(rows: Array, caps: Array, rng: np.random.Generator) -> tuple[Array,
 
     That keeps every heavy row, and each row's cap in expectation (Duffield, Lund and Thorup, 2007).
     """
-    if len(rows) <= LARGEST_CELL:
+    if len(rows) <= largest_cell():
         return rows, caps
     priorities = caps / (1 - rng.random(len(rows)))
     order = np.argsort(-priorities)
-    kept = np.sort(order[:LARGEST_CELL])
-    return rows[kept], np.maximum(caps[kept], priorities[order[LARGEST_CELL]])
+    kept = np.sort(order[: largest_cell()])
+    return rows[kept], np.maximum(caps[kept], priorities[order[largest_cell()]])

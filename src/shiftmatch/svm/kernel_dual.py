@@ -4,7 +4,6 @@ Machine m has labels y = ±1 and maximises yᵀβ − ½ βᵀKβ, with Σβ = 0
 a row by Σ βᵢ k(xᵢ, x) + b, and stops when no pair of rows violates optimality by more than ``tol``.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import warn
 from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
@@ -84,11 +84,10 @@ def certified(
         raise ValueError("The SVM overflowed: the features, C or the weights are too large.")
     if violation.max() > tol:
         cause = "stalled" if status[violation.argmax()] == "stalled" else "reached its step limit"
-        warnings.warn(
+        warn(
             f"The SVM solver {cause} at a violation of {violation.max():.2g}, above tol={tol:g}. "
             "Scale the features, lower C, or raise tol or max_iter.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     slack = signs * (gradient - intercept[:, None])
     objective = np.sum(beta * (signs + gradient), axis=1) / 2

@@ -5,7 +5,6 @@ corner rounded. All machines descend together by L-BFGS, at two kernel sums an i
 when an iteration lowers their total by less than ``tol`` / 100 of it.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import warn
 from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix
 from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom
@@ -80,11 +80,10 @@ def solve_on_landmarks(
     if not np.isfinite(result.fun):
         raise ValueError("The SVM overflowed: the features, C or the weights are too large.")
     if result.nit >= limit:
-        warnings.warn(
+        warn(
             f"The landmark SVM reached its limit of {limit} iterations. Lower C, or raise tol or "
             "max_iter.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     weights = preconditioner @ result.x.reshape(-1, len(signs))
     objectives, gradient = objectives_and_gradient(weights)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.rows import product_in_blocks
 from shiftmatch.base.types import Array, RowsLike, Seed
@@ -84,6 +85,7 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
         self.warm_start = warm_start
         self.random_state = random_state
 
+    @atomic_fit
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows X with labels y. A weight of k counts a row k times."""
         C = check_number(self.C, "C", above=True)

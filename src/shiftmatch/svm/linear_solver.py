@@ -12,7 +12,6 @@ It stops when the relative duality gap is at most ``tol``, or after ``max_passes
 work. Once the sweeps have cost as much as the interior-point solver would, that takes over.
 """
 
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -24,6 +23,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from shiftmatch.base.types import Array, Seed
+from shiftmatch.base.warn import warn
 from shiftmatch.kernels.threads import single_threaded_blas, thread_count
 from shiftmatch.svm import _dual_sweep
 from shiftmatch.svm.linear_interior import interior_work, solve_interior
@@ -64,12 +64,11 @@ def solve_all(
 
     worst = max(solutions, key=lambda solution: solution.gap)
     if worst.gap > tol:
-        warnings.warn(
+        warn(
             f"The linear SVM stopped at a relative duality gap of {worst.gap:.2g}, above "
             f"tol={tol:g}, after {worst.passes:.0f} passes. Scale the features, lower C, or raise "
             "tol or max_iter.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return solutions
 

@@ -23,9 +23,8 @@ def asked_columns(target: Table, places: Array, label: str) -> dict[str, Array]:
         raise ValueError(
             f"{target.origin} is itself a file of rows to label. Give the whole target."
         )
-    rows, label_key = target.take(places), cells.name_key(label)
-    names = (name for name in _plain(rows) if cells.name_key(name) != label_key)
-    columns = {name: np.array(rows.texts(name), dtype=object) for name in names}
+    rows = target.take(places)
+    columns = {name: np.array(rows.texts(name), dtype=object) for name in _plain(rows, label)}
     return {MARKER: rows.lines} | columns | {label: np.full(len(rows), "", dtype=object)}
 
 
@@ -70,8 +69,9 @@ def with_answers(target: Table, answers: Table, label: str, notes: Notes) -> Tab
     return replace(target, columns=columns)
 
 
-def _plain(table: Table) -> list[str]:
-    """Vectors do not fit in a cell."""
+def _plain(table: Table, label: str) -> list[str]:
+    """Return the columns but the label. Vectors do not fit in a cell."""
+    table = table.without([table.own_name(label)] if label in table else [])
     return [
         name
         for name in table.names
@@ -93,8 +93,8 @@ def _places(target: Table, answers: Table) -> Array:
 def _check_same_rows(rows: Table, answers: Table, label: str) -> None:
     """A spreadsheet rewrites dates and long numbers, so only half of the columns need agree."""
     differing, compared = [], 0
-    for name in _plain(rows):
-        if name in answers and cells.name_key(name) != cells.name_key(label):
+    for name in _plain(rows, label):
+        if name in answers:
             ours, theirs = (
                 np.array([cells.value_key(text.lstrip("'")) for text in table.texts(name)])
                 for table in (rows, answers)

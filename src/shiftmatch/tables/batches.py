@@ -39,7 +39,7 @@ def cut(table: Table, by: str, every: str | None, notes: Notes) -> dict[str, Tab
     if len(groups) > _MOST_BATCHES:
         raise ValueError(
             f"Column {quoted(by)} would make {len(groups):,} batches, and the limit is "
-            f"{_MOST_BATCHES}. Dates in the form 2026-01-31 can be grouped with --every."
+            f"{_MOST_BATCHES}. Dates can be grouped with --every."
         )
     rest, batches = table.without([by]), {}
     for name in sorted(groups, key=lambda name: order[groups[name][0]]):
@@ -67,7 +67,7 @@ def _batch_names(table: Table, by: str, every: str | None, notes: Notes) -> tupl
         codes, periods = pd.factorize(days.to_period(_PERIODS[every]))
         return np.array([*map(str, periods), ""], dtype=object)[codes], values
     if every is not None:
-        raise ValueError(f"--every needs dates in the form 2026-01-31 in column {quoted(by)}.")
+        raise ValueError(f"--every needs dates in column {quoted(by)}.")
     spellings = categories.commonest_spellings([table], by, False) | {"": ""}
     names = np.array([spellings[key] for key in categories.categories_of(table, by, False)], object)
     return names, np.arange(len(table)) if are_words.any() else values

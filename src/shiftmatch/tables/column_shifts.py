@@ -76,7 +76,7 @@ def _of_column(column: Column, inputs: Inputs, limit: int | None, seed: int) -> 
         return of_gaps
     if kind == "numeric":
         x, y = _sides([numeric.numbers_of(column, table) for table in tables])
-        found = _numbers(x[~a], y[~b], column["range"])
+        found = _numbers(x[~a], y[~b], column["limits"])
     else:
         found = _block(column, inputs, limit, seed)
     if of_gaps is None:
@@ -89,9 +89,9 @@ def _sides(parts: list[Array]) -> tuple[Array, Array]:
     return np.concatenate(parts[:-1]), parts[-1]
 
 
-def _numbers(a: Array, b: Array, ends: Array) -> _Found:
+def _numbers(a: Array, b: Array, limits: Array) -> _Found:
     test = stats.ks_2samp(a, b, method="asymp" if min(len(a), len(b)) > 25 else "auto")
-    a, b = wild.drawn_in(a, ends), wild.drawn_in(b, ends)
+    a, b = wild.drawn_in(a, limits), wild.drawn_in(b, limits)
     change = f"mean {a.mean():.4g} to {b.mean():.4g}, spread {a.std():.3g} to {b.std():.3g}"
     return test.statistic, test.pvalue, change
 

@@ -1,9 +1,8 @@
 """A few coordinates for rows of any kind, for work that needs only to know which are alike."""
 
-import warnings
-
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import scale
 from sklearn.utils.extmath import randomized_svd
@@ -11,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from shiftmatch.base.given import is_table
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import check_magnitude, check_rows
+from shiftmatch.base.warn import silenced
 from shiftmatch.tables.encoder import TableEncoder
 
 _FARTHEST = 5  # deviations
@@ -26,7 +26,7 @@ def leading_components(X: Given, count: int, seed: int, *, is_encoded: bool = Fa
 
 
 def _features(X: Given, is_encoded: bool) -> Rows:
-    with warnings.catch_warnings(action="ignore"):
+    with silenced(), config_context(transform_output="default"):
         if is_table(X):
             return TableEncoder().fit_transform(X)
         rows = check_rows(X, "X", gaps=True)

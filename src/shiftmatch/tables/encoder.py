@@ -11,12 +11,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.domains import DomainEstimator, check_sample_domain
+from shiftmatch.base.frames import column_names
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import check_flag, column_names
+from shiftmatch.base.validation import check_flag
 from shiftmatch.tables import cells
-from shiftmatch.tables.features.kinds import LEARNT
+from shiftmatch.tables.features.kinds import Column
 from shiftmatch.tables.inputs import Inputs, encode_tables, read_tables
 from shiftmatch.tables.keywords import in_python_terms, options_of, warn_of
 from shiftmatch.tables.options import Notes
@@ -28,7 +30,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
     """Make features of a table with numbers, categories, gaps, dates, text and vectors.
 
     It takes pandas, polars and Arrow frames, and the path of any file that the command reads.
-    Columns are matched by name, in any order. Numbers are standardised, and their gaps filled.
+    Columns are matched by name, in any order. Numbers are standardised; gaps are filled and marked.
     Categories become 0/1 features, and text TF-IDF, which makes the result sparse. Ids and dates
     are left out. Each such decision, and each way in which new rows differ from the fitted ones, is
     said in a warning.
@@ -118,22 +120,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         self, X: Any, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Rows:
         """Return the features of X. Without ``sample_domain``, its rows are target rows."""
-        check_is_fitted(self)
-        notes, names = Notes(), list(self.kinds_)
-        needed = set(map(cells.name_key, self._encoding.names(*LEARNT)))
-        read = replace(
-            options_of(self)[0],
-            expected=tuple(names),
-            is_used=lambda name: cells.name_key(name) in needed,
-        )
-        with in_python_terms(notes):
-            table = read_any(_as_table(X, names), "X", read, notes).named_like(names, None, notes)
-            ids = -1 if sample_domain is None else check_sample_domain(sample_domain, len(table))
-            rows, watch = self._encoding.transform(table, notes, ids), self._encoding.watch()
-            watch.see(table, notes)
-            watch.report(table.origin, notes)
-        warn_of(notes)
-        return self._finished(rows, table)
+        return encode_rows(self, X, sample_domain)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return the features' names: numeric columns, then the others, each sorted by name."""
@@ -143,6 +130,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
     def _finished(self, rows: Rows, table: Table) -> Rows:
         return self._encoding.with_gaps(rows, table) if self.keep_gaps else rows
 
+    @atomic_fit
     def _fit(
         self, X: Any, sample_domain: ArrayLike | None, X_target: Any
     ) -> tuple[Inputs, list[Array]]:
@@ -180,6 +168,31 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def fitted_columns(encoder: TableEncoder) -> list[Column]:
+    return encoder._encoding.columns_
+
+
+def encode_rows(encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None) -> Rows:
+    """`TableEncoder.transform`, whatever scikit-learn's ``transform_output`` is."""
+    check_is_fitted(encoder)
+    notes, names = Notes(), list(encoder.kinds_)
+    needed = set(map(cells.name_key, encoder._encoding.needed()))
+    read = replace(
+        options_of(encoder)[0],
+        expected=tuple(names),
+        is_used=lambda name: cells.name_key(name) in needed,
+    )
+    with in_python_terms(notes):
+        table = read_any(_as_table(X, names), "X", read, notes).named_like(names, None, notes)
+        table = encoder._encoding.with_notations(table)
+        ids = -1 if sample_domain is None else check_sample_domain(sample_domain, len(table))
+        rows, watch = encoder._encoding.transform(table, notes, ids), encoder._encoding.watch()
+        watch.see(table, notes)
+        watch.report(table.origin, notes)
+    warn_of(notes)
+    return encoder._finished(rows, table)
 
 
 def encode_domains(

@@ -14,6 +14,7 @@ from shiftmatch.base.validation import align_rows
 from shiftmatch.tables import cells
 from shiftmatch.tables.asked import MARKER, read_answers, with_answers
 from shiftmatch.tables.features.encoding import Encoding
+from shiftmatch.tables.notation import with_own_notations
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed
 from shiftmatch.tables.reading import read_any
@@ -139,7 +140,8 @@ def encode_tables(
         if extra := [name for name in table.names if name not in reference]:
             notes.add(f"{table.origin}: ignored {listed(extra)}, which {reference.origin} lacks.")
     tables = _at_one_precision(
-        tables, [name for name in names if name not in kinds or kinds[name] == "numeric"]
+        with_own_notations(tables, names, read.decimal),
+        [name for name in names if name not in kinds or kinds[name] == "numeric"],
     )
     encoder = Encoding().fit(tables, domains, names, replace(features, kinds=kinds), notes)
     rows = []

@@ -1,12 +1,12 @@
 """The table layer as Python users meet it: keywords in, and no flags in what it says back."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from shiftmatch.base.validation import check_choice, check_flag
+from shiftmatch.base.warn import warn
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, kinds_by_name
 
 _KINDS = {"ignore": "ignored", "numeric": "numeric", "categorical": "categorical", "text": "text"}
@@ -43,7 +43,7 @@ def in_python_terms(notes: Notes) -> Iterator[list[str]]:
 
 def warn_of(notes: Notes) -> None:
     for sentence in notes.sentences(routine=False):
-        warnings.warn(_reworded(sentence), UserWarning, stacklevel=3)
+        warn(_reworded(sentence))
 
 
 def _texts(given: Any) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ def _rename(keys: list[Array], renamed: Mapping[str, str], label: str, exact: bo
 def read_quantities(tables: Sequence[Table], label: str, notes: Notes) -> list[Array]:
     """Return the labels of a regression, with NaN where there is none."""
     parts = [read_numbers(t, label) if label in t else np.full(len(t), np.nan) for t in tables]
-    ends = wild.tame_range([values[~np.isnan(values)] for values in parts])
+    ends = wild.find_ranges([values[~np.isnan(values)] for values in parts]).tame
     for table, values in zip(tables, parts, strict=True):
         notes.tally(
             f"{table.origin}: in {{rows}}, the label {quoted(label)} is far outside the others, "

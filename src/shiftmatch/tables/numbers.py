@@ -1,7 +1,6 @@
 """A column's values as numbers, however they are spelt, and without guessing at 1,234."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,19 @@ import pyarrow.compute as pc
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
-from shiftmatch.tables.options import quoted
+from shiftmatch.tables.dates import day_readings
+from shiftmatch.tables.notation import notation_of, without_unit
+from shiftmatch.tables.options import Notation, quoted
 from shiftmatch.tables.table import Table
 
 _TRIED_CELLS = 100
 _LARGEST = 1e150  # the square must still be finite
-_SECONDS_A_DAY = 86_400
 
 
 def parse_numbers(table: Table, name: str, *, dates: bool = False) -> tuple[Array, Array]:
     """Return the values, NaN where there is none, and a mask of the cells that are not numbers.
 
-    A duration counts as its seconds. With ``dates``, an ISO date counts as its days since 1970.
+    A duration counts as its seconds. With ``dates``, a date counts as its days since 1970.
     """
     if (name, dates) not in table.parsed:
         table.parsed[name, dates] = _parse(table, name, dates)
@@ -29,11 +29,16 @@ def parse_numbers(table: Table, name: str, *, dates: bool = False) -> tuple[Arra
 
 
 def _parse(table: Table, name: str, dates: bool) -> tuple[Array, Array]:
-    column = table[name]
+    column, is_text = table[name], table.holds_text(name)
+    notation = notation_of(table, name)
     # Arrow's parser is far faster, and right unless a point may group thousands.
-    is_text = pa.types.is_large_string(column.type)
-    if not is_text or table.decimal == "." or not pc.any(pc.match_substring(column, ".")).as_py():
-        if is_text and table.decimal == ",":
+    if (
+        not is_text
+        or notation.decimal == "."
+        or not pc.any(pc.match_substring(column, ".")).as_py()
+    ):
+        column = without_unit(column, notation.unit) if is_text else column
+        if is_text and notation.decimal == ",":
             column = pc.replace_substring(column, ",", ".")
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             column[:_TRIED_CELLS].cast(pa.float64(), safe=False)  # failing is slow, for each cell
@@ -41,28 +46,41 @@ def _parse(table: Table, name: str, dates: bool) -> tuple[Array, Array]:
             return values, np.zeros(len(table), dtype=bool)
 
     texts, codes = table.spellings(name)
-    found = [cells.readings(text) for text in texts]
-    proven = {mark for options in found if len(options) == 1 for mark in options}
-    mark = proven.pop() if len(proven) == 1 else table.decimal
     values, unreadable = np.full(len(texts) + 1, np.nan), np.zeros(len(texts) + 1, dtype=bool)
-    for index, (text, options) in enumerate(zip(texts, found, strict=True)):
-        meanings = set(options.values())
-        if len(meanings) == 1:
-            values[index] = meanings.pop()
-        elif meanings and mark:
-            values[index] = options[mark]
-        elif meanings:
+    for index, text in enumerate(texts):
+        try:
+            value = _value(text, notation, dates)
+        except ValueError as error:
+            place = table.place(int(np.argmax(codes == index)), name)
+            raise ValueError(f"{place}: {quoted(text)} {error}") from None
+        values[index], unreadable[index] = np.nan if value is None else value, value is None
+    return values[codes], unreadable[codes]
+
+
+def _value(text: str, notation: Notation, dates: bool) -> float | None:
+    """Return NaN for a gap, and None for what is no number."""
+    if numbers := cells.readings(text.removesuffix(notation.unit)):
+        if len(meanings := sorted(set(numbers.values()), key=abs)) == 1:
+            return meanings[0]
+        if notation.decimal is None:
             raise ValueError(
-                f"{table.place(int(np.argmax(codes == index)), name)}: {quoted(text)} may be "
-                f"{min(meanings, key=abs):g} or {max(meanings, key=abs):g}. "
+                f"may be {meanings[0]:g} or {meanings[1]:g}. "
                 "Say which with --decimal point or --decimal comma."
             )
-        elif (duration := cells.seconds(text)) is not None:
-            values[index] = duration
-        elif (word := cells.fold(text)) not in cells.GAPS_AMONG_NUMBERS:
-            values[index] = cells.TRUTH_VALUES.get(word, _days(text) if dates else np.nan)
-            unreadable[index] = np.isnan(values[index])
-    return values[codes], unreadable[codes]
+        return numbers[notation.decimal]
+    if dates and (days := day_readings(text)):
+        if len(set(days.values())) == 1:
+            return days.popitem()[1]
+        if notation.day_first is None:
+            raise ValueError(
+                "may have the day or the month first, and the other dates do not settle it. Write "
+                "them as 2024-12-31."
+            )
+        return days[notation.day_first]
+    if (duration := cells.seconds(text)) is not None:
+        return duration
+    word = cells.fold(text)
+    return np.nan if word in cells.GAPS_AMONG_NUMBERS else cells.TRUTH_VALUES.get(word)
 
 
 def read_numbers(table: Table, name: str, advice: str = "", *, dates: bool = False) -> Array:
@@ -74,7 +92,7 @@ def read_numbers(table: Table, name: str, advice: str = "", *, dates: bool = Fal
         text = table.texts(name)[row]
         fault = "is not a number" if unreadable[row] else "is infinite or too large"
         if dates and cells.is_date(text):
-            fault = "is a date, but not in the form 2024-12-31"
+            fault = "is no valid date"
         raise ValueError(
             f"{table.place(row, name)}: {quoted(text)} {fault}. "
             f"If it means no value, pass --missing {quoted(text)}.{advice}"
@@ -113,11 +131,3 @@ def _lists(table: Table, name: str) -> Any:
         texts = pc.replace_substring(column.cast(pa.large_string()), ",", " ")
         table.parsed[name, "lists"] = pc.utf8_split_whitespace(pc.utf8_trim(texts, "[] \r\n"))
     return table.parsed[name, "lists"]
-
-
-def _days(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS_A_DAY

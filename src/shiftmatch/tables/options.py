@@ -47,6 +47,17 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
+class Notation:
+    """How one column's values are written. None means that nothing has shown it."""
+
+    decimal: str | None = "."
+    grouped: bool = False  # whether the other mark is known to group thousands
+    day_first: bool | None = None
+    unit: str = ""  # which follows each number
+    digits: int = 0  # of codes with leading zeros, which a spreadsheet or pandas may have dropped
+
+
+@dataclass(frozen=True)
 class FeatureOptions:
     """How to turn columns into numbers. ``kinds`` maps a column's name to the kind it must get."""
 

@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
+from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.domains import DomainEstimator, check_sample_domain, check_target_id
 from shiftmatch.base.rows import column_moments, row_blocks, stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike
@@ -77,6 +78,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
         self.unit_rows = unit_rows
         self.labeled_target_domain = labeled_target_domain
 
+    @atomic_fit
     def fit(
         self,
         X: RowsLike,
@@ -126,18 +128,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Rows:
         """Return a scaled copy of X. Without ``sample_domain``, its rows are target rows."""
-        rows = check_new_rows(self, X)
-        self._refuse_sparse_centring(rows)
-        index = self._statistics_index(sample_domain, rows.shape[0])
-        if sparse.issparse(rows):
-            scaled = rows.copy()
-            scaled.data /= self.scale_[np.repeat(index, np.diff(rows.indptr)), rows.indices]
-            return normalize(scaled, copy=False) if self.unit_rows else scaled
-        scaled = np.empty(rows.shape, rows.dtype)
-        for block in row_blocks(*rows.shape):
-            part = (rows[block] - self.mean_[index[block]]) / self.scale_[index[block]]
-            scaled[block] = normalize(part, copy=False) if self.unit_rows else part
-        return scaled
+        return scale_rows(self, X, sample_domain)
 
     def fit_transform(
         self,
@@ -182,6 +173,22 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
         tags.input_tags.sparse = not self.with_mean
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def scale_rows(scaler: DomainScaler, X: RowsLike, sample_domain: ArrayLike | None) -> Rows:
+    """`DomainScaler.transform`, whatever scikit-learn's ``transform_output`` is."""
+    rows = check_new_rows(scaler, X)
+    scaler._refuse_sparse_centring(rows)
+    index = scaler._statistics_index(sample_domain, rows.shape[0])
+    if sparse.issparse(rows):
+        scaled = rows.copy()
+        scaled.data /= scaler.scale_[np.repeat(index, np.diff(rows.indptr)), rows.indices]
+        return normalize(scaled, copy=False) if scaler.unit_rows else scaled
+    scaled = np.empty(rows.shape, rows.dtype)
+    for block in row_blocks(*rows.shape):
+        part = (rows[block] - scaler.mean_[index[block]]) / scaler.scale_[index[block]]
+        scaled[block] = normalize(part, copy=False) if scaler.unit_rows else part
+    return scaled
 
 
 def _mean_and_scale(rows: Rows) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """A table as read from a file, which can still say where each of its values came from."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables import cells
-from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
+from shiftmatch.tables.options import Notation, Notes, ReadOptions, listed, quoted
 
 CHUNK_CELLS = 1 << 19  # readers yield tables of about this size, which bounds their memory
 
@@ -35,13 +36,24 @@ class Table:
     index: frozenset[str] = frozenset()  # the columns in which pandas stored its row labels
     unreadable: dict[str, str] = field(default_factory=dict)  # the types of columns left all null
     coded: frozenset[str] = frozenset()  # the columns that a data frame calls unordered categories
+    notations: dict[str, Notation] = field(default_factory=dict)  # under the fit's names
+    twins: frozenset[str] = frozenset()  # the keys of names that the fit has in several spellings
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {cells.name_key(name): position for position, name in enumerate(self.names)}
+        return {self._key(name): position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _twins(self) -> frozenset[str]:
+        return self.twins | _twins_among(self.names)
+
+    def _key(self, name: str) -> str:
+        """Case and spacing matter only where they tell two columns apart, as in t and T."""
+        key = cells.name_key(name)
+        return name if key in self._twins else key
 
     @cached_property
     def parsed(self) -> dict[Any, Any]:
@@ -49,23 +61,26 @@ class Table:
         return {}
 
     def __contains__(self, name: str) -> bool:
-        return cells.name_key(name) in self._positions
+        return self._key(name) in self._positions
 
     def __getitem__(self, name: str) -> Any:
-        return self.columns[self._positions[cells.name_key(name)]]
+        return self.columns[self._positions[self._key(name)]]
 
     def own_name(self, name: str) -> str:
         """Return a column's name as this table spells it."""
-        return self.names[self._positions[cells.name_key(name)]]
+        return self.names[self._positions[self._key(name)]]
+
+    def holds_text(self, name: str) -> bool:
+        return name in self and pa.types.is_large_string(self[name].type)
 
     def is_unreadable(self, name: str) -> bool:
         return bool(self.unreadable) and self.own_name(name) in self.unreadable
 
     def resolve(self, wanted: str, option: str) -> str:
         """Return the name of the column that a user means by a name, a position or "last"."""
+        if wanted in self:
+            return self.own_name(wanted)
         key = cells.name_key(wanted)
-        if key in self._positions:
-            return self.names[self._positions[key]]
         places = {"first": 0, "last": -1} | {str(i + 1): i for i in range(len(self.names))}
         if self.names and key in places:
             return self.names[places[key]]
@@ -106,7 +121,12 @@ class Table:
 
     def spellings(self, name: str) -> tuple[list[str], Array]:
         """Return a column's distinct texts, and each row's index into them, or -1 for a gap."""
-        coded = pc.dictionary_encode(self._as_text(name))
+        column = self._as_text(name)
+        if name in self.notations and (digits := self.notations[name].digits):
+            column = pc.if_else(
+                pc.ascii_is_decimal(column), pc.ascii_lpad(column, digits, "0"), column
+            )
+        coded = pc.dictionary_encode(column)
         return coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
 
     def texts(self, name: str) -> list[str]:
@@ -141,7 +161,8 @@ class Table:
         features = [name for name in layout if name != label]
         if self.named or self.block is not None:
             kept = [own_label[0] if name == self.label else name for name in self.names]
-            return replace(self, names=kept, label=label if own_label else None)
+            label, twins = label if own_label else None, _twins_among(layout)
+            return replace(self, names=kept, label=label, twins=twins)
         n_unnamed = len(self.names) - len(own_label)
         if n_unnamed > len(layout) and (trimmed := self.without_empty_end()) is not self:
             return trimmed.named_like(layout, label, notes)
@@ -153,7 +174,13 @@ class Table:
         if not all(name.isdigit() for name in features):
             notes.add(f"{self.origin}: columns are matched by position, as {listed(layout)}.")
         names = features + own_label if n_unnamed == len(features) else list(layout)
-        return replace(self, names=names, label=label if own_label else None)
+        label, twins = label if own_label else None, _twins_among(layout)
+        return replace(self, names=names, label=label, twins=twins)
+
+
+def _twins_among(names: Sequence[str]) -> frozenset[str]:
+    counts = Counter(map(cells.name_key, set(names)))
+    return frozenset(key for key, count in counts.items() if count > 1)
 
 
 def positions(count: int) -> list[str]:
@@ -161,17 +188,18 @@ def positions(count: int) -> list[str]:
 
 
 def final_names(found: list[str], origin: str, options: ReadOptions) -> list[str]:
-    """Put the user's names, if any, in place of a file's own, and refuse two that are alike."""
+    """Put the user's names, if any, in place of a file's own, and refuse two that are equal."""
     names = list(options.names or found)
     if len(names) > len(found) and options.label:  # a target file may lack the label
-        names = [name for name in names if cells.name_key(name) != cells.name_key(options.label)]
+        key = str if options.label in names else cells.name_key
+        names = [name for name in names if key(name) != key(options.label)]
     if len(names) != len(found):
         raise ValueError(
             f"--columns gives {len(options.names)} names, but {origin} has {len(found)} columns."
         )
     seen: dict[str, int] = {}
     for position, name in enumerate(names, 1):
-        first = seen.setdefault(cells.name_key(name), position)
+        first = seen.setdefault(name, position)
         if first != position and options.is_used(name):
             raise ValueError(
                 f"{origin}: columns {first} and {position} are both called {quoted(name)}. "

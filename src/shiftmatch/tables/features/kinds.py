@@ -6,9 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
+from shiftmatch.tables.notation import has_leading_zero
 from shiftmatch.tables.numbers import parse_numbers, vector_lengths
 from shiftmatch.tables.options import FeatureOptions
 from shiftmatch.tables.table import Table
@@ -39,6 +41,9 @@ _SERIAL_NAME = re.compile(
 )
 _ROW_LABELS = re.compile(r"unnamed: \d+|index level \d+|column 1")  # as pandas' index gets named
 _VECTOR = re.compile(r"\[[-+.,\d\seE]+\]")
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+_FEWEST_NUMBERS = 5  # of a later file: fewer may lack the words by chance
+_FEW_VALUES, _ROWS_OF_A_CATEGORY = 20, 5
 _FEWEST_ROWS = 20  # in fewer, distinct values prove nothing
 _NEARLY_ALL = 0.95
 _WORDS_OF_PROSE = 3
@@ -61,14 +66,13 @@ def infer_kind(
         return "empty"
     if kind := _kind_of_lists(name, present):
         return "empty" if has_target and not (filled[-1] and any(filled[:-1])) else kind
-    if _names_an_id(name) and _n_values(name, present) > min(2, sum(filled) - 1):
-        return "id"  # two values, as under "id verified", identify nothing
-    if len(present) < len(tables) or not has_target:
-        return _kind_of_values(name, present, options.keep_spellings)
-    if not filled[-1] or not any(filled[:-1]):
+    has_target = has_target and len(present) == len(tables)
+    if has_target and not (filled[-1] and any(filled[:-1])):
         return "empty"
-    kind = _kind_of_values(name, tables, options.keep_spellings)
-    is_marker = _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
+    if _names_an_id(name) and (kind := _kind_of_ids(name, present, has_target)):
+        return kind
+    kind = _kind_of_values(name, present, options.keep_spellings)
+    is_marker = has_target and _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
     return "marker" if kind in LEARNT and is_marker and not options.comparing else kind
 
 
@@ -100,6 +104,48 @@ def _names_an_id(name: str) -> bool:
     return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
 
 
+def _kind_of_ids(name: str, tables: Sequence[Table], has_target: bool) -> str | None:
+    """Under an id's name, values are categories if they are few, or recur in the target.
+
+    Return None for fractions, and for two values as under "id verified": they identify nothing.
+    """
+    keys = [
+        np.array([*texts, ""], object)[codes[codes >= 0]]
+        for texts, codes in (t.spellings(name) for t in tables)
+    ]
+    n_filled, distinct = sum(map(len, keys)), set().union(*keys)
+    are_fractions = all(_FRACTION.fullmatch(key) or key.isdigit() for key in distinct)
+    if len(distinct) <= min(2, n_filled - 1) or (
+        are_fractions and any(map(_FRACTION.fullmatch, distinct))
+    ):
+        return None
+    if _are_few(len(distinct), n_filled) or (
+        _is_coded(name, tables) and 2 * len(distinct) <= n_filled
+    ):
+        return "categorical"
+    if not has_target or _ROWS_OF_A_CATEGORY * len(distinct) > n_filled:
+        return "id"
+    known = set().union(*keys[:-1])
+    return "categorical" if np.mean([key in known for key in keys[-1]]) > 0.5 else "id"
+
+
+def _are_few(n_distinct: int, n_rows: int) -> bool:
+    return n_distinct <= min(max(_FEW_VALUES, n_rows**0.5), n_rows / 2)
+
+
+def _is_coded(name: str, tables: Sequence[Table]) -> bool:
+    return any(table.own_name(name) in table.coded for table in tables)
+
+
+def _has_padded_codes(name: str, table: Table) -> bool:
+    """One number that was typed with a leading zero makes no column of codes."""
+    if not table.holds_text(name) or table.notations[name].digits:
+        return table.holds_text(name)
+    column = table[name].drop_null()
+    n_padded = pc.sum(has_leading_zero(column)).as_py() or 0
+    return n_padded > max(1, (1 - _NEARLY_ALL) * len(column))
+
+
 def _n_values(name: str, tables: Sequence[Table]) -> int:
     """Count a column's different values, a gap being one, but only up to a few."""
     firsts = (table[name].unique()[:3].cast(pa.large_string()).to_pylist() for table in tables)
@@ -107,6 +153,9 @@ def _n_values(name: str, tables: Sequence[Table]) -> int:
 
 
 def _kind_of_values(name: str, tables: Sequence[Table], exact: bool) -> str:
+    if any(_has_padded_codes(name, table) for table in tables):
+        sample = [text for table in tables for text in table.spellings(name)[0][:_SAMPLE]]
+        return _kind_of_words(name, tables, sample, exact)
     parsed = [parse_numbers(table, name) for table in tables]
     numbers = [values[~np.isnan(values)] for values, _ in parsed]
     n_numbers = np.array(list(map(len, numbers)))
@@ -118,17 +167,23 @@ def _kind_of_values(name: str, tables: Sequence[Table], exact: bool) -> str:
             return "date"
         sample = [text for texts in samples for text in texts]
         # A few words among numbers, or one file of words, is a fault that reading will point at.
-        mostly_numbers = n_numbers.sum() > n_words.sum() or np.any((n_numbers > 0) & (n_words == 0))
+        is_clean = (n_words == 0) & (
+            n_numbers >= np.clip(n_numbers[0] + n_words[0], 1, _FEWEST_NUMBERS)
+        )
+        mostly_numbers = n_numbers.sum() > n_words.sum() or is_clean.any()
         if not (mostly_numbers and any(map(cells.readings, sample))):  # "yes" alone is no number
             return _kind_of_words(name, tables, sample, exact)
         return "numeric"
     pooled = np.concatenate(numbers)
     if not len(pooled) or pooled.min() == pooled.max():
-        return "constant"
-    if any(table.own_name(name) in table.coded for table in tables):
+        # One value or none, as "yes" or a blank, is two categories.
+        return "categorical" if 0 < len(pooled) < sum(map(len, tables)) else "constant"
+    if _is_coded(name, tables):
         return "categorical"
     if _ROW_LABELS.fullmatch(cells.name_key(name)) and (pooled == np.round(pooled)).all():
-        return "id"  # pd.concat leaves an index that repeats
+        counts_up = np.mean(np.diff(pooled) == 1) > 0.5  # pd.concat leaves an index that repeats
+        if counts_up or not _are_few(len(np.unique(pooled)), len(pooled)):
+            return "id"
     is_serial = _SERIAL_NAME.fullmatch(cells.name_key(name)) is not None
     enough = len(pooled) >= (_FEWEST_ROWS / 2 if is_serial else _FEWEST_ROWS)
     return "id" if enough and all(_counts_rows(v, is_serial) for v in numbers) else "numeric"

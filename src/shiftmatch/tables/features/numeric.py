@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables.features import wild
+from shiftmatch.tables.features.derived import fit_clipping
 from shiftmatch.tables.features.kinds import Column
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, quoted
@@ -17,17 +18,19 @@ from shiftmatch.tables.table import Table
 _BLATANT, _WILD = 100, 20
 
 
-def fit_numbers(column: Column, tables: Sequence[Table], usual: slice) -> Column:
+def fit_numbers(column: Column, tables: Sequence[Table], usual: slice, scaled: bool) -> Column:
     """New files are expected to resemble ``tables[usual]``."""
     parts = [values[~np.isnan(values)] for values in (numbers_of(column, t) for t in tables)]
-    ends = wild.tame_range(parts)
-    parts = [part[~wild.is_beyond(part, ends)] for part in parts]
+    ranges, everything = wild.find_ranges(parts), np.concatenate(parts)
+    parts = [part[~wild.is_beyond(part, ranges.tame)] for part in parts]
     pooled, typical = np.concatenate(parts), np.sort(np.concatenate(parts[usual]))
     tenth = len(typical) // 10
     return {
         "median": float(np.median(pooled)) if len(pooled) else 0.0,
-        "range": ends,
-        "usual": typical[[tenth, -1 - tenth]] if len(typical) else ends.copy(),
+        "range": ranges.tame,
+        "limits": wild.fit_limits(everything, ranges.tame),
+        "clipping": fit_clipping(everything, ranges) if scaled else None,
+        "usual": typical[[tenth, -1 - tenth]] if len(typical) else ranges.tame.copy(),
     }
 
 
@@ -51,8 +54,8 @@ def encode_numbers(columns: Sequence[Column], table: Table, notes: Notes, wild_a
         has_gap |= gaps
         if wild_as == "median":
             gaps |= wild.is_beyond(numbers, column["range"])
-        elif wild_as == "drawn in" and "range" in column:
-            numbers = wild.drawn_in(numbers, column["range"])
+        elif wild_as == "drawn in" and "limits" in column:
+            numbers = wild.drawn_in(numbers, column["limits"])
         values[:, index] = np.where(gaps, column["median"], numbers)
     sentence = "filled missing numbers in {rows} with their column's median."
     notes.tally(f"{table.origin}: {sentence}", table.lines[has_gap], routine=True)
@@ -60,7 +63,7 @@ def encode_numbers(columns: Sequence[Column], table: Table, notes: Notes, wild_a
 
 
 def fit_block(blocks: list[Rows]) -> Array | None:
-    """Return the index and the tame range of each sparse column that has a wild value, if any."""
+    """Return the index and the limits of each sparse column that has a wild value, if any."""
     width = blocks[0].shape[1]
     largest, least = np.zeros(width), np.full(width, np.inf)
     for block in blocks:
@@ -69,17 +72,16 @@ def fit_block(blocks: list[Rows]) -> Array | None:
     suspects = np.flatnonzero(largest > _BLATANT * least)
     by_column, found = [block[:, suspects].tocsc() for block in blocks], []
     for place, index in enumerate(suspects):
-        low, high = wild.tame_range(
-            [M.data[M.indptr[place] : M.indptr[place + 1]] for M in by_column]
-        )
+        parts = [M.data[M.indptr[place] : M.indptr[place + 1]] for M in by_column]
+        low, high = wild.find_ranges(parts).tame
         ends = np.array([min(low, 0), max(high, 0)])
         if largest[index] > _WILD * np.abs(ends).max():
-            found.append([index, *ends])
+            found.append([index, *wild.fit_limits(np.concatenate(parts), ends).flat])
     return np.array(found, np.float64) if found else None
 
 
 def encode_block(
-    table: Table, width: int, ranges: Array | None, notes: Notes, wild_as: str
+    table: Table, width: int, limits: Array | None, notes: Notes, wild_as: str
 ) -> Rows:
     """Return a sparse file's matrix at the fitted width. A wild value's median is 0."""
     block = table.block
@@ -91,16 +93,17 @@ def encode_block(
     notes.tally(f"{table.origin}: {sentence}", table.lines[block[:, width:].getnnz(axis=1) > 0])
     block = block[:, :width].copy()
     block.resize(len(table), width)
-    if ranges is None:
+    if limits is None:
         return block
-    entries = np.flatnonzero(np.isin(block.indices, ranges[:, 0]))
-    for index, *ends in ranges:
+    entries = np.flatnonzero(np.isin(block.indices, limits[:, 0]))
+    for index, own_limits in zip(limits[:, 0], limits[:, 1:].reshape(-1, 2, 3), strict=True):
         own = entries[block.indices[entries] == index]
-        own = own[wild.is_beyond(block.data[own], np.array(ends))]
+        drawn = wild.drawn_in(block.data[own], own_limits)
+        moved = drawn != block.data[own]
+        own, drawn = own[moved], drawn[moved]
         lines = table.lines[np.searchsorted(block.indptr, own, "right") - 1]
         cells = (f"row {line}, column {index + (not table.open_ended):.0f}" for line in lines)
         notes.collect(f"{table.origin}: wild values, which set no scale, are in {{texts}}.", cells)
         if wild_as != "given":
-            drawn = wild.drawn_in(block.data[own], np.array(ends))
             block.data[own] = 0 if wild_as == "median" else drawn
     return block

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiftmatch.base.types import Array
+from shiftmatch.tables.features import wild
 from shiftmatch.tables.features.kinds import Column
 from shiftmatch.tables.numbers import read_vectors, vector_lengths
 from shiftmatch.tables.options import Notes, quoted
@@ -20,20 +21,23 @@ def fit_vectors(column: Column, tables: Sequence[Table]) -> Column:
     rows = rows[~np.isnan(rows).any(axis=1)].astype(np.float64)
     middle = np.median(rows, axis=0) if len(rows) else np.zeros(width)
     distances = np.linalg.norm(rows - middle, axis=1) if len(rows) else np.zeros(1)
-    return {"middle": middle, "radius": float(np.quantile(distances, 0.9, method="lower"))}
+    far = distances > (_WILD * np.quantile(distances, 0.9, method="lower") or np.inf)
+    tame = distances[~far] if len(np.unique(distances[far])) < wild.FEWEST_REAL else distances
+    return {"middle": middle, "limits": wild.fit_limits(distances, np.array([0, tame.max()]))}
 
 
 def encode_vectors(column: Column, table: Table, notes: Notes) -> Array:
     """A gap becomes the middle, and a wild vector is drawn in towards it."""
-    name, middle, radius = column["name"], column["middle"], column["radius"]
+    name, middle = column["name"], column["middle"]
     rows = read_vectors(table, name, len(middle))
     gaps = np.isnan(rows)
     sentence = f"filled missing numbers of column {quoted(name)} in {{rows}} with their median."
     notes.tally(f"{table.origin}: {sentence}", table.lines[gaps.any(axis=1)], routine=True)
     rows = np.where(gaps, middle.astype(rows.dtype), rows)
     distances = np.linalg.norm(rows - middle, axis=1)
-    wild = distances > (_WILD * radius or np.inf)
+    drawn = wild.drawn_in(distances, column["limits"])
+    far = drawn != distances
     sentence = f"in {{rows}}, column {quoted(name)} is far from all others, and is drawn in."
-    notes.tally(f"{table.origin}: {sentence}", table.lines[wild])
-    rows[wild] = middle + (rows[wild] - middle) * (radius / distances[wild, None])
+    notes.tally(f"{table.origin}: {sentence}", table.lines[far])
+    rows[far] = middle + (rows[far] - middle) * (drawn[far] / distances[far])[:, None]
     return rows

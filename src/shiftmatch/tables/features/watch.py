@@ -13,6 +13,7 @@ from shiftmatch.tables.table import Table
 
 _FEWEST_ROWS = 5  # fewer may all be unusual by chance
 _NEARLY_ALL = 0.9
+_FAR = 0.5  # past the fitted range, in its lengths
 _MORE_GAPS, _CHANCE = 0.1, 4  # a rise in their share, and the same in standard errors
 _MOST_NAMED, _MOST_SPELLINGS = 10, 10_000
 
@@ -67,7 +68,7 @@ class Watch:
         )
         # Among numbers, a dash is a gap too.
         self._counts[name].update(low=n_low, high=n_high, gaps=n_gaps - table[name].null_count)
-        if not (far := wild.is_beyond(values, ends, wild.MARGIN)).any():
+        if not (far := wild.is_beyond(values, ends, _FAR)).any():
             return
         self._far += [name] * (name not in self._far)
         if name not in self._far[:_MOST_NAMED]:

@@ -2,14 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shiftmatch.base.validation import computed
+from shiftmatch.base.frames import computed, is_polars
 from shiftmatch.tables import cells
 from shiftmatch.tables.gaps import tidy_column
 from shiftmatch.tables.options import ReadOptions
@@ -24,8 +27,11 @@ def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
         names, columns = frame.columns, [_from_pandas(series) for _, series in frame.items()]
     elif isinstance(frame, pa.Table):
         names, columns, index = frame.column_names, frame.columns, index_of(frame.schema)
-    elif hasattr(frame, "get_columns"):
-        names, columns = frame.columns, list(map(_from_polars, frame.get_columns()))
+    elif is_polars(frame):
+        names, columns = (
+            frame.columns,
+            list(map(_from_polars, nw.from_native(frame).iter_columns())),
+        )
     else:
         raise TypeError(f"{origin} must be a path or a data frame, not {type(frame).__name__}.")
     table = typed_table(list(map(str, names)), columns, origin, options, start=0)
@@ -49,11 +55,26 @@ def _from_pandas(series: pd.Series) -> Any:
     if not isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):  # Arrow keeps only their innards
         with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed objects
             return pa.array(series)
-    return pa.array(series.astype(object).map(str, na_action="ignore"), pa.large_string())
+    objects = series.astype(object)
+    texts = {cell for cell in objects if isinstance(cell, str)}
+    gaps = cells.gap_words(ReadOptions()) | cells.GAPS_AMONG_NUMBERS
+    are_numbers = all(text.strip().lower() in gaps or cells.readings(text) for text in texts)
+    spelt = objects.map(partial(_spelt, among_numbers=are_numbers), na_action="ignore")
+    return pa.array(spelt, pa.large_string())
 
 
-def _from_polars(series: Any) -> Any:
-    is_object = str(series.dtype) == "Object"
+def _spelt(cell: Any, among_numbers: bool) -> str:
+    """A true number is written without a decimal mark, since the texts may have another."""
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    if not (among_numbers and isinstance(cell, float | np.floating | Decimal) and "." in str(cell)):
+        return str(cell)
+    exponent = int(Decimal(str(cell)).as_tuple().exponent)
+    return f"{Decimal(str(cell)).scaleb(-exponent)}e{exponent:+03}"
+
+
+def _from_polars(series: nw.Series[Any]) -> Any:
+    is_object = series.dtype == nw.Object
     return _from_pandas(pd.Series(series.to_list())) if is_object else series.to_arrow()
 
 
