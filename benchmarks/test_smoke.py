@@ -1,6 +1,7 @@
-"""Runs every benchmark once at a small size, so that none rots. No time is looked at."""
+"""Runs one benchmark of each family at a small size, so that none rots. No time is looked at."""
 
 import json
+import os
 from pathlib import Path
 
 import adapted
@@ -15,11 +16,23 @@ import pytest
 import single
 import verdicts
 
+from shiftmatch.base import defaults
+
 from . import cluster_model, compare, power, scaling, weight_solvers
 from .cases import CASES, case, tracked
 
+# The cases of one class differ only in their sizes and settings, so the first stands for all.
+FAMILIES = {type(each): name for name, each in reversed(CASES.items())}
+NAMES = list(CASES if os.environ.get("SHIFTMATCH_FULL_SIZE") else FAMILIES.values())
 
-@pytest.mark.parametrize("name", CASES)
+
+@pytest.fixture(autouse=True)
+def lowered_sizes():
+    with defaults.changed(boosting_rounds=20, learning_rate=0.4):
+        yield
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_side_by_side_results_agree(name, tmp_path):
     path = tmp_path / "records.json"
     # KeOps would compile for minutes, and other tests have the other cores.
@@ -42,7 +55,7 @@ def test_a_wrong_result_fails_and_a_missing_peer_is_named(monkeypatch, capsys):
     assert "absent" in missing
 
 
-@pytest.mark.parametrize("name", tracked.Ours.params[0])
+@pytest.mark.parametrize("name", NAMES)
 def test_asv_suite(name, monkeypatch):
     monkeypatch.setenv("SHIFTMATCH_BENCH_SMALL", "1")
     suite = tracked.Ours()

@@ -11,7 +11,7 @@ import shiftmatch
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
     "linux": {},
-    "macos": {"CPPFLAGS": "-I/brew/include", "LDFLAGS": "-L/brew/lib"},
+    "macos": {"CPPFLAGS": "-I/omp/include", "LDFLAGS": "-L/omp/lib -Wl,-rpath,/omp/lib"},
     "windows": {"SHIFTMATCH_FLAGS": "/openmp", "_LINK_": '"C:/Program Files/LLVM/lib/libomp.lib"'},
 }
 
@@ -22,7 +22,7 @@ def test_each_platforms_settings_are_accepted(platform):
     arguments.package_dir = ROOT
     options = Options(platform, arguments, env={})
     options.check_for_invalid_configuration([])
-    variables = options.build_options(None).environment.as_dictionary({}, lambda *_: "/brew")
+    variables = options.build_options(None).environment.as_dictionary({"OPENMP_PREFIX": "/omp"})
     assert variables.items() >= EXPECTED[platform].items()
     assert options.globals.build_selector("cp314-win_amd64")
 

@@ -38,8 +38,18 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: sdist
+      - name: Fetch OpenMP, which Apple's compiler lacks
+        if: runner.os == 'macOS'
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-root-path: ${{ runner.temp }}/micromamba
+          environment-name: openmp
+          create-args: --channel conda-forge llvm-openmp=22
+          init-shell: none
       - name: Build and test the wheels, from the sdist
         shell: bash
+        env:
+          OPENMP_PREFIX: ${{ runner.temp }}/micromamba/envs/openmp
         run: pipx run --spec 'cibuildwheel~=3.2' cibuildwheel --output-dir wheelhouse ./*.tar.gz
       - uses: actions/upload-artifact@v6
         with:

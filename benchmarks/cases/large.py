@@ -5,6 +5,7 @@ from functools import partial
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import shiftmatch
+from shiftmatch.base import defaults
 
 from .case import Case, Peer
 from .problems import make_hard
@@ -16,11 +17,12 @@ class _Hard(Case):
     measure = "accuracy lost"
 
     def setup(self, small):
-        # Even the small size must be past the 12,000 rows at which cells begin.
-        self.task = make_hard(13_000 if small else 200_000)
+        self.task = make_hard(4000 if small else 200_000)
+        self.sizes = {"exact_rows": 3000, "cell_rows": 1500, "sample_rows": 1000} if small else {}
 
-    def _fit(self, make, **settings):
-        return make(**settings).fit(self.task.X_source, self.task.y_source)
+    def _fit(self, make, target=None, **settings):
+        with defaults.changed(**self.sizes):  # so that even the small size reaches the cells
+            return make(**settings).fit(self.task.X_source, self.task.y_source, **(target or {}))
 
     def peers(self):
         exact = partial(self._fit, shiftmatch.WeightedSVC)
@@ -44,8 +46,7 @@ class LargeDMM(_Hard):
     name, target, tolerance = "hard/dmm", 2, 0.01
 
     def run(self):
-        model = shiftmatch.DMM(random_state=0)
-        return model.fit(self.task.X_source, self.task.y_source, X_target=self.task.X_target)
+        return self._fit(shiftmatch.DMM, {"X_target": self.task.X_target}, random_state=0)
 
     def peers(self):
         boosting = partial(self._fit, HistGradientBoostingClassifier, random_state=0)
