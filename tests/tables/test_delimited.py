@@ -52,6 +52,9 @@ SAME = {
     "thousands commas": CLEAN.replace("1250.5", '"$1,250.50"'),
     "percent and brackets": CLEAN.replace("0.25", "25%").replace("-7", "(7)"),
     "tabs": CLEAN.replace(",", "\t"),
+    "Hive's delimiter": CLEAN.replace(",", "\x01"),
+    "unit separators": CLEAN.replace(",", "\x1f").encode("cp1252"),
+    "padding": CLEAN.encode("cp1252") + bytes(4000),
     "bars": CLEAN.replace(",", "|"),
     "aligned with spaces": CLEAN.replace(",,", ",NA,").replace(",", "   ").replace("a\n", "a \n"),
     "declared delimiter": "sep=;\n" + GERMAN,
@@ -190,8 +193,8 @@ REFUSED = {
     "open quote": (CLEAN.replace("Köln", '"Köln'), "row 3: a quotation mark.*--no-quotes"),
     "equal names": (CLEAN.replace("size", "City"), "columns 1 and 2.*--columns"),
     "binary": (bytes(range(256)), "not text"),
-    "old Excel": (b"\xd0\xcf\x11\xe0" + bytes(100), "old or password-protected Excel"),
-    "JSON": ('[{"a": 1}]', "is JSON"),
+    "old Excel": (b"\xd0\xcf\x11\xe0" + bytes(100), "damaged or password-protected"),
+    "JSON": ('{"a": {"0": 1, "1": 2}}', "is JSON"),
     "cut gzip": (SAME["gzip"][:-12], "damaged"),
     "cut UTF-16": (SAME["UTF-16"][:-1], "not valid utf-16"),
 }
@@ -203,17 +206,79 @@ def test_errors_name_the_file_and_the_cause(read, content, message):
         read(content)
 
 
-def test_a_file_has_one_encoding_and_the_note_shows_what_it_gave(read, monkeypatch):
-    table, notes = read(CLEAN.encode().replace("ö".encode(), b"\xf6"))
-    assert table.texts("city")[:2] == ["ZÃ¼rich", "Köln"]
-    assert "read as cp1252, as in 'ZÃ¼rich', 'Köln'" in notes
+def test_a_late_accent_is_read(read, monkeypatch):
     late = CLEAN.replace("ü", "u").replace("ö", "o") + "Bern,1,2,a\n" * 30_000 + "Köln,1,2,a\n"
     assert read(late.encode("cp1252"))[0].texts("city")[-1] == "Köln"
     monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 16)
     assert_clean(read(CLEAN.encode())[0])
-    table, notes = read(CLEAN.encode() + b"K\xf6ln,1,2,a\n")
-    assert table.texts("city")[-1] == "K\ufffdln"
+    assert_clean(read(CLEAN.encode("cp1252"), encoding="cp1252")[0])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_stray_byte_spoils_only_its_cell(read, encoding):
+    table, notes = read(CLEAN.encode(encoding) + b"K\xf6ln,1,2,a\n")
+    assert table.texts("city") == ["Zürich", "Köln", "Zürich", "Bern", "K\ufffdln"]
     assert "row 6 had bytes that are not utf-8" in notes
+    with pytest.raises(ValueError, match=r"not valid utf-8 \(see row 6\).*mixes encodings"):
+        read(CLEAN.encode(encoding) + BODY.encode("cp1252") * 5)
+
+
+WORDS = {
+    "cp1250 iso8859-2": "Łódź Gdańsk Śrem Wałbrzych",
+    "cp1251 koi8-r cp866 utf-16-le": "Омск Тверь Самара Новгород",
+    "cp1252 mac-roman": "Genève Orléans Besançon Sète",
+    "cp1253": "Πάτρα Λάρισα Ηράκλειο",
+    "cp1254": "İzmir Eskişehir Diyarbakır",
+    "cp1255": "חיפה נתניה ירושלים",
+    "cp1256": "القاهرة بغداد الرياض",
+    "cp1257": "Rīga Liepāja Jēkabpils",
+    "cp874": "กรุงเทพ เชียงใหม่",
+    "shift_jis euc-jp utf-16-be": "さいたま 横浜 つくば 京都",
+    "gbk": "深圳 成都 杭州 重庆",
+    "big5": "臺北 新竹 桃園 高雄",
+    "euc-kr": "대구 대전 광주 서울",
+}
+WESTERN = ["Joël", "Tromsø", "£12", "5 €", "20°C", "it’s", "MÜLLER", "Haïti", "São Paulo", "µg"]
+SAMPLES = [(code, words.split()) for codes, words in WORDS.items() for code in codes.split()]
+SAMPLES += [("cp1252", [word, "plain"]) for word in WESTERN]
+
+
+@pytest.mark.parametrize(("encoding", "words"), SAMPLES)
+def test_the_encoding_is_found(read, encoding, words):
+    text = "word,x\n" + "".join(f"{word},{row}.5\n" for row, word in enumerate(words * 10))
+    assert read(text.encode(encoding))[0].texts("word") == words * 10
+
+
+@pytest.mark.parametrize("given", ["cp1251", "utf-16", "shift_jis"])
+@pytest.mark.parametrize("actual", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_named_encoding_leaves_unicode_alone(read, given, actual):
+    assert_clean(read(CLEAN.encode(actual), encoding=given)[0])
+    assert read("a,b\n1,2\n".encode(actual), encoding=given)[0].names == ["a", "b"]
+
+
+def test_a_cell_that_is_utf_8_by_chance(read):
+    content = "sex,x\n女,1\n女,2\n男,3\n".encode("gbk")
+    assert read(content, encoding="gbk")[0].texts("sex") == list("女女男")
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_backslashes(read, delimiter):
+    escaped = [r'"the \"Swan\", Bath"', r'"12\""', r'"a\\b \"c\""']
+    doubled = [r'"C:\temp\"', r'"{""a"": ""\""b\""""}"']
+    rows = [f"{cell}{delimiter}1\n" for cell in escaped + doubled]
+    texts = read(f"text{delimiter}x\n" + "".join(rows))[0].texts("text")
+    assert texts == ['the "Swan", Bath', '12"', r'a\b "c"', "C:\\temp\\", r'{"a": "\"b\""}']
+
+
+@pytest.mark.parametrize("title", ["Run 7,taken on Friday, 3 May", "Exported,2024-01-31"])
+def test_a_title_as_wide_as_the_table(read, title):
+    table, _ = read(f"{title}\nnm,light\n400,0.5\n410,0.7\n420,0.6\n430,0.1\n")
+    assert (table.names, len(table)) == (["nm", "light"], 4)
+
+
+def test_a_long_cell_leaves_the_csv_module_as_it_was(read):
+    assert len(read(f'a,b\n1,"{"x" * 200_000}"\n', header=True)[0].texts("b")[0]) == 200_000
+    assert csv.field_size_limit() == 131_072
 
 
 @pytest.mark.parametrize("size", [1, 7, 30])
@@ -230,7 +295,7 @@ def test_blocks_may_end_anywhere(read, monkeypatch, size):
 
 def test_a_named_encoding(read):
     russian = "город,цена\nМосква,1\nКазань,2\n".encode("cp1251")
-    assert "read as cp1252, as in 'ãîðîä', 'öåíà' (--encoding" in read(russian)[1]
+    assert "read as cp1251, as in 'город', 'цена' (--encoding" in read(russian)[1]
     table, _ = read(russian, encoding="cp1251")
     assert table.texts("Город") == ["Москва", "Казань"]
     with pytest.raises(ValueError, match="not a known text encoding"):

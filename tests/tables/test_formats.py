@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from shiftmatch.tables.formats import matrices
+from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions
 from shiftmatch.tables.reading import read_table
@@ -124,6 +125,27 @@ def test_mat_7_3(tmp_path):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     np.testing.assert_array_equal(matrix_of(read(tmp_path / "a.mat", label="y")), X)
     assert read(f"{tmp_path}/a.mat:X,words").texts("words") == ["né", "B", "né"]
+
+
+def test_mat_7_3_with_cells_a_sparse_matrix_one_row_and_a_link(tmp_path):
+    with h5py.File(tmp_path / "other.h5", "w") as file:
+        file["X"] = X
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        block = sparse.csc_matrix(X)
+        file["S/data"], file["S/ir"], file["S/jc"] = block.data, block.indices, block.indptr
+        file["S"].attrs["MATLAB_sparse"] = len(X)
+        file["row"], file["link"] = X[:1].T, h5py.ExternalLink(tmp_path / "other.h5", "X")
+        for word in ("yes", "n"):
+            file[f"#refs#/{word}"] = np.array([list(map(ord, word))], np.uint16).T
+            file[f"#refs#/{word}"].attrs["MATLAB_class"] = np.bytes_("char")
+        labels = [[file[f"#refs#/{word}"].ref for word in ("yes", "n", "yes")]]
+        file.create_dataset("y", data=labels, dtype=h5py.ref_dtype)
+    with (tmp_path / "a.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    found = load_matlab(tmp_path / "a.mat", "a.mat")
+    assert (set(found), found["y"].tolist()) == ({"S", "row", "y"}, ["yes", "n", "yes"])
+    np.testing.assert_array_equal(found["S"].toarray(), X)
+    assert found["row"].tolist() == X[:1].tolist()
 
 
 def test_a_mat_file_that_can_crash_scipy(tmp_path):

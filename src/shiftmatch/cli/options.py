@@ -60,7 +60,9 @@ def read_options(
     decimal: Annotated[
         str | None, _reading("the decimal mark, point or comma.", metavar="MARK")
     ] = None,
-    encoding: Annotated[str | None, _reading("the text encoding.", metavar="NAME")] = None,
+    encoding: Annotated[
+        str | None, _reading("the encoding of non-Unicode text.", metavar="NAME")
+    ] = None,
     quotes: Annotated[bool | None, _reading('whether " encloses a cell.')] = None,
     skip_rows: Annotated[int | None, _row_count("rows above the table.")] = None,
     skip_footer: Annotated[int | None, _row_count("rows under the table.")] = None,

@@ -16,7 +16,9 @@ from shiftmatch.base.types import Array
 Chunks: TypeAlias = Iterable[Mapping[str, Array]]
 
 # CSV under one of these names would open as a damaged file.
-_OTHER_FORMATS = re.compile(r"\.(xls[bm]?|ods|jsonl?|np[yz]|mat|feather|h5|html|gz|bz2|xz|zip)")
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[bm]?|ods|(nd)?jsonl?|np[yz]|mat|feather|arrow|h5|html|t?gz|bz2|xz|zst|zip|tar)"
+)
 _EXCEL_ROWS = 1 << 20
 _FORMULA_START = re.compile(r"\s*[-=+@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]\d*[.,]?\d*(e[-+]?\d+)?", re.IGNORECASE)
@@ -29,6 +31,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         for other, role in taken.items():
             if _same_file(path, other):
                 raise ValueError(f"Cannot write {path}: it is also {role}. Choose another name.")
+            if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
+                raise ValueError(f"Cannot write {path}: the folder {other} is {role}.")
         folder = path.resolve().parent
         if path.exists() and not path.is_file():
             raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")

@@ -5,9 +5,8 @@ import re
 import shutil
 import sys
 import tempfile
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -17,31 +16,34 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shiftmatch.tables.formats.columnar import read_parquet
+from shiftmatch.tables.formats.archives import is_columnar, is_npz, unpack
+from shiftmatch.tables.formats.columnar import read_columnar
 from shiftmatch.tables.formats.decoding import read_lines
 from shiftmatch.tables.formats.delimited import read_delimited
 from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.formats.matrices import load_numpy, matrix_tables, read_svmlight
+from shiftmatch.tables.formats.records import read_records
 from shiftmatch.tables.formats.typed import frame_table
-from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions
+from shiftmatch.tables.formats.workbook import read_workbook
+from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions, quoted
 from shiftmatch.tables.table import Table
 
 _SVMLIGHT_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*("|\}\s*[{,])')
 _LAYOUT_OPTIONS = ("delimiter", "header", "names", "skip_rows")
 _UNSUPPORTED = {
-    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     rb"%PDF": "a PDF document",
-    rb'\s*(\[\s*)?\{\s*"': "JSON",
+    rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
 
 
-def split_part(name: str) -> tuple[Path, str | None]:
-    """Split FILE:SHEET or FILE:VARIABLES, unless a file has that whole name."""
-    file, _, part = name.rpartition(":")
-    if file and part and not Path(name).exists() and Path(file).is_file():
-        return Path(file), part
-    return Path(name), None
+def split_part(name: str) -> tuple[Path, str]:
+    """Split FILE:SHEET, FILE:MEMBER or FILE:VARIABLES, unless a file has that whole name."""
+    for end in range(len(name), 0, -1):
+        if name[end : end + 1] in ("", ":") and os.path.exists(name[:end]):
+            return Path(name[:end]), name[end + 1 :]
+    return Path(name), ""
 
 
 def read_chunks(
@@ -54,8 +56,14 @@ def read_chunks(
     path, part = split_part(name)
     origin = "standard input" if name == "-" else name
     n_rows = 0
-    with _seekable(path) as file:
+    with ExitStack() as stack:
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+
+        file = _seekable(path, scratch)
         try:
+            file, part = unpack(file, part, origin, scratch)
             if remembered:
                 options = _recall(remembered, file, part, origin, options, notes)
             for table in _read_format(file, part, origin, options, notes):
@@ -103,7 +111,7 @@ def read_table(
 def _recall(
     remembered: Mapping[str, Any],
     path: Path,
-    part: str | None,
+    part: str,
     origin: str,
     options: ReadOptions,
     notes: Notes,
@@ -127,56 +135,45 @@ def _recall(
     return replace(options, **recalled)
 
 
-@contextmanager
-def _seekable(path: Path) -> Iterator[Path]:
-    """A pipe can be read only once, so it is copied to a temporary file."""
+def _seekable(path: Path, scratch: Callable[[], Path]) -> Path:
+    """A pipe can be read only once, so it is copied."""
     piped = str(path) == "-"
-    if not piped and (path.is_dir() or not path.exists()):
-        fault = "is a folder, not a file" if path.is_dir() else "does not exist"
-        raise ValueError(f"{path} {fault}.")
-    if not piped and path.is_file():
-        yield path
-        return
+    if not piped and (path.is_file() or path.is_dir()):
+        return path
     if not piped and not path.is_fifo():
-        raise ValueError(f"{path} is a device, not a file.")
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "input"
-        with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as pipe:  # noqa: SIM117
-            with copy.open("wb") as file:
-                shutil.copyfileobj(pipe, file)
-        yield copy
+        raise ValueError(
+            f"{path} {'is a device, not a file' if path.exists() else 'does not exist'}."
+        )
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as pipe:  # noqa: SIM117
+        with (copy := scratch()).open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+    return copy
 
 
 def _read_format(
-    path: Path, part: str | None, origin: str, options: ReadOptions, notes: Notes
+    path: Path, part: str, origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
+    if not part and (path.is_dir() or is_columnar(path)):
+        return read_columnar(path, origin, options)
     with path.open("rb") as file:
         start = file.read(128)
-    members = []
-    if start.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(path) as archive:
-            members = archive.namelist()
-    if "xl/workbook.xml" in members:
-        from shiftmatch.tables.formats.workbook import read_workbook  # openpyxl is slow to import
-
-        return read_workbook(path, part, origin, options, notes)
-    if start.startswith(b"\x93NUMPY") or (members and all(m.endswith(".npy") for m in members)):
+    if start.startswith(b"\x93NUMPY") or (start.startswith(b"PK\3\4") and is_npz(path)):
         return matrix_tables(load_numpy(path, origin), part, origin, options, notes)
+    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(path, part, origin, options, notes)
     if start.startswith(b"MATLAB") and start[126:] in (b"IM", b"MI"):
         return matrix_tables(load_matlab(path, origin), part, origin, options, notes)
-    if part is not None:
-        raise ValueError(f"{origin}: only Excel, NumPy and MAT files have parts to choose from.")
-    if start.startswith(b"PAR1") and not start[4:8].isalnum() and b"\x15" in start:
-        return read_parquet(path, origin, options)
-    kind = next((kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)), None)
-    if kind or members:
-        kind = kind or "an archive, or a spreadsheet other than .xlsx"
+    if part:
+        raise ValueError(f"{origin}: there is no sheet, member or variable {quoted(part)}.")
+    for kind in (kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)):
         raise ValueError(f"{origin} is {kind}. Save the table as CSV, .xlsx or Parquet.")
 
     blocks = read_lines(path, origin, options, notes)
     first = next(blocks, [])
     if any("\0" in line for line in first[:20]):
         raise ValueError(f"{origin} has NUL bytes, so it is not text, nor another known format.")
+    if _JSON.match("".join(first[:20])):
+        return read_records(path, origin, options, notes)
     if options.delimiter is None and _is_svmlight(first[:20]):
         return read_svmlight(chain(first, chain.from_iterable(blocks)), origin, options)
     return read_delimited(chain([first], blocks), origin, options, notes)

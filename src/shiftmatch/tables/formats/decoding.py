@@ -1,69 +1,78 @@
 """From a file's bytes to lines of text."""
 
-import bz2
-import gzip
+import codecs
 import io
-import lzma
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
-from typing import Any
 
 import chardet
 
+from shiftmatch.tables.formats.archives import decompressed
 from shiftmatch.tables.options import Notes, ReadOptions, listed
 
 LONGEST_LINE = 1 << 24
-_SAMPLE_BYTES, _BLOCK, _WHOLE_BLOCK = 1 << 25, 1 << 22, 1 << 26
-_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ": lzma, b"": io}
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_WESTERN = "Windows-1252"
+_SAMPLE_BYTES, _SAMPLE_LINES, _BLOCK, _WHOLE_BLOCK = 1 << 25, 2000, 1 << 22, 1 << 26
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"]
+_ENCODINGS += ["koi8-r", "iso8859-2", "euc-jp", "gb18030", "big5", "cp866", "cp874", "cp932"]
+_ENCODINGS += ["cp949", *(f"cp{page}" for page in range(1250, 1258))]
+_WESTERN_LEAD = 0.02  # in chardet's confidence, as a few accents fit many code pages
+_STRAY = re.compile("[\udc80-\udcff]")
 
 
 def read_lines(path: Path, origin: str, options: ReadOptions, notes: Notes) -> Iterator[list[str]]:
     """Yield blocks of lines, with their endings."""
-    with path.open("rb") as file:
-        start = file.read(10)
-    with next(m for magic, m in _OPENERS.items() if re.match(magic, start)).open(
-        path, "rb"
-    ) as file:
-        codec = options.encoding or _encoding(file.read(_SAMPLE_BYTES))
-        if codec is None:
-            raise ValueError(f"{origin} is not text, nor is it another known format.")
-        file.seek(0)
-        try:
-            # Scraped text has a stray byte here and there, which should not cost the whole file.
-            errors = "replace" if codec in ("utf-8", _WESTERN) and not options.encoding else None
-            text, n_lines = io.TextIOWrapper(file, codec, errors, newline=""), 0
+    try:
+        codec = codecs.lookup(options.encoding or "utf-8").name
+        with decompressed(path) as file:
+            codec = _encoding(file.read(_SAMPLE_BYTES), options.encoding, origin, notes)
+            file.seek(0)
+            text, n_lines = io.TextIOWrapper(file, codec, "surrogateescape", newline=""), 0
             while block := text.read(_WHOLE_BLOCK if options.whole else _BLOCK):
                 # Joined files have byte-order marks within, and old ones have padding at the end.
                 block = (block + text.readline(LONGEST_LINE)).replace("\ufeff", "").rstrip("\x1a\0")
                 lines = io.StringIO(block, newline="").readlines()
-                if errors and not block.isascii():
-                    _note_doubts(lines, n_lines, codec, origin, notes)
+                if not block.isascii() and _STRAY.search(block):
+                    rows = [n for n, line in enumerate(lines, n_lines + 1) if _STRAY.search(line)]
+                    if (
+                        len(rows) > 3 + len(lines) / 100
+                    ):  # more than scraped text has here and there
+                        raise UnicodeError(f"see row {rows[0]}")
+                    notes.tally(f"{origin}: {{rows}} had bytes that are not {codec}.", rows)
+                    lines = [_STRAY.sub("\ufffd", line) for line in lines]
                 n_lines += len(lines)
                 yield lines
-        except LookupError:
-            raise ValueError(f"--encoding {codec} is not a known text encoding.") from None
-        except UnicodeError as error:
-            raise ValueError(
-                f"{origin} is not valid {codec.lower()} ({error}). See --encoding."
-            ) from None
+    except LookupError:
+        raise ValueError(f"--encoding {options.encoding} is not a known text encoding.") from None
+    except UnicodeError as error:
+        advice = "Pass --encoding, or if the file mixes encodings, save it in one."
+        raise ValueError(f"{origin} is not valid {codec} ({error}). {advice}") from None
 
 
-def _encoding(start: bytes) -> str | None:
-    codec = chardet.detect(start, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    return "utf-8" if codec == "ascii" else codec  # the rest of the file may be more than ASCII
-
-
-def _note_doubts(lines: list[str], n_before: int, codec: str, origin: str, notes: Notes) -> None:
-    """No library tells cp1252 from the other 8-bit encodings, so show the user what it gave."""
-    rows = [number for number, line in enumerate(lines, n_before + 1) if "\ufffd" in line]
-    notes.tally(f"{origin}: {{rows}} had bytes that are not {codec} (--encoding).", rows)
-    if codec == _WESTERN:
-        foreign = islice((line for line in lines if not line.isascii()), 2)
-        words = [word for line in foreign for word in re.split(r"[\s,;]", line)]
-        shown = listed([word for word in words if not word.isascii()][:2])
-        sentence = f"{origin}: read as cp1252, as in {{texts}} (--encoding changes this)."
-        notes.collect(sentence, [shown])
+def _encoding(start: bytes, given: str | None, origin: str, notes: Notes) -> str:
+    """Unicode shows itself, so ``given`` is only for a file that does not."""
+    foreign: list[bytes] = []
+    if start.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    if b"\0" not in start[:4096].rstrip(b"\0"):  # as there are in UTF-16 and in what is not text
+        if start.isascii():  # the rest of the file may be more than ASCII
+            return given if given and "\n".encode(given) == b"\n" else "utf-8"
+        # chardet knows prose, and is misled by a table's numbers and repeated values.
+        lines = islice(filterfalse(bytes.isascii, start.splitlines()), _SAMPLE_LINES)
+        cells = re.split(rb'[\0-\x1f,;"]', b"\n".join(lines))
+        foreign = list(dict.fromkeys(filterfalse(bytes.isascii, cells)))
+        valid = [cell for cell in foreign if cell.decode(errors="ignore").encode() == cell]
+        if 2 * sum(len(cell) > 4 for cell in valid) >= len(foreign) - len(valid):
+            return "utf-8"  # a shorter cell may be valid by chance
+        if given:
+            return given
+        start = b"\n".join([b"", *foreign, b""])
+    found = chardet.detect_all(start, True, compat_names=False, include_encodings=_ENCODINGS)
+    best = max(found, key=lambda f: f["confidence"] + _WESTERN_LEAD * (f["encoding"] == "cp1252"))
+    if not (codec := best["encoding"] or given):
+        raise ValueError(f"{origin} is not text, nor is it another known format.")
+    if foreign:
+        shown = listed(cell.decode(codec, "replace") for cell in foreign[:2])
+        notes.add(f"{origin}: read as {codec}, as in {shown} (--encoding changes this).")
+    return codec

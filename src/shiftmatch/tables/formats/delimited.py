@@ -1,10 +1,10 @@
 """CSV, TSV and their relatives: find the delimiter, and split lines into cells."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from importlib.util import find_spec, module_from_spec
 from itertools import accumulate, chain, islice
 from typing import Any
 
@@ -21,12 +21,17 @@ from shiftmatch.tables.table import Table
 
 _DELIMITERS = "\t;|,"  # a tie goes to the first, since the later ones also occur inside values
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100, 100_000, 2000
+_CONTROL = re.compile("[\x01-\x08\x1c-\x1f]")  # Hive's delimiter is one
+
+# The csv module's limit on a cell holds for the whole process, so raise it in a copy of the module.
+_spec: Any = find_spec("_csv")
+_spec.loader.exec_module(csv := module_from_spec(_spec))
+csv.field_size_limit(decoding.LONGEST_LINE)
 
 
 def read_delimited(
     blocks: Iterator[list[str]], origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
-    csv.field_size_limit(max(csv.field_size_limit(), decoding.LONGEST_LINE))
     lines, skipped = next(blocks, ["\n"]), options.skip_rows or 0
     while len(lines) <= skipped and (more := next(blocks, None)):
         lines += more
@@ -57,6 +62,8 @@ def _split(
             lines += more
             yield from more
 
+    if options.quotes is not False:
+        blocks = (_unescaped(lines, delimiter) for lines in blocks)
     first = 1 + (options.skip_rows or 0)
     for lines in filter(None, blocks):
         if len(longest := max(lines, key=len)) >= decoding.LONGEST_LINE:
@@ -97,13 +104,29 @@ def _quoted(
     return Grid.of(numbers, pa.array(rows, LISTS))
 
 
-def _has_stray_quotes(sample: list[str]) -> bool:
+def _fault(lines: list[str], delimiter: str) -> str:
+    """Return what is wrong with the quotation marks, if anything."""
     try:
-        list(_reader(sample, "\t", strict=True))
+        list(_reader(lines, delimiter, strict=True))
     except csv.Error as error:
-        is_whole = len(sample) < _SAMPLE_LINES and sum(map(len, sample)) < _SAMPLE_CHARACTERS
-        return is_whole or "end of data" not in str(error)
-    return False
+        return str(error)
+    return ""
+
+
+def _unescaped(lines: list[str], delimiter: str) -> list[str]:
+    r"""Spark and MySQL write \" for "". Read it so where a line makes no sense otherwise."""
+
+    def mended(line: str) -> str:
+        doubled = re.sub(r'\\(\\)|\\(")', r"\1\2\2", line)
+        return doubled if _fault([line], delimiter) and not _fault([doubled], delimiter) else line
+
+    return [mended(line) if '\\"' in line else line for line in lines]
+
+
+def _has_stray_quotes(sample: list[str]) -> bool:
+    is_whole = len(sample) < _SAMPLE_LINES and sum(map(len, sample)) < _SAMPLE_CHARACTERS
+    fault = _fault(_unescaped(sample, "\t"), "\t")
+    return bool(fault) and (is_whole or "end of data" not in fault)
 
 
 def _find_delimiter(sample: list[str], options: ReadOptions) -> str:
@@ -111,7 +134,8 @@ def _find_delimiter(sample: list[str], options: ReadOptions) -> str:
     is_one_name = lines and cells.name_key(lines[0]) in expected_keys(options)
     if is_one_name and all(map(cells.readings, lines[1:])):
         return "\t"  # one column, whose commas are within numbers
-    scores = {delimiter: _score(sample, delimiter) for delimiter in _DELIMITERS}
+    controls = sorted(set(_CONTROL.findall("".join(sample))))
+    scores = {d: _score(_unescaped(sample, d), d) for d in [*controls, *_DELIMITERS]}
     best = max(scores, key=scores.__getitem__)
     if scores[best] < 1:  # text has spaces too, so spaces must separate many numbers
         words = [word for line in sample[-20:] for word in line.split()][:_SAMPLE_CELLS]

@@ -59,7 +59,7 @@ def grid_tables(
     grids = chain([grid[np.searchsorted(grid.numbers, head[0].number) :]], grids)
     named, decimal, width = has_header or bool(options.names), options.decimal, len(names)
     for grid in _without_footer(grids, width, origin, options.skip_footer, notes):
-        grid = _even(grid, width, header, origin, ragged or options.pad_rows, notes)
+        grid = _even(grid, width, header, origin, options.pad_rows, notes)
         size = max(1, len(grid) if options.whole else CHUNK_CELLS // width)
         for chunk in (grid[start : start + size] for start in range(0, len(grid), size)):
             decimal = decimal or _decimal(chunk, comma_likely)
@@ -88,7 +88,7 @@ def _names(
     header: Row | None, head: list[Row], origin: str, options: ReadOptions, ragged: bool
 ) -> list[str]:
     widths = Counter(len(row.cells) for row in head)
-    width = max(widths) if ragged or options.pad_rows else widths.most_common(1)[0][0]
+    width = max(widths) if options.pad_rows else widths.most_common(1)[0][0]
     reach = max(len(row.cells) - [*map(bool, row.cells[::-1])].index(True) for row in head)
     if header is None:
         names = positions(width)

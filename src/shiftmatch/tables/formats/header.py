@@ -40,6 +40,13 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
             return any(row[i] for i in numeric if i < len(row))
         return sum(map(_is_value, texts)) > len(texts) / 2 and not _counts_columns(row)
 
+    def as_header(index: int) -> tuple[bool, int, bool, bool]:
+        """The widest row that fits the table; of equals, one after a blank row, or all words."""
+        texts = head[index].filled()
+        fits = options.pad_rows or len(texts) <= max(len(row.cells) for row in head[first_data:])
+        after_blank = index > 0 and head[index].number > head[index - 1].number + 1
+        return fits, len(texts), after_blank, not any(map(_is_value, texts))
+
     first_wide = next(filter(is_wide, candidates), 0)
     first_data = next((i for i in candidates if is_wide(i) and is_data(i)), None)
     if options.header is not False:
@@ -54,8 +61,8 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
         if hits[best] and is_wide(best) and not _recurs(grid, best, keys):
             return best, True
         above = list(filter(is_wide, range(first_data or 0)))
-        if above:  # the widest row of words above the numbers; of equals, one after a blank row
-            return max(above, key=lambda i: (len(head[i].filled()), _after_blank(head, i))), True
+        if above:
+            return max(above, key=as_header), True
         if options.header or (first_data is None and not _looks_like_values(grid, first_wide)):
             return first_wide, True
     # Without a header, only a lone piece of text can be a title: a sparse row is still a row.
@@ -117,7 +124,3 @@ def _recurs(grid: list[list[str]], index: int, keys: set[str] | None = None) -> 
 
 def _looks_like_values(grid: list[list[str]], index: int) -> bool:
     return _recurs(grid, index) or any(len(text) > _LONGEST_NAME for text in grid[index])
-
-
-def _after_blank(head: Sequence[Row], index: int) -> bool:
-    return index > 0 and head[index].number > head[index - 1].number + 1

@@ -1,8 +1,8 @@
-"""MAT files. SciPy's reader can crash on a damaged file, so it runs in a process of its own."""
+"""MAT files. The readers can crash on a damaged file, so they run in a process of their own."""
 
+import pickle
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,76 +10,41 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_CHAR = (b"char", "char")
-
 
 def load_matlab(path: Path, origin: str) -> dict[str, Any]:
     """Return the file's numeric, sparse and text variables."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-P", __file__, str(path), folder]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode:
-            cause = result.stderr.strip().rpartition("\n")[2] or "the reader crashed"
-            raise ValueError(f"{origin} is damaged or incomplete ({cause}).")
-        return {
-            bytes.fromhex(file.stem).decode(): (
-                sparse.load_npz(file) if file.suffix == ".npz" else np.load(file)
-            )
-            for file in sorted(Path(folder).iterdir())
-        }
+    result = subprocess.run([sys.executable, "-P", __file__, path], capture_output=True)
+    if result.returncode:
+        cause = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ValueError(f"{origin} is damaged or incomplete ({cause or 'the reader crashed'}).")
+    return pickle.loads(result.stdout)  # what _variables yielded, not the file's own bytes
 
 
-def _convert(path: Path, folder: Path) -> None:
-    with path.open("rb") as file:
-        is_hdf5 = file.read(10) == b"MATLAB 7.3"
-    for name, value in _hdf5_variables(path) if is_hdf5 else _classic_variables(path):
-        stem = folder / name.encode().hex()
-        if sparse.issparse(value):
-            sparse.save_npz(stem, value, compressed=False)
-        elif not value.dtype.hasobject:
-            np.save(stem, value)
-
-
-def _classic_variables(path: Path) -> Iterator[tuple[str, Any]]:
+def _variables(path: str) -> Iterator[tuple[str, Any]]:
     from scipy.io import loadmat
 
-    with path.open("rb") as file:
-        variables = {name: value for name, value in loadmat(file).items() if name[:2] != "__"}
-    for name, value in variables.items():
-        if value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
-            value = np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat])
-        yield name, value
+    try:
+        found = loadmat(path, appendmat=False)
+    except NotImplementedError:  # version 7.3
+        import h5py
+        from pymatreader import read_mat
 
-
-def _hdf5_variables(path: Path) -> Iterator[tuple[str, Any]]:
-    """HDF5 holds MATLAB's matrices transposed, and its text as UTF-16 code units."""
-    import h5py
-
-    with h5py.File(path, "r") as file:
-        for name in file:
-            if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-                continue
-            item = file[name]
-            if "MATLAB_sparse" in item.attrs and "data" in item:
-                shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
-                yield name, sparse.csc_matrix((item["data"], item["ir"], item["jc"]), shape)
-            elif isinstance(item, h5py.Dataset) and item.dtype.hasobject:
-                parts = [file[reference] for reference in item[()].flat]
-                if all(isinstance(part, h5py.Dataset) for part in parts):
-                    yield name, np.array([_text(part[()], part.attrs) for part in parts])
-            elif isinstance(item, h5py.Dataset) and item.attrs.get("MATLAB_class") in _CHAR:
-                yield name, np.array([_text(row, item.attrs) for row in np.transpose(item[()])])
-            elif isinstance(item, h5py.Dataset):
-                yield name, np.transpose(item[()])
-
-
-def _text(values: Any, attributes: Any) -> str:
-    if "MATLAB_empty" in attributes:
-        return ""
-    if values.dtype == np.uint16:
-        return values.tobytes().decode("utf-16-le")
-    return " ".join(map(str, np.ravel(values)[:2]))  # a cell may hold a label that is a number
+        with h5py.File(path) as file:  # another kind of link may lead out of the file
+            own = [name for name in file if type(file.get(name, getlink=True)) is h5py.HardLink]
+            shapes = {name: getattr(file[name], "shape", ())[::-1] for name in own}
+        found = read_mat(path, [*own, "#refs#"], ["#subsystem#"])
+        for name, value in found.items():  # pymatreader drops the axes of length 1
+            if isinstance(value, np.ndarray) and value.size:
+                found[name] = value.reshape(shapes[name])
+            elif isinstance(value, list | str):
+                found[name] = np.fromiter(value, object)
+    for name, value in found.items():
+        if name[:2] != "__" and (isinstance(value, np.ndarray) or sparse.issparse(value)):
+            if value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
+                value = np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat])
+            if not value.dtype.hasobject:
+                yield name, value
 
 
 if __name__ == "__main__":
-    _convert(Path(sys.argv[1]), Path(sys.argv[2]))
+    pickle.dump(dict(_variables(sys.argv[1])), sys.stdout.buffer)

@@ -38,10 +38,10 @@ def load_numpy(path: Path, origin: str) -> dict[str, Any]:
 
 
 def matrix_tables(
-    variables: dict[str, Any], part: str | None, origin: str, options: ReadOptions, notes: Notes
+    variables: dict[str, Any], part: str, origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
     """Yield one matrix of a file, with its labels. ``part`` is ``X``, ``X.T`` or ``X,y``."""
-    wanted, _, label = (part or "").partition(",")
+    wanted, _, label = part.partition(",")
     name, transpose = wanted.removesuffix(".T"), wanted.endswith(".T")
     for given in filter(None, (name, label)):
         if given not in variables:
