@@ -147,6 +147,15 @@ def test_categories_stay_categories(write):
     assert (table.coded, table.texts("size")) == ({"town", "size"}, TEXTS["size"])
 
 
+@pytest.mark.filterwarnings("ignore:Feather V1")
+def test_a_feather_file_that_can_crash_arrow():
+    content = bytearray(written(lambda file: feather.write_feather(FRAME, file, version=1)))
+    start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    content[start : start + 4] = b"\xff\xff\xff\x7f"  # where the columns are described
+    with pytest.raises(ValueError, match="a is damaged"):
+        read("a", content)
+
+
 def test_a_partitioned_folder(tmp_path):
     parts = {
         "zip=007/part-2": pd.DataFrame({"x": [1]}),

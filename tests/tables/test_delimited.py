@@ -238,7 +238,7 @@ WORDS = {
     "big5": "臺北 新竹 桃園 高雄",
     "euc-kr": "대구 대전 광주 서울",
 }
-WESTERN = ["Joël", "Tromsø", "£12", "5 €", "20°C", "it’s", "MÜLLER", "Haïti", "São Paulo", "µg"]
+WESTERN = ["Joël", "Tromsø", "£12", "5 €", "20°C", "it’s", "MÜLLER", "Haïti", "Forlì", "Ø 5"]
 SAMPLES = [(code, words.split()) for codes, words in WORDS.items() for code in codes.split()]
 SAMPLES += [("cp1252", [word, "plain"]) for word in WESTERN]
 

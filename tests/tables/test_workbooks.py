@@ -127,7 +127,7 @@ def test_a_far_cell(tmp_path):
 
 def test_a_panic_becomes_a_message(tmp_path, monkeypatch):
     def panic(file):
-        raise BaseException("index out of bounds")
+        raise type("PanicException", (BaseException,), {})("index out of bounds")
 
     write_xls(tmp_path / "book")
     monkeypatch.setattr(workbook, "load_workbook", panic)

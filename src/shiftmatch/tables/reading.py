@@ -20,7 +20,7 @@ from shiftmatch.tables.formats.archives import is_columnar, is_npz, unpack
 from shiftmatch.tables.formats.columnar import read_columnar
 from shiftmatch.tables.formats.decoding import read_lines
 from shiftmatch.tables.formats.delimited import read_delimited
-from shiftmatch.tables.formats.matlab import load_matlab
+from shiftmatch.tables.formats.isolated import load_isolated
 from shiftmatch.tables.formats.matrices import load_numpy, matrix_tables, read_svmlight
 from shiftmatch.tables.formats.records import read_records
 from shiftmatch.tables.formats.typed import frame_table
@@ -69,7 +69,11 @@ def read_chunks(
             for table in _read_format(file, part, origin, options, notes):
                 n_rows += len(table)
                 yield table
-        except Exception as error:  # the format libraries raise errors of every type on damage
+        except pa.ArrowMemoryError as error:
+            raise ValueError(f"{origin} is damaged, or too large for memory ({error}).") from None
+        except BaseException as error:  # on damage, the libraries raise errors of every type
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
             if isinstance(error, ValueError) and (origin in str(error) or "--" in str(error)):
                 raise
             if isinstance(error, MemoryError | PermissionError):
@@ -162,7 +166,7 @@ def _read_format(
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return read_workbook(path, part, origin, options, notes)
     if start.startswith(b"MATLAB") and start[126:] in (b"IM", b"MI"):
-        return matrix_tables(load_matlab(path, origin), part, origin, options, notes)
+        return matrix_tables(load_isolated(path, origin), part, origin, options, notes)
     if part:
         raise ValueError(f"{origin}: there is no sheet, member or variable {quoted(part)}.")
     for kind in (kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)):

@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyarrow import feather, parquet
+from pyarrow import parquet
 
 from shiftmatch.tables.formats.archives import files_in
+from shiftmatch.tables.formats.isolated import load_isolated
 from shiftmatch.tables.formats.typed import frame_table
 from shiftmatch.tables.options import ReadOptions
 from shiftmatch.tables.table import CHUNK_CELLS, Table
@@ -20,21 +21,23 @@ def read_columnar(path: Path, origin: str, options: ReadOptions) -> Iterator[Tab
     parts = files_in(path) if path.is_dir() else [""]
     size, start = CHUNK_CELLS * (64 if options.whole else 1), 1
     try:
-        empty = _joined([_with_keys(next(_pieces(path / part, size)), part) for part in parts])
+        empty = _joined(
+            [_with_keys(next(_pieces(path / part, origin, size)), part) for part in parts]
+        )
     except pa.ArrowTypeError as error:
         raise ValueError(f"The files of {origin} disagree on a column's type ({error}).") from None
     # Parquet stores categories that are numbers as plain numbers.
     stored = (empty.schema.pandas_metadata or {}).get("columns", ())
     coded = {c["name"] for c in stored if (c.get("metadata") or {}).get("ordered") is False}
     for part in parts:
-        for piece in filter(len, _pieces(path / part, size)):
+        for piece in filter(len, _pieces(path / part, origin, size)):
             piece.validate(full=True)  # a damaged offset would crash whatever follows it
             table = frame_table(_joined([empty, _with_keys(piece, part)]), origin, options)
             yield replace(table, lines=table.lines + start, coded=table.coded | coded)
             start += len(table)
 
 
-def _pieces(path: Path, size: int) -> Iterator[Any]:
+def _pieces(path: Path, origin: str, size: int) -> Iterator[Any]:
     """Yield a table without rows, and then the rows in tables of about so many cells."""
     with pa.OSFile(str(path)) as file:
         magic = file.read_at(4, 0)
@@ -47,10 +50,9 @@ def _pieces(path: Path, size: int) -> Iterator[Any]:
             reader = pa.ipc.open_file(file)
             schema, batches = reader.schema, map(reader.get_batch, range(reader.num_record_batches))
         else:
+            is_old = magic == b"FEA1"
             batches = (
-                feather.read_table(file).to_reader()
-                if magic == b"FEA1"
-                else pa.ipc.open_stream(file)
+                load_isolated(path, origin).to_reader() if is_old else pa.ipc.open_stream(file)
             )
             schema = batches.schema
         yield pa.Table.from_batches([], schema)

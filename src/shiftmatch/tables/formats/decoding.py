@@ -14,9 +14,10 @@ from shiftmatch.tables.options import Notes, ReadOptions, listed
 
 LONGEST_LINE = 1 << 24
 _SAMPLE_BYTES, _SAMPLE_LINES, _BLOCK, _WHOLE_BLOCK = 1 << 25, 2000, 1 << 22, 1 << 26
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"]
-_ENCODINGS += ["koi8-r", "iso8859-2", "euc-jp", "gb18030", "big5", "cp866", "cp874", "cp932"]
-_ENCODINGS += ["cp949", *(f"cp{page}" for page in range(1250, 1258))]
+_WIDE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_LATIN = ["cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2", "mac-roman"]
+_OTHER = ["cp1251", "cp1253", "cp1255", "cp1256", "cp866", "cp874", "koi8-r"]
+_OTHER += ["cp932", "euc-jp", "gb18030", "big5", "cp949"]
 _WESTERN_LEAD = 0.02  # in chardet's confidence, as a few accents fit many code pages
 _STRAY = re.compile("[\udc80-\udcff]")
 
@@ -52,7 +53,7 @@ def read_lines(path: Path, origin: str, options: ReadOptions, notes: Notes) -> I
 
 def _encoding(start: bytes, given: str | None, origin: str, notes: Notes) -> str:
     """Unicode shows itself, so ``given`` is only for a file that does not."""
-    foreign: list[bytes] = []
+    foreign, allowed = list[bytes](), _WIDE
     if start.startswith(codecs.BOM_UTF8):
         return "utf-8"
     if b"\0" not in start[:4096].rstrip(b"\0"):  # as there are in UTF-16 and in what is not text
@@ -68,7 +69,9 @@ def _encoding(start: bytes, given: str | None, origin: str, notes: Notes) -> str
         if given:
             return given
         start = b"\n".join([b"", *foreign, b""])
-    found = chardet.detect_all(start, True, compat_names=False, include_encodings=_ENCODINGS)
+        # In other scripts, foreign bytes come in runs.
+        allowed = _LATIN + _OTHER if re.search(rb"[\x80-\xff]{2}", start) else _LATIN
+    found = chardet.detect_all(start, True, compat_names=False, include_encodings=allowed)
     best = max(found, key=lambda f: f["confidence"] + _WESTERN_LEAD * (f["encoding"] == "cp1252"))
     if not (codec := best["encoding"] or given):
         raise ValueError(f"{origin} is not text, nor is it another known format.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import SheetTypeEnum, SheetVisibleEnum, load_workbook
+from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from shiftmatch.tables import cells
 from shiftmatch.tables.formats.grid import grid_tables
@@ -27,9 +27,7 @@ def read_workbook(
     try:
         with load_workbook(with_formulas_marked(path, origin)) as book:
             sheet: Any = book.get_sheet_by_name(_choose_sheet(book, part, origin, options, notes))
-    except (ValueError, MemoryError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # as a panic in Rust is
+    except CalamineError as error:
         is_vast = "limit" in str(error)
         cause = "has a cell far from the others" if is_vast else "is damaged or password-protected"
         raise ValueError(f"{origin} {cause} ({error}).") from None
