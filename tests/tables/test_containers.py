@@ -108,6 +108,7 @@ REFUSED = {
     "cut zstd": (SAME["zstd"][:-5], "damaged"),
     "cut Feather": (SAME["Feather"][:-30], "damaged"),
     "cut JSON": (LINES[:-5], "row 3 is not one whole record"),
+    "JSON under a comment": (b"# towns\n" + LINES, "row 1 is not one whole record"),
     "JSON of columns": (FRAME.to_json().encode(), "not one whole record"),
     "wrapped JSON": (FRAME.to_json(orient="table").encode(), "not one whole record"),
     "JSON without common keys": (json.dumps([{n: 1} for n in range(2000)]).encode(), "in common"),

@@ -29,7 +29,7 @@ from shiftmatch.tables.options import READING_FLAGS, Notes, ReadOptions, quoted
 from shiftmatch.tables.table import Table
 
 _SVMLIGHT_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*("|\}\s*[{,])')
+_JSON = re.compile(r'((#|//|```).*\n)*\s*(\[\s*)?\{\s*("|\}\s*[{,])')
 _LAYOUT_OPTIONS = ("delimiter", "header", "names", "skip_rows")
 _UNSUPPORTED = {
     rb"%PDF": "a PDF document",
@@ -40,8 +40,8 @@ _UNSUPPORTED = {
 
 def split_part(name: str) -> tuple[Path, str]:
     """Split FILE:SHEET, FILE:MEMBER or FILE:VARIABLES, unless a file has that whole name."""
-    for end in range(len(name), 0, -1):
-        if name[end : end + 1] in ("", ":") and os.path.exists(name[:end]):
+    for end in () if os.path.exists(name) else reversed(range(len(name))):
+        if name[end] == ":" and os.path.isfile(name[:end]):
             return Path(name[:end]), name[end + 1 :]
     return Path(name), ""
 

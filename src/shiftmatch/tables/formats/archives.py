@@ -94,5 +94,6 @@ def _member(folder: Path, part: str, origin: str, is_archive: bool) -> tuple[Pat
     parts = (name for name in names if not is_archive or re.search(r"\d", Path(name).stem))
     if not part and 0 < len(names) == sum(is_columnar(folder / name) for name in parts):
         return folder, part
-    holds = f"{listed(names)}. Name one, as in FILE:{names[0]}" if names else "no files."
-    raise ValueError(f"{origin} is {'an archive' if is_archive else 'a folder'} of {holds}")
+    kind, start = ("an archive", "FILE:") if is_archive else ("a folder", "FOLDER/")
+    holds = f"{listed(names)}. Name one, as in {start}{names[0]}" if names else "no files."
+    raise ValueError(f"{origin} is {kind} of {holds}")

@@ -14,7 +14,7 @@ from shiftmatch.tables.options import Notes, ReadOptions, listed
 
 LONGEST_LINE = 1 << 24
 _SAMPLE_BYTES, _SAMPLE_LINES, _BLOCK, _WHOLE_BLOCK = 1 << 25, 2000, 1 << 22, 1 << 26
-_WIDE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_WIDE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _LATIN = ["cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2", "mac-roman"]
 _OTHER = ["cp1251", "cp1253", "cp1255", "cp1256", "cp866", "cp874", "koi8-r"]
 _OTHER += ["cp932", "euc-jp", "gb18030", "big5", "cp949"]
@@ -36,9 +36,7 @@ def read_lines(path: Path, origin: str, options: ReadOptions, notes: Notes) -> I
                 lines = io.StringIO(block, newline="").readlines()
                 if not block.isascii() and _STRAY.search(block):
                     rows = [n for n, line in enumerate(lines, n_lines + 1) if _STRAY.search(line)]
-                    if (
-                        len(rows) > 3 + len(lines) / 100
-                    ):  # more than scraped text has here and there
+                    if len(rows) > 3 + len(lines) / 100:  # scraped text has a few
                         raise UnicodeError(f"see row {rows[0]}")
                     notes.tally(f"{origin}: {{rows}} had bytes that are not {codec}.", rows)
                     lines = [_STRAY.sub("\ufffd", line) for line in lines]
@@ -71,7 +69,13 @@ def _encoding(start: bytes, given: str | None, origin: str, notes: Notes) -> str
         start = b"\n".join([b"", *foreign, b""])
         # In other scripts, foreign bytes come in runs.
         allowed = _LATIN + _OTHER if re.search(rb"[\x80-\xff]{2}", start) else _LATIN
-    found = chardet.detect_all(start, True, compat_names=False, include_encodings=allowed)
+    found = chardet.detect_all(
+        start,
+        ignore_threshold=True,
+        compat_names=False,
+        include_encodings=allowed,
+        no_match_encoding=None,
+    )
     best = max(found, key=lambda f: f["confidence"] + _WESTERN_LEAD * (f["encoding"] == "cp1252"))
     if not (codec := best["encoding"] or given):
         raise ValueError(f"{origin} is not text, nor is it another known format.")

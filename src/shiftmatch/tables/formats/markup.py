@@ -62,10 +62,8 @@ def merged_in_ods(path: Path, sheet: str) -> Iterator[Any]:
     if not re.search(rb'rows-spanned="(?!1")', content):
         return
     tables = ElementTree.fromstring(content).iter(_TABLE + "table")
-    top = 0
-    for row in next(t for t in tables if t.get(_TABLE + "name") == sheet).iter(
-        _TABLE + "table-row"
-    ):
+    table, top = next(table for table in tables if table.get(_TABLE + "name") == sheet), 0
+    for row in table.iter(_TABLE + "table-row"):
         left = 0
         for cell in row:
             if span := cell.get(_TABLE + "number-rows-spanned"):
