@@ -9,7 +9,6 @@ import zipfile
 import pandas as pd
 import pyarrow as pa
 import pytest
-from pyarrow import feather
 
 from shiftmatch.tables.formats import archives, columnar, records
 from shiftmatch.tables.options import Notes, ReadOptions
@@ -58,12 +57,6 @@ def written(write):
     return file.getvalue()
 
 
-def write_stream(frame, file):
-    table = pa.table(frame)
-    with pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table)
-
-
 BOOK = written(lambda file: FRAME.to_excel(file, index=False, sheet_name="towns"))
 SAME = {
     "plain under another name": CSV,
@@ -74,14 +67,12 @@ SAME = {
     "zipped parts": zipped(
         {"t/part-0": FRAME[:1].to_parquet(), "t/part-1": FRAME[1:].to_parquet()}
     ),
-    "gzipped Parquet": gzip.compress(PARQUET),
     "tar.gz": tarred("./d/a.csv", CSV),
     "JSON Lines": LINES,
     "JSON Lines in UTF-16": LINES.decode().encode("utf-16"),
     "jsonl.gz": gzip.compress(LINES),
     "JSON array": FRAME.to_json(orient="records", indent=2).encode(),
     "Feather": written(FRAME.to_feather),
-    "Arrow stream": written(lambda file: write_stream(FRAME, file)),
 }
 
 
@@ -100,10 +91,10 @@ def test_a_member_is_chosen_by_name():
 LOCKED = bytearray(zipped({"a.csv": CSV}))
 LOCKED[LOCKED.index(b"PK\1\2") + 8] |= 1
 REFUSED = {
-    "password": (LOCKED, "password-protected"),
+    "password": (LOCKED, "password"),
     "zip bomb": (zipped({"a": bytes(1 << 21)}), "unpacks to over"),
     "gzip bomb": (gzip.compress(b"1\n" * (1 << 21)), "unpacks to over"),
-    "nested": (zipped({"a": zipped({"a": zipped({"a": zipped({"a": CSV})})})}), "within archives"),
+    "Feather 1": (b"FEA1" + bytes(100), "Feather file of version 1"),
     "a way out": (tarred("../a.csv", CSV), "outside the destination"),
     "cut zstd": (SAME["zstd"][:-5], "damaged"),
     "cut Feather": (SAME["Feather"][:-30], "damaged"),
@@ -132,29 +123,11 @@ def test_json_with_absent_keys_mixed_types_and_nested_values(monkeypatch):
     assert [chunk.names for chunk in read_chunks("a", ReadOptions(), Notes())] == [table.names] * 3
 
 
-@pytest.mark.filterwarnings("ignore:Feather V1")
-@pytest.mark.parametrize(
-    "write",
-    [
-        pd.DataFrame.to_parquet,
-        pd.DataFrame.to_feather,
-        write_stream,
-        lambda frame, file: feather.write_feather(frame, file, version=1),
-    ],
-)
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
 def test_categories_stay_categories(write):
     frame = FRAME.astype("category").assign(grade=pd.Categorical([1, 2, 1], ordered=True))
     table = read("a", written(lambda file: write(frame, file)))
     assert (table.coded, table.texts("size")) == ({"town", "size"}, TEXTS["size"])
-
-
-@pytest.mark.filterwarnings("ignore:Feather V1")
-def test_a_feather_file_that_can_crash_arrow():
-    content = bytearray(written(lambda file: feather.write_feather(FRAME, file, version=1)))
-    start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
-    content[start : start + 4] = b"\xff\xff\xff\x7f"  # where the columns are described
-    with pytest.raises(ValueError, match="a is damaged"):
-        read("a", content)
 
 
 def test_a_partitioned_folder(tmp_path):
@@ -186,7 +159,7 @@ def test_a_partitioned_folder(tmp_path):
         read("t")
 
 
-@pytest.mark.parametrize("name", ["zipped Parquet", "Feather", "Arrow stream"])
+@pytest.mark.parametrize("name", ["zipped Parquet", "Feather"])
 def test_chunks_are_bounded(name, monkeypatch):
     read("a", SAME[name])
     monkeypatch.setattr(columnar, "CHUNK_CELLS", 2)

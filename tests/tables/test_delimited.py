@@ -214,13 +214,13 @@ def test_a_late_accent_is_read(read, monkeypatch):
     assert_clean(read(CLEAN.encode("cp1252"), encoding="cp1252")[0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_a_stray_byte_spoils_only_its_cell(read, encoding):
-    table, notes = read(CLEAN.encode(encoding) + b"K\xf6ln,1,2,a\n")
+@pytest.mark.parametrize(("encoding", "given"), [("utf-8", "utf-8"), ("utf-8-sig", None)])
+def test_a_stray_byte_spoils_only_its_cell(read, encoding, given):
+    table, notes = read(CLEAN.encode(encoding) + b"K\xf6ln,1,2,a\n", encoding=given)
     assert table.texts("city") == ["Zürich", "Köln", "Zürich", "Bern", "K\ufffdln"]
     assert "row 6 had bytes that are not utf-8" in notes
-    with pytest.raises(ValueError, match=r"not valid utf-8 \(see row 6\).*mixes encodings"):
-        read(CLEAN.encode(encoding) + BODY.encode("cp1252") * 5)
+    with pytest.raises(ValueError, match=r"not valid utf-8.* \(see row 6\).*mix encodings"):
+        read(CLEAN.encode(encoding) + BODY.encode("cp1252") * 5, encoding=given)
 
 
 WORDS = {

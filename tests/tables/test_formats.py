@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from shiftmatch.tables.formats import matrices
-from shiftmatch.tables.formats.isolated import load_isolated
+from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions
 from shiftmatch.tables.reading import read_table
@@ -142,7 +142,7 @@ def test_mat_7_3_with_cells_a_sparse_matrix_one_row_and_a_link(tmp_path):
         file.create_dataset("y", data=labels, dtype=h5py.ref_dtype)
     with (tmp_path / "a.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
-    found = load_isolated(tmp_path / "a.mat", "a.mat")
+    found = load_matlab(tmp_path / "a.mat", "a.mat")
     assert (set(found), found["y"].tolist()) == ({"S", "row", "y"}, ["yes", "n", "yes"])
     np.testing.assert_array_equal(found["S"].toarray(), X)
     assert found["row"].tolist() == X[:1].tolist()

@@ -43,7 +43,7 @@ def write_strict(path, formula=False):
             book.writestr(name, text.replace(usual, b"purl.oclc.org/ooxml/spreadsheetml"))
 
 
-def write_xls(path, formula=False):
+def write_xls(path):
     book = xlwt.Workbook()
     hidden, sheet = book.add_sheet("old"), book.add_sheet("data")
     hidden.visibility = 1
@@ -54,24 +54,20 @@ def write_xls(path, formula=False):
         for column, value in enumerate(ROW, 2):
             sheet.write(row, column, value, xlwt.easyxf(num_format_str=STYLES[column - 1]))
     sheet.write(3, 6, 1.234)
-    if formula:
-        sheet.write(4, 6, xlwt.Formula("1/0"))
-    else:
-        sheet.row(4).set_cell_error(6, "#DIV/0!")
+    sheet.row(4).set_cell_error(6, "#DIV/0!")
     book.save(path)
 
 
-def write_ods(path, formula=False):
-    def cell(kind, value, more=""):
+def write_ods(path):
+    def cell(kind, value):
         key = "value" if kind == "float" else f"{kind}-value"
-        return f'<table:table-cell office:value-type="{kind}" office:{key}="{value}"{more}/>'
+        return f'<table:table-cell office:value-type="{kind}" office:{key}="{value}"/>'
 
     same = cell("date", "2024-01-31") + cell("time", "PT03H04M05S") + cell("time", "PT36H00M00S")
     same += cell("boolean", "true")
-    last = '<table:table-cell table:formula="of:=1/0"/>' if formula else cell("string", "#DIV/0!")
     rows = ["", "", "".join(cell("string", name) for name in NAMES)]
-    rows += [cell("string", "A", ' table:number-rows-spanned="2"') + same + cell("float", 1.234)]
-    rows += ["<table:covered-table-cell/>" + same + last]
+    rows += [cell("string", "A") + same + cell("float", 1.234)]
+    rows += [cell("string", "A") + same + cell("string", "#DIV/0!")]
     body = "".join(f"<table:table-row><table:table-cell/>{row}</table:table-row>" for row in rows)
     spaces = (
         f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
@@ -100,7 +96,7 @@ def test_the_cells_of_a_table_that_starts_at_b3(tmp_path, write):
     assert numbers == [11_045, 129_600, 1, 1.234]
 
 
-@each_kind
+@pytest.mark.parametrize("write", [write_xlsx, write_strict])
 def test_a_formula_without_its_result(tmp_path, write):
     write(tmp_path / "book", formula=True)
     with pytest.raises(ValueError, match="cell G5 has a formula without its result"):

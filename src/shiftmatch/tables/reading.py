@@ -16,11 +16,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shiftmatch.tables.formats.archives import is_columnar, is_npz, unpack
+from shiftmatch.tables.formats.archives import arrow_format, unpack
 from shiftmatch.tables.formats.columnar import read_columnar
 from shiftmatch.tables.formats.decoding import read_lines
 from shiftmatch.tables.formats.delimited import read_delimited
-from shiftmatch.tables.formats.isolated import load_isolated
+from shiftmatch.tables.formats.matlab import load_matlab
 from shiftmatch.tables.formats.matrices import load_numpy, matrix_tables, read_svmlight
 from shiftmatch.tables.formats.records import read_records
 from shiftmatch.tables.formats.typed import frame_table
@@ -30,9 +30,11 @@ from shiftmatch.tables.table import Table
 
 _SVMLIGHT_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*")
 _JSON = re.compile(r'((#|//|```).*\n)*\s*(\[\s*)?\{\s*("|\}\s*[{,])')
+_NPZ = re.compile(rb"(?s)PK\x03\x04.{26}[^/]*?\.npy")  # the name of its first member
 _LAYOUT_OPTIONS = ("delimiter", "header", "names", "skip_rows")
 _UNSUPPORTED = {
     rb"%PDF": "a PDF document",
+    rb"FEA1\0": "a Feather file of version 1",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
@@ -74,7 +76,7 @@ def read_chunks(
         except BaseException as error:  # on damage, the libraries raise errors of every type
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                 raise
-            if isinstance(error, ValueError) and (origin in str(error) or "--" in str(error)):
+            if type(error) is ValueError and (origin in str(error) or "--" in str(error)):
                 raise
             if isinstance(error, MemoryError | PermissionError):
                 raise
@@ -157,16 +159,16 @@ def _seekable(path: Path, scratch: Callable[[], Path]) -> Path:
 def _read_format(
     path: Path, part: str, origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
-    if not part and (path.is_dir() or is_columnar(path)):
+    if not part and (path.is_dir() or arrow_format(path)):
         return read_columnar(path, origin, options)
     with path.open("rb") as file:
-        start = file.read(128)
-    if start.startswith(b"\x93NUMPY") or (start.startswith(b"PK\3\4") and is_npz(path)):
+        start = file.read(512)
+    if start.startswith(b"\x93NUMPY") or _NPZ.match(start):
         return matrix_tables(load_numpy(path, origin), part, origin, options, notes)
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return read_workbook(path, part, origin, options, notes)
-    if start.startswith(b"MATLAB") and start[126:] in (b"IM", b"MI"):
-        return matrix_tables(load_isolated(path, origin), part, origin, options, notes)
+    if start.startswith(b"MATLAB") and start[126:128] in (b"IM", b"MI"):
+        return matrix_tables(load_matlab(path, origin), part, origin, options, notes)
     if part:
         raise ValueError(f"{origin}: there is no sheet, member or variable {quoted(part)}.")
     for kind in (kind for magic, kind in _UNSUPPORTED.items() if re.match(magic, start)):

@@ -1,10 +1,11 @@
-"""From compressed files, archives and folders to the file that holds the table."""
+"""From compressed files, archives and folders to the files that hold the table."""
 
 import re
 import shutil
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -13,8 +14,8 @@ from xopen import xopen
 
 from shiftmatch.tables.options import listed
 
-_ANY_SIZE, _LARGEST_RATIO, _LAYERS = 1 << 28, 200, 4
-_WORKBOOK = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
+_ANY_SIZE, _LARGEST_RATIO = 1 << 28, 200
+_ONE_TABLE = re.compile(r"xl/workbook\.(xml|bin)|META-INF/manifest\.xml|[^/]*\.npy")
 _HIDDEN = re.compile(r"(^|/)(\.|_[^/=.]*(/|$))")  # such as .crc files, _SUCCESS and __MACOSX
 
 
@@ -29,57 +30,39 @@ def decompressed(path: Path) -> Iterator[Any]:
 
 
 def unpack(path: Path, part: str, origin: str, scratch: Callable[[], Path]) -> tuple[Path, str]:
-    """Return a table's file or Parquet folder, and the rest of ``part``. Text stays compressed."""
+    """Return a table's file or its folder of parts, and the rest of ``part``."""
+    if path.is_dir():
+        return _member(path, part, origin, is_archive=False)
     limit = max(_ANY_SIZE, _LARGEST_RATIO * path.stat().st_size)
-    too_large = ValueError(f"{origin} unpacks to over {limit >> 20:,} MB, the limit for its size.")
-    for layer in range(_LAYERS):
-        if path.is_dir():
-            path, part = _member(path, part, origin, is_archive=layer > 0)
-        if path.is_dir():
-            return path, part
-        with decompressed(path) as stream, path.open("rb") as file:
-            is_compressed = (start := stream.read(512)) != file.read(512)
-            if is_compressed and stream.seek(limit) and stream.read(1):
-                raise too_large
-            if is_compressed and b"\0" in start:
-                stream.seek(0)
-                with (path := scratch()).open("wb") as copy:
-                    shutil.copyfileobj(stream, copy)
-            elif start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start:
-                with tarfile.open(path) as tar:
-                    if sum(member.size for member in tar) > limit:
-                        raise too_large
-                    files = (member for member in tar if member.isfile())
-                    tar.extractall(path := scratch(), files, filter="data")
-            elif start.startswith(b"PK\3\4"):
-                with ZipFile(path) as archive:
-                    if any(member.flag_bits & 1 for member in archive.filelist):
-                        raise ValueError(f"{origin} is password-protected. Unpack it first.")
-                    if sum(member.file_size for member in archive.filelist) > limit:
-                        raise too_large
-                    if _WORKBOOK.intersection(archive.namelist()) or is_npz(path):
-                        return path, part
-                    archive.extractall(path := scratch())
-            else:
-                return path, part
-    raise ValueError(f"{origin} has too many archives within archives. Unpack it first.")
+    with decompressed(path) as stream:
+        start = stream.read(512)
+        size = stream.seek(limit) and limit + len(stream.read(1))
+    kind = "tar" if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start else None
+    if kind:
+        with tarfile.open(path) as tar:
+            size = size if size > limit else sum(member.size for member in tar)
+    elif start.startswith(b"PK\3\4"):
+        with ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.filelist)
+            kind = None if any(map(_ONE_TABLE.fullmatch, archive.namelist())) else "zip"
+    if size > limit:
+        raise ValueError(f"{origin} unpacks to over {limit >> 20:,} MB, the limit for its size.")
+    if kind is None:
+        return path, part
+    shutil.unpack_archive(path, folder := scratch(), kind, filter="data" if kind == "tar" else None)
+    return _member(folder, part, origin, is_archive=True)
 
 
 def files_in(folder: Path) -> list[str]:
     """Return the names in natural order, with part-2 before part-10."""
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    shown = (name for name in names if not _HIDDEN.search(name))
-    return sorted(shown, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    names = filterfalse(_HIDDEN.search, (path.relative_to(folder).as_posix() for path in paths))
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
 
 
-def is_npz(path: Path) -> bool:
-    with ZipFile(path) as archive:
-        return all(name.endswith(".npy") for name in archive.namelist())
-
-
-def is_columnar(path: Path) -> bool:
+def arrow_format(path: Path) -> str | None:
     with path.open("rb") as file:
-        return bool(re.match(rb"PAR[1E]\x15|ARROW1\0|FEA1\0|\xff{4}", file.read(8)))
+        return {b"PAR1\x15": "parquet", b"ARROW": "ipc"}.get(file.read(5))
 
 
 def _member(folder: Path, part: str, origin: str, is_archive: bool) -> tuple[Path, str]:
@@ -92,7 +75,7 @@ def _member(folder: Path, part: str, origin: str, is_archive: bool) -> tuple[Pat
         return folder / names[0], part
     # An archive may as well hold train.parquet and test.parquet, but parts have numbers.
     parts = (name for name in names if not is_archive or re.search(r"\d", Path(name).stem))
-    if not part and 0 < len(names) == sum(is_columnar(folder / name) for name in parts):
+    if not part and 0 < len(names) == sum(bool(arrow_format(folder / name)) for name in parts):
         return folder, part
     kind, start = ("an archive", "FILE:") if is_archive else ("a folder", "FOLDER/")
     holds = f"{listed(names)}. Name one, as in {start}{names[0]}" if names else "no files."

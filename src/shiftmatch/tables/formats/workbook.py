@@ -11,9 +11,9 @@ import pyarrow as pa
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from shiftmatch.tables import cells
+from shiftmatch.tables.formats.formulas import NO_RESULT, with_formulas_marked
 from shiftmatch.tables.formats.grid import grid_tables
 from shiftmatch.tables.formats.header import expected_keys
-from shiftmatch.tables.formats.markup import NO_RESULT, merged_in_ods, with_formulas_marked
 from shiftmatch.tables.formats.rows import LISTS, Grid
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.tables.table import Table
@@ -25,15 +25,13 @@ def read_workbook(
     path: Path, part: str, origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
     try:
-        with load_workbook(with_formulas_marked(path, origin)) as book:
+        with load_workbook(with_formulas_marked(path)) as book:
             sheet: Any = book.get_sheet_by_name(_choose_sheet(book, part, origin, options, notes))
     except CalamineError as error:
         is_vast = "limit" in str(error)
         cause = "has a cell far from the others" if is_vast else "is damaged or password-protected"
         raise ValueError(f"{origin} {cause} ({error}).") from None
-    known = sheet.merged_cell_ranges
-    merged = merged_in_ods(path, sheet.name) if known is None else known
-    rows = islice(_rows(sheet, merged), options.skip_rows, None)
+    rows = islice(_rows(sheet), options.skip_rows, None)
     batches = iter(lambda: dict(islice(rows, _BATCH_ROWS)), {})
     grids = (Grid.of([*batch], pa.array([*batch.values()], LISTS)) for batch in batches)
     for table in grid_tables(grids, origin, replace(options, pad_rows=True), notes, ragged=True):
@@ -73,10 +71,10 @@ def _choose_sheet(book: Any, name: str, origin: str, options: ReadOptions, notes
     return (best or shown or titles)[0]
 
 
-def _rows(sheet: Any, merged: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     """calamine's rows begin at the sheet's first row, but at its first column in use."""
     spans: dict[int, dict[int, int]] = {}  # of cells merged downwards: first row, column, last row
-    for (top, left), (bottom, _) in merged if sheet.start else ():
+    for (top, left), (bottom, _) in (sheet.start and sheet.merged_cell_ranges) or ():
         spans.setdefault(top, {})[left - sheet.start[1]] = bottom
     carried: dict[int, tuple[str, int]] = {}
     for index, row in enumerate(sheet.iter_rows()):

@@ -1,4 +1,4 @@
-"""MAT and Feather 1, whose readers crash on a damaged file and so get a process of their own."""
+"""MAT files. SciPy's reader can crash on a damaged file, so it runs in a process of its own."""
 
 import pickle
 import subprocess
@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 
 
-def load_isolated(path: Path, origin: str) -> Any:
-    """Return a MAT file's numeric, sparse and text variables, or a Feather file's table."""
+def load_matlab(path: Path, origin: str) -> dict[str, Any]:
+    """Return the file's numeric, sparse and text variables."""
     result = subprocess.run([sys.executable, "-P", __file__, path], capture_output=True)
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ValueError(f"{origin} is damaged or incomplete ({cause or 'the reader crashed'}).")
-    return pickle.loads(result.stdout)  # what _load returned, not the file's own bytes
+    return pickle.loads(result.stdout)  # the variables, not the file's own bytes
 
 
 def _variables(path: str) -> Iterator[tuple[str, Any]]:
@@ -46,14 +46,5 @@ def _variables(path: str) -> Iterator[tuple[str, Any]]:
                 yield name, value
 
 
-def _load(path: str) -> Any:
-    with open(path, "rb") as file:
-        if file.read(4) != b"FEA1":
-            return dict(_variables(path))
-    from pyarrow import OSFile, feather
-
-    return feather.read_table(OSFile(path))
-
-
 if __name__ == "__main__":
-    pickle.dump(_load(sys.argv[1]), sys.stdout.buffer)
+    pickle.dump(dict(_variables(sys.argv[1])), sys.stdout.buffer)
