@@ -87,6 +87,13 @@ def test_a_far_origin_and_another_unit_change_nothing():
     assert moved.cost == pytest.approx(1e4 * sinkhorn(X, Y).cost, rel=1e-3)
 
 
+def test_moving_a_sample_moves_the_map_and_no_more():
+    near, far = (sinkhorn(np.float32(X), np.float32(Y + offset)) for offset in (0, 1e4))
+    assert far.epsilon == pytest.approx(near.epsilon, rel=1e-3)
+    rows = np.float32(X)
+    np.testing.assert_allclose(far.transform(rows) - 1e4, near.transform(rows), atol=0.01)
+
+
 def test_threads_do_not_change_a_bit(either_way):
     rows = np.random.default_rng(1).standard_normal((2, 2500, 4), np.float32)
     potentials = []

@@ -21,8 +21,8 @@ from shiftmatch.base.validation import (
 from shiftmatch.discrepancy.scaling import Scaling
 from shiftmatch.kernels.engine import soft_minima
 
-_DEFAULT_EPSILON = 0.05  # of the mean cost
-_HOTTEST = 0.1  # of the mean cost of the centred rows
+_DEFAULT_EPSILON = 0.05  # of the mean cost of the centred rows
+_HOTTEST = 0.1  # likewise
 _COOLING = 0.9  # halving outruns the potentials, and saves few iterations
 
 
@@ -51,13 +51,15 @@ class Transport:
     epsilon: float
     n_iter: int
     converged: bool
-    _target: Array = field(repr=False)
-    _offsets: Array = field(repr=False)  # v + ε ln b
+    _means: tuple[Array, Array] = field(repr=False)
+    _target: Array = field(repr=False)  # centred
+    _offsets: Array = field(repr=False)  # v + ε ln b, for centred rows
 
     def transform(self, X: RowsLike) -> Array:
         """Move rows, seen or new, to the mean of the rows of Y that the plan sends them to."""
-        rows, Y = _check_dense(X, self._target)
-        return soft_minima(rows, Y, self._offsets, self.epsilon, Y)[1].astype(rows.dtype)
+        rows, y = _check_dense(X, self._target)
+        sent = soft_minima(_centred(rows, self._means[0]), y, self._offsets, self.epsilon, y)[1]
+        return (sent + self._means[1]).astype(rows.dtype)
 
 
 def sinkhorn(
@@ -81,7 +83,8 @@ def sinkhorn(
         Dense rows. If both are float32, so is the computation.
     epsilon : float, optional
         The weight of the entropy, in units of the cost, as POT's ``reg``. By default a twentieth of
-        the mean cost. A smaller one blurs less, and takes more iterations.
+        the mean cost between the centred samples, so that moving either changes no plan. A smaller
+        one blurs less, and takes more iterations.
     max_iter : int, default 1000
     tol : float, default 1e-3
         The marginal error to stop at. With 0, all ``max_iter`` iterations are run.
@@ -100,8 +103,7 @@ def sinkhorn(
     max_iter, tol = check_count(max_iter, "max_iter"), check_number(tol, "tol")
     (mean_x, variances_x), (mean_y, variances_y) = column_moments(X, a), column_moments(Y, b)
     spread, offset = float(variances_x.sum() + variances_y.sum()), mean_y - mean_x
-    mean_cost = spread + float(offset @ offset)
-    epsilon = _check_epsilon(epsilon, mean_cost, X.dtype)
+    epsilon = _check_epsilon(epsilon, spread, X.dtype)
 
     # Moving a sample changes the potentials but not the plan, and centred rows round far less.
     x, y = _centred(X, mean_x), _centred(Y, mean_y)
@@ -118,13 +120,14 @@ def sinkhorn(
         )
 
     squares = np.einsum("ij,ij->i", y, y)[:, None]
-    means = soft_minima(x, y, v + epsilon * problem.log_b, epsilon, np.hstack([y, squares]))[1]
+    offsets = v + epsilon * problem.log_b
+    means = soft_minima(x, y, offsets, epsilon, np.hstack([y, squares]))[1]
     costs = np.einsum("ij,ij->i", x, x - 2 * means[:, :-1]) + means[:, -1]
     cost = a @ costs + 2 * (a @ means[:, :-1]) @ offset + offset @ offset
     u, v = u - 2 * (x @ offset) + offset @ offset / 2, v + 2 * (y @ offset) + offset @ offset / 2
-    offsets = v + epsilon * problem.log_b
+    cost = max(float(cost), 0.0)
     return Transport(
-        (u, v), max(float(cost), 0.0), error, epsilon, n_iter, error <= tol, Y, offsets
+        (u, v), cost, error, epsilon, n_iter, error <= tol, (mean_x, mean_y), y, offsets
     )
 
 
