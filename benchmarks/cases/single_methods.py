@@ -11,21 +11,24 @@ from shiftmatch.datasets import make_shifted
 
 from .case import Case, Peer
 
-# Ours, and skada's name and settings, given our fitted model. RuLSIF's nearest there is KLIEP.
+# Ours, and skada's name and settings, given the task. RuLSIF's nearest there is KLIEP.
 _METHODS = {
     "coral": ("CORAL", {}, "CORALAdapter", lambda _: {}),
     "subspace": (
         "SubspaceAlignment",
         {},
         "SubspaceAlignmentAdapter",
-        lambda model: {"n_components": model.n_components},
+        lambda _: {"n_components": 30},
     ),
     "linear-ot": ("OptimalTransport", {}, "LinearOTMappingAdapter", lambda _: {}),
     "entropic-ot": (
         "OptimalTransport",
         {"method": "entropic"},
         "EntropicOTMappingAdapter",
-        lambda model: {"reg_e": model.epsilon_, "tol": 0.01 / len(model.target_) ** 0.5},
+        lambda task: {
+            "reg_e": 0.02 * (task.X_source.var(axis=0) + task.X_target.var(axis=0)).sum(),
+            "tol": 0.01 / len(task.X_target) ** 0.5,
+        },
     ),
     "importance": ("ImportanceWeighted", {}, "DiscriminatorReweightAdapter", lambda _: {}),
     "rulsif": (
@@ -60,13 +63,11 @@ class SingleMethod(Case):
             kept = np.flatnonzero(np.random.default_rng(0).random(3 * n) < chances)[:n]
             self.task = replace(same, X_target=same.X_target[kept], y_target=same.y_target[kept])
 
-    def _fit(self):
+    def run(self):
         name, settings, *_ = _METHODS[self.method]
         model = getattr(shiftmatch, name)(LogisticRegression(max_iter=1000), **settings)
-        return model.fit(self.task.X_source, self.task.y_source, X_target=self.task.X_target)
-
-    def run(self):
-        return self._fit().predict(self.task.X_target)
+        model.fit(self.task.X_source, self.task.y_source, X_target=self.task.X_target)
+        return model.predict(self.task.X_target)
 
     def peers(self):
         *_, name, settings_for = _METHODS[self.method]
@@ -74,7 +75,7 @@ class SingleMethod(Case):
         def prepare(_):
             import skada
 
-            (X, y, domain), settings = self.task.stacked(), settings_for(self._fit())
+            (X, y, domain), settings = self.task.stacked(), settings_for(self.task)
             y = np.where(domain < 0, -1, y)
 
             @config_context(enable_metadata_routing=True)

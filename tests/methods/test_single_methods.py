@@ -89,10 +89,12 @@ def test_linear_transport_is_pots_and_moves_rows_less_than_coral():
     assert np.sum((rows - Xs) ** 2) < np.sum((moved(CORAL(shrinkage=0)) - Xs) ** 2)
 
 
-def test_entropic_transport_is_pots_barycentric_map():
-    model = OptimalTransport(method="entropic", epsilon=0.1)
+@pytest.mark.parametrize("shrinkage", ["auto", 0])
+def test_entropic_transport_is_pots_barycentric_map(shrinkage):
+    model = OptimalTransport(method="entropic", epsilon=0.1, shrinkage=shrinkage)
     rows = moved(model)
-    plan = ot.sinkhorn([], [], ot.dist(Xs, Xt), model.epsilon_, method="sinkhorn_log")
+    source, target = ((X - X.mean(axis=0)) / X.std(axis=0) if shrinkage else X for X in (Xs, Xt))
+    plan = ot.sinkhorn([], [], ot.dist(source, target), model.epsilon_, method="sinkhorn_log")
     assert np.abs(rows - len(Xs) * plan @ Xt).mean() < 0.02 * Xt.std()
 
 
@@ -217,7 +219,7 @@ def test_domains_named_either_way_and_in_a_search(model):
         (OptimalTransport(method="exact"), np.asarray, "method"),
         (OptimalTransport(epsilon=0), np.asarray, "epsilon"),
         (SubspaceAlignment(n_components=0), np.asarray, "n_components"),
-        (SubspaceAlignment(), np.ones_like, "do not vary"),
+        (SubspaceAlignment(n_components=3), np.ones_like, "do not vary"),
         (ImportanceWeighted(relative=1), np.asarray, "under 1"),
         (ImportanceWeighted(classifier=LinearSVC()), np.asarray, "predict_proba"),
         (LabelShift(n_folds=1), np.asarray, "n_folds"),

@@ -16,6 +16,7 @@ from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, s
 from shiftmatch.discrepancy.weights import check_max_weight
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.gaussian import resolve_gamma
+from shiftmatch.methods.frozen import refuse_frozen
 from shiftmatch.svm.kernel import WeightedSVC
 
 # Without a ridge the problem is ill-conditioned. A small one is best factorised; a larger one
@@ -72,6 +73,7 @@ class KMM(WrapperClassifier):
         check_number(self.ridge, "ridge")
         if self.gamma is not None:
             check_number(self.gamma, "gamma", above=True)
+        refuse_frozen(self, self._template(), "to weighted rows")
         used = domains.sample_weight > 0
         weights = domains.sample_weight[used]
         if domains.X_unlabeled is not None:

@@ -8,18 +8,24 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.base.calibration import calibrate, decision_values
 from shiftmatch.base.domains import Domains, source_mask
 from shiftmatch.base.given import take_given
 from shiftmatch.base.outcomes import deal_folds
-from shiftmatch.base.types import Array, RowsLike
+from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_choice, check_count
-from shiftmatch.base.wrapped import Weighting, ask_scores, check_same_kind, fit_clone
+from shiftmatch.base.wrapped import Weighting, ask, ask_scores, check_same_kind, fit_clone
 from shiftmatch.base.wrapper import WrapperClassifier
+from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.methods.encoded import encoded_domains
+from shiftmatch.methods.evidence import Samples, belief_in_means
+from shiftmatch.methods.explained import explained_part
 
 _SETTLED, _MOST_ROUNDS = 1e-6, 10_000
 _LEAST_SHARE = 1e-12
+_EXPLAINED_POWER = 4  # a drift that mimics half a change of shares misleads the estimate wholly
 
 
 class LabelShift(WrapperClassifier):
@@ -27,6 +33,10 @@ class LabelShift(WrapperClassifier):
 
     ``estimator`` gets X as given. Its scores are first calibrated on held-out source rows, so it
     needs no ``predict_proba``. It may be a ``FrozenEstimator`` that has not seen X.
+
+    q moves from p towards the estimate as far as the scores have changed by more than sampling
+    error, and as a change of shares explains the change of the features. Where it does not move,
+    the predictions are the estimator's own.
 
     Parameters
     ----------
@@ -63,6 +73,9 @@ class LabelShift(WrapperClassifier):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each row's class. Without ``sample_domain``, the rows are target rows."""
+        check_is_fitted(self)
+        if np.array_equal(self.source_shares_, self.target_shares_):
+            return ask(self.estimator_, "predict", self._new_features(X, sample_domain))
         codes = self._logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
@@ -80,6 +93,7 @@ class LabelShift(WrapperClassifier):
 
     def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
         super()._fit_estimator(domains, weighting)
+        self.classes_ = np.sort(self.classes_)
         used, k = weighting.used, len(self.classes_)
         if len(unknown := np.setdiff1d(domains.y[used], self.classes_)):
             raise ValueError(f"y has classes that estimator lacks: {unknown[:10].tolist()}.")
@@ -89,32 +103,57 @@ class LabelShift(WrapperClassifier):
         )
         self.source_shares_ = self.target_shares_ = np.bincount(codes, weights, k) / weights.sum()
         self.slopes_, self.offsets_ = np.ones(k), np.zeros(k)
-        if not domains.n_unlabeled:
-            return
-        scores, judged = self._held_out_scores(take_given(domains.X_given, used), codes, weights)
-        codes, weights = codes[judged], weights[judged]
-        self.slopes_, self.offsets_ = calibrate(scores, codes, weights, by_class=True)
-        asked = ask_scores(self.estimator_, domains.X_unlabeled_given, self.classes_)
-        source, target = (
-            special.softmax(self.slopes_ * each + self.offsets_, axis=1) for each in (scores, asked)
-        )
-        if self.method == "em":
-            self.source_shares_ = np.average(source, axis=0, weights=weights)
-            self.target_shares_ = _likeliest_shares(target, self.source_shares_)
-        else:
-            self.target_shares_ = _unmixed_shares(source, codes, weights, target)
+        if domains.n_unlabeled:
+            self._fit_shares(domains, used, codes, weights)
 
-    def _held_out_scores(self, X: Any, codes: Array, weights: Array) -> tuple[Array, Array]:
+    def _fit_shares(self, domains: Domains, used: Array, codes: Array, weights: Array) -> None:
+        X, X_target = take_given(domains.X_given, used), domains.X_unlabeled_given
+        scores, judged, theirs = self._held_out_scores(X, codes, weights, X_target)
+        held = codes[judged], weights[judged]
+        self.slopes_, self.offsets_ = plain = calibrate(scores, *held, by_class=False)
+        sides = (self._proba(scores), held[1]), (self._proba(theirs), None)
+        if not (belief := belief_in_means(Samples.of(*sides)).max()):
+            return
+        self.slopes_, self.offsets_ = by_class = calibrate(scores, *held, by_class=True)
+        source = self._proba(scores)
+        asked = ask_scores(self.estimator_, X_target, self.classes_)
+        prior = self.source_shares_
+        if self.method == "em":
+            prior = np.average(source, axis=0, weights=held[1])
+            shares = _likeliest_shares(self._proba(asked), prior)
+        else:
+            shares = _unmixed_shares(source, *held, self._proba(asked))
+        old, new = encoded_domains(domains, used)
+        with single_threaded_blas():
+            belief *= explained_part(old, codes, weights, new, shares) ** _EXPLAINED_POWER
+        self.source_shares_, self.target_shares_ = prior, prior + belief * (shares - prior)
+        self.slopes_, self.offsets_ = (1 - belief) * np.array(plain) + belief * np.array(by_class)
+
+    def _proba(self, scores: Array) -> Array:
+        return special.softmax(self.slopes_ * scores + self.offsets_, axis=1)
+
+    def _held_out_scores(
+        self, X: Given, codes: Array, weights: Array, X_target: Given
+    ) -> tuple[Array, Array, Array]:
+        """Return the scores of held-out rows, which rows those are, and the target's scores.
+
+        Each fold's model scores a part of the target, so that both domains are scored alike.
+        """
         folds = deal_folds(codes, self.n_folds)
         if folds.max() < 0:
             raise ValueError("LabelShift needs two labelled rows of a class, to hold one out.")
-        scores = np.empty((len(codes), len(self.classes_)))
-        for held in (folds == fold for fold in np.unique(folds[folds >= 0])):
+        scores, theirs = np.empty((len(codes), len(self.classes_))), []
+        numbers = np.unique(folds[folds >= 0])
+        turns = np.resize(numbers, X_target.shape[0])
+        for fold in numbers:
+            held = folds == fold
             rest = Weighting.unless_ones(~held, weights[~held])
             labels = self.classes_[codes[~held]]
             model = fit_clone(self._template(), take_given(X, ~held), labels, rest.weights)
             scores[held] = ask_scores(model, take_given(X, held), self.classes_)
-        return scores[folds >= 0], folds >= 0
+            if fold in turns:
+                theirs.append(ask_scores(model, take_given(X_target, turns == fold), self.classes_))
+        return scores[folds >= 0], folds >= 0, np.vstack(theirs)
 
     def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
         given = self._new_features(X, sample_domain)
@@ -136,7 +175,7 @@ def _likeliest_shares(proba: Array, prior: Array) -> Array:
         if np.abs(shares - before).sum() < _SETTLED:
             return shares
     message = "The class shares did not settle, as the estimator hardly tells the classes apart."
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warnings.warn(message, ConvergenceWarning, stacklevel=6)
     return shares
 
 

@@ -1,19 +1,22 @@
 """What the adapters that change the features share."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from shiftmatch.base.domains import Domains, check_sample_domain
-from shiftmatch.base.types import Array, Rows, RowsLike
+from shiftmatch.base.rows import take_rows
+from shiftmatch.base.types import Array, Given, Rows, RowsLike
 from shiftmatch.base.validation import check_magnitude
+from shiftmatch.base.wrapped import Weighting, fit_clone
 from shiftmatch.base.wrapper import Wrapper, WrapperOfEither
+from shiftmatch.methods.evidence import Weighted
+from shiftmatch.methods.frozen import holds_frozen
 from shiftmatch.svm.kernel import WeightedSVC
-
-# Rows, and their weights or None
-Weighted = tuple[Rows, Array | None]
 
 
 class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
@@ -23,7 +26,7 @@ class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the adapted features. Without ``sample_domain``, the rows are target rows."""
-        return self._new_features(X, sample_domain)
+        return Wrapper._new_features(self, X, sample_domain)
 
     def fit_transform(
         self,
@@ -37,26 +40,75 @@ class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
     ) -> Array:
         """Fit, and adapt X. As in ``fit``, its rows are source rows without ``sample_domain``."""
         self.fit(X, y, sample_weight, sample_domain=sample_domain, X_target=X_target)
-        return self._new_features(X, check_sample_domain(sample_domain, len(np.asarray(y))))
+        ids = check_sample_domain(sample_domain, len(np.asarray(y)))
+        return Wrapper._new_features(self, X, ids)
 
     def _default_estimator(self) -> WeightedSVC:
         return WeightedSVC()
 
 
 class SourceMover(Mapper, WrapperOfEither):
-    """Moves the source's rows onto the target, whose own rows stay as they are."""
+    """Moves the source's rows onto the target, or for a frozen model the target's onto the source.
+
+    The other domain's rows stay as they are.
+    """
+
+    moves_target_: bool
+
+    def fit_adapter(self, domains: Domains) -> Weighting:
+        """Find the map, without fitting ``estimator``."""
+        self.moves_target_ = holds_frozen(self._template())
+        self._fit_map(*both_domains(domains))
+        return Weighting.as_given(domains.sample_weight)
 
     def map_rows(self, rows: Rows, in_source: Array) -> Array:
-        """Return the rows, with those of the source moved."""
-        if in_source.all():
+        """Return the rows, with those of one domain moved."""
+        moves = in_source != self.moves_target_
+        if moves.all():
             return self._move(self._dense(rows)).astype(rows.dtype, copy=False)
         moved = np.array(self._dense(rows))
-        if in_source.any():
-            moved[in_source] = self._move(moved[in_source])
+        if moves.any():
+            moved[moves] = self._move(moved[moves])
         return moved
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Return the names of the columns of ``transform``."""
+        mixin = OneToOneFeatureMixin if self._keeps_columns() else ClassNamePrefixFeaturesOutMixin
+        return mixin.get_feature_names_out(self, input_features)
+
+    def _fit_map(self, source: Weighted, target: Weighted) -> None:
+        raise NotImplementedError
 
     def _move(self, rows: Array) -> Array:
         raise NotImplementedError
+
+    def _directed(self, pair: Any) -> Any:
+        """Given something of the source and of the target, put first that of the one that moves."""
+        return pair[::-1] if self.moves_target_ else pair
+
+    def _keeps_columns(self) -> bool:
+        return True
+
+    def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
+        used, template = weighting.used, self._template()
+        rows = self.map_rows(take_rows(domains.X, used), ~domains.in_target[used])
+        features = self._named(rows, template)
+        self.estimator_ = fit_clone(template, features, domains.y[used], weighting.weights)
+
+    def _new_features(self, X: RowsLike, sample_domain: ArrayLike | None) -> Given:
+        return self._named(super()._new_features(X, sample_domain), self.estimator_)
+
+    def _named(self, rows: Rows, estimator: Any) -> Given:
+        """Give a frame's names back, unless the estimator has been fitted without any."""
+        names = getattr(self, "feature_names_in_", None)
+        is_bare = getattr(estimator, "n_features_in_", 0) and not hasattr(
+            estimator, "feature_names_in_"
+        )
+        if names is None or is_bare or sparse.issparse(rows) or not self._keeps_columns():
+            return rows
+        import pandas as pd  # it would slow the import for those who pass no frame
+
+        return pd.DataFrame(rows, columns=names, copy=False)
 
     def _dense(self, rows: Rows) -> Array:
         if sparse.issparse(rows):
@@ -65,10 +117,6 @@ class SourceMover(Mapper, WrapperOfEither):
                 "them first, as by TruncatedSVD, or use SubspaceAlignment."
             )
         return rows
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_features_in_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """Both domains' means and shrunk covariances, which CORAL and linear transport match."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +11,8 @@ from shiftmatch.base.rows import CACHED_VALUES, row_blocks
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.mapper import Weighted
+from shiftmatch.methods.columns import Columns
+from shiftmatch.methods.evidence import Weighted, belief_in_correlations
 
 MOST_COLUMNS = 5000
 
@@ -27,15 +29,7 @@ class Moments:
     def of(cls, source: Weighted, target: Weighted, shrinkage: Any) -> Self:
         """Each covariance moves towards a multiple of the identity: by default, as far as Ledoit
         and Wolf (2004) find best."""
-        if isinstance(shrinkage, str):
-            check_choice(shrinkage, "shrinkage, if not a number,", ["auto"])
-        else:
-            check_number(shrinkage, "shrinkage", 0, 1)
-        if (width := source[0].shape[1]) > MOST_COLUMNS:
-            raise ValueError(
-                f"A covariance is taken of at most {MOST_COLUMNS:,} columns; X has {width:,}. "
-                "Reduce them first, or use SubspaceAlignment."
-            )
+        width = source[0].shape[1]
         domains = [(X, np.ones(len(X)) if w is None else w) for X, w in (source, target)]
         means, covariances = map(
             np.array, zip(*(mean_and_covariance(*each) for each in domains), strict=True)
@@ -54,6 +48,50 @@ class Moments:
         return cls(means, covariances, spreads)
 
 
+def fit_linear_map(
+    source: Weighted,
+    target: Weighted,
+    shrinkage: Any,
+    backwards: bool,
+    solve: Callable[[Array, Array], Array],
+) -> tuple[Array, Array]:
+    """Return both means, and the matrix that moves the source, or if ``backwards`` the target.
+
+    ``solve`` finds it from two covariances and their units. With "auto", it works on standardised
+    columns, and is mixed with the map of each column alone by the belief in new correlations.
+    """
+    if (width := source[0].shape[1]) > MOST_COLUMNS:
+        raise ValueError(
+            f"A covariance is taken of at most {MOST_COLUMNS:,} columns; X has {width:,}. "
+            "Reduce them first, or use SubspaceAlignment."
+        )
+    order = slice(None, None, -1 if backwards else 1)
+    with blas_for_width(width):
+        if not is_auto(shrinkage):
+            if target is not source and len(target[0]) == 1:
+                raise ValueError("One target row has no covariance. Leave shrinkage at 'auto'.")
+            moments = Moments.of(source, target, shrinkage)
+            return moments.means, solve(moments.covariances[order], moments.spreads)
+        columns = Columns.of(source, target)
+        old, new = columns.scales[order]
+        belief = belief_in_correlations(columns.remainder)
+        matrix = np.diag((1 - belief) * new / old)
+        if belief:
+            moments = Moments.of(source, target, shrinkage)
+            full = solve(moments.covariances[order], np.ones(width))
+            matrix += belief * full * moments.spreads / moments.spreads[:, None]
+    return columns.means, matrix
+
+
+def is_auto(shrinkage: Any) -> bool:
+    """Check ``shrinkage``, and tell whether it is left to the data."""
+    if isinstance(shrinkage, str):
+        check_choice(shrinkage, "shrinkage, if not a number,", ["auto"])
+        return True
+    check_number(shrinkage, "shrinkage", 0, 1)
+    return False
+
+
 def roots(matrix: Array) -> tuple[Array, Array]:
     """Return a covariance's square root, and its inverse in the directions that vary."""
     values, vectors = np.linalg.eigh(matrix)
@@ -65,8 +103,8 @@ def roots(matrix: Array) -> tuple[Array, Array]:
 def move_linearly(rows: Array, means: Array, matrix: Array) -> Array:
     """Centre the rows on the first mean, multiply them, and add the second."""
     with blas_for_width(len(matrix)):
-        moved = (rows - means[0]) @ matrix
-    moved += means[1]
+        moved = rows @ matrix
+    moved += means[1] - means[0] @ matrix  # in this order, the identity changes no bit
     return moved
 
 

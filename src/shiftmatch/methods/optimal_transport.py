@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from shiftmatch.base.domains import Domains
-from shiftmatch.base.rows import column_moments
+from shiftmatch.base.rows import column_moments, spaced_rows
 from shiftmatch.base.types import Array
-from shiftmatch.base.validation import check_choice, check_number
-from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.validation import check_choice, check_count, check_number
 from shiftmatch.discrepancy.transport import sinkhorn
 from shiftmatch.kernels.engine import soft_minima
-from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.mapper import SourceMover, both_domains
-from shiftmatch.methods.moments import Moments, move_linearly, roots
+from shiftmatch.methods.columns import Columns, move_columns
+from shiftmatch.methods.evidence import Weighted, belief_in_correlations, belief_in_shapes
+from shiftmatch.methods.mapper import SourceMover
+from shiftmatch.methods.moments import fit_linear_map, is_auto, move_linearly, roots
 
 _TOLERANCE = 0.01  # of the mass; the sampling error of either domain is larger
 
 
 class OptimalTransport(SourceMover):
     """Fits ``estimator`` on source rows that were moved to the target at least squared distance.
+
+    Around a ``FrozenEstimator``, target rows are moved to the source instead.
 
     Parameters
     ----------
@@ -30,7 +31,10 @@ class OptimalTransport(SourceMover):
         that `sinkhorn`'s plan sends it to (Courty, Flamary, Tuia and Rakotomamonjy, 2017). It can
         bend, and takes time in proportion to source rows times target rows.
     shrinkage : float in [0, 1] or "auto", default="auto"
-        For "linear", as in `CORAL`.
+        For "linear", as in `CORAL`. With "auto", either method corrects each column's mean and
+        spread as `CORAL` does, measures distance on standardised columns, and transports only as
+        far as what is left is more than sampling error. With a number, either transports the rows
+        in the units given, all the way.
     epsilon : float, default=0.02
         For "entropic", the weight of the entropy as a part of the two domains' total variance. A
         larger one is faster, and draws the moved rows towards the target's mean.
@@ -39,18 +43,24 @@ class OptimalTransport(SourceMover):
 
     Attributes
     ----------
-    means_, matrix_ : ndarray or None
-        For "linear", as in `CORAL`.
+    means_, matrix_, moves_target_
+        As in `CORAL`. For "entropic", ``matrix_`` is None.
+    scales_ : ndarray of shape (2, n_features) or None
+        For "entropic", what each domain's centred rows are divided by.
+    belief_ : float or None
+        For "entropic", the part of the way that rows are transported. At 0, the next are None.
     target_, potential_ : ndarray or None
-        For "entropic", the target's rows and their potentials.
+        For "entropic", the rows that others are sent to, and their potentials.
     epsilon_ : float or None
-        For "entropic", ε in units of squared distance.
+        For "entropic", ε in units of squared distance between the scaled rows.
     n_iter_ : int
     estimator_ : estimator
     """
 
     means_: Any
     matrix_: Any
+    scales_: Any
+    belief_: Any
     target_: Any
     potential_: Any
     epsilon_: Any
@@ -70,42 +80,66 @@ class OptimalTransport(SourceMover):
         self.epsilon = epsilon
         self.max_iter = max_iter
 
-    def fit_adapter(self, domains: Domains) -> Weighting:
-        """Find the map, without fitting ``estimator``."""
+    def _fit_map(self, source: Weighted, target: Weighted) -> None:
         check_choice(self.method, "method", ("linear", "entropic"))
         check_number(self.epsilon, "epsilon", above=True)
-        self._dense(domains.X)
-        source, target = both_domains(domains)
-        self.means_ = self.matrix_ = self.target_ = self.potential_ = self.epsilon_ = None
+        check_count(self.max_iter, "max_iter")
+        width = self._dense(source[0]).shape[1]
+        self.matrix_ = self.scales_ = self.belief_ = None
+        self.target_ = self.potential_ = self.epsilon_ = None
         self.n_iter_ = 1
         if self.method == "linear":
-            with blas_for_width(domains.X.shape[1]):
-                self._fit_linear(Moments.of(source, target, self.shrinkage))
-        elif domains.n_unlabeled:
-            self._fit_entropic(domains.X, domains.sample_weight, target[0])
-        return Weighting.as_given(domains.sample_weight)
+            self.means_, self.matrix_ = fit_linear_map(
+                source, target, self.shrinkage, self.moves_target_, _least_move
+            )
+            return
+        if is_auto(self.shrinkage):
+            self.means_, self.scales_, remainder = Columns.of(source, target)
+            belief = belief_in_correlations(remainder)
+            self.belief_ = belief if belief == 1 else max(belief, belief_in_shapes(remainder))
+        else:
+            self.means_, self.scales_ = np.zeros((2, width)), np.ones((2, width))
+            self.belief_ = float(target is not source)
+        if self.belief_:
+            self._fit_plan(*self._directed((source, target)))
 
-    def _fit_linear(self, moments: Moments) -> None:
-        """With Σ = FFᵀ and FₛᵀFₜ = USVᵀ, the map is Fₛ⁻ᵀ U Vᵀ Fₜᵀ.
-
-        The usual formula has fourth powers of the columns' units, which raw tables do not survive.
-        """
-        (source, inverse), (target, _) = map(roots, moments.covariances)
-        spreads = moments.spreads
-        left, _, right = np.linalg.svd(source * (spreads / spreads.max()) ** 2 @ target)
-        self.means_ = moments.means
-        self.matrix_ = inverse @ left @ right @ target * spreads / spreads[:, None]
-
-    def _fit_entropic(self, source: Array, weights: Array, target: Array) -> None:
-        variance = column_moments(source, weights)[1].sum() + column_moments(target)[1].sum()
+    def _fit_plan(self, start: Weighted, end: Weighted) -> None:
+        masses = np.ones(len(end[0])) if end[1] is None else end[1]
+        kept = np.flatnonzero(masses)
+        if self.moves_target_:  # so that the model holds no more rows than the target has
+            kept = spaced_rows(kept, len(start[0]))
+        self.target_, masses = end[0][kept], masses[kept] / masses[kept].mean()
+        X, Y = self._scaled(start[0], self.target_)
+        variance = column_moments(X, start[1])[1].sum() + column_moments(Y, masses)[1].sum()
         epsilon = self.epsilon * variance if variance > 1e-290 else None
-        plan = sinkhorn(source, target, epsilon, self.max_iter, _TOLERANCE, weights=weights)
-        self.target_, self.potential_ = np.array(target), plan.potentials[1]
+        plan = sinkhorn(
+            X, Y, epsilon, self.max_iter, _TOLERANCE, weights=start[1], target_weights=masses
+        )
+        self.potential_ = plan.potentials[1] + plan.epsilon * np.log(masses)
         self.epsilon_, self.n_iter_ = plan.epsilon, plan.n_iter
 
+    def _scaled(self, start: Array, end: Array) -> list[Array]:
+        sides = zip((start, end), *map(self._directed, (self.means_, self.scales_)), strict=True)
+        return [((rows - mean) / scale).astype(rows.dtype) for rows, mean, scale in sides]
+
     def _move(self, rows: Array) -> Array:
+        means = self._directed(self.means_)
         if self.matrix_ is not None:
-            return move_linearly(rows, self.means_, self.matrix_)
+            return move_linearly(rows, means, self.matrix_)
+        scales = self._directed(self.scales_)
+        moved = move_columns(rows, means, scales)
         if self.target_ is None:
-            return rows.copy()
-        return soft_minima(rows, self.target_, self.potential_, self.epsilon_, self.target_)[1]
+            return moved
+        X, Y = self._scaled(rows, self.target_)
+        sent = soft_minima(X, Y, self.potential_, self.epsilon_, Y)[1] * scales[1] + means[1]
+        return (1 - self.belief_) * moved + self.belief_ * sent
+
+
+def _least_move(covariances: Array, spreads: Array) -> Array:
+    """With Σ = FFᵀ and FₛᵀFₜ = USVᵀ, the map is Fₛ⁻ᵀ U Vᵀ Fₜᵀ.
+
+    The usual formula has fourth powers of the columns' units, which raw tables do not survive.
+    """
+    (source, inverse), (target, _) = map(roots, covariances)
+    left, _, right = np.linalg.svd(source * (spreads / spreads.max()) ** 2 @ target)
+    return inverse @ left @ right @ target * spreads / spreads[:, None]

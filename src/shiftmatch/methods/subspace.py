@@ -15,6 +15,7 @@ from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_count
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
+from shiftmatch.methods.frozen import refuse_frozen
 from shiftmatch.methods.mapper import Mapper
 
 MAX_LANDMARKS = 10_000
@@ -46,6 +47,7 @@ class SubspaceMethod(Mapper, WrapperClassifier):
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the components, without fitting ``estimator``."""
         check_count(self.n_components, "n_components")
+        refuse_frozen(self, self._template(), "to new features")
         self._solve(self._measure(self._pool(domains)))
         return Weighting.as_given(domains.sample_weight)
 

@@ -3,74 +3,150 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
+from sklearn.utils import Tags, get_tags
 
-from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import column_moments, take_rows
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import check_count
-from shiftmatch.base.wrapped import Weighting
-from shiftmatch.base.wrapper import WrapperOfEither
+from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.mapper import Mapper, both_domains
+from shiftmatch.methods.columns import Columns, move_columns
+from shiftmatch.methods.evidence import Samples, Weighted, belief_in_correlations, belief_in_means
+from shiftmatch.methods.mapper import SourceMover
 from shiftmatch.methods.moments import mean_and_covariance
 
+_COMPONENTS = 30
+_WIDEST_RATIO = 4  # between the spreads of columns; a wider one is taken for a matter of units
 _COVARIANCE_COLUMNS = 1000  # with more, iterating is faster than forming the covariance
 
 
-class SubspaceAlignment(Mapper, WrapperOfEither):
+class SubspaceAlignment(SourceMover):
     """Subspace alignment (Fernando, Habrard, Sebban and Tuytelaars, 2013).
 
     With each centred domain's principal directions Pₛ and Pₜ, ``estimator`` learns from
-    Xₛ Pₛ Pₛᵀ Pₜ and predicts from Xₜ Pₜ. Sparse rows stay sparse until they are projected.
+    Xₛ Pₛ Pₛᵀ Pₜ and predicts from Xₜ Pₜ. Sparse rows stay sparse until they are projected. A
+    ``FrozenEstimator`` predicts from Xₜ Pₜ Pₜᵀ Pₛ Pₛᵀ plus the source's mean, in its own columns.
 
     Parameters
     ----------
     estimator : classifier or regressor, default=WeightedSVC()
-    n_components : int, default=30
-        Reduced to the number of directions in which a domain varies. With all of them, the method
-        only centres each domain.
+    n_components : int or "auto", default="auto"
+        A number is reduced to that of the directions in which a domain varies. With all of them,
+        the method only centres each domain. "auto" takes 30 if there are more columns than that,
+        and their correlations have changed by more than sampling error; columns in very different
+        units are evened out first. Otherwise, and for a frozen model, it keeps the columns, and
+        corrects their means and spreads as `CORAL` does. Sparse rows are projected if their means
+        have changed.
 
     Attributes
     ----------
-    means_ : ndarray of shape (2, n_features)
-        The source's and the target's.
-    components_, source_components_ : ndarray of shape (n_components, n_features)
-        Pₜᵀ and (Pₛ Pₛᵀ Pₜ)ᵀ.
+    means_, scales_ : ndarray of shape (2, n_features)
+        What each domain's rows are centred on and divided by, with the source first.
+    components_, source_components_ : ndarray of shape (n_components, n_features) or None
+        Pₜᵀ and (Pₛ Pₛᵀ Pₜ)ᵀ, each over its domain's scales. None if nothing is projected.
+    moves_target_ : bool
+        Whether ``estimator`` is frozen.
     estimator_ : estimator
     """
 
-    def __init__(self, estimator: Any = None, n_components: int = 30) -> None:
+    components_: Any
+    source_components_: Any
+
+    def __init__(self, estimator: Any = None, n_components: int | str = "auto") -> None:
         self.estimator = estimator
         self.n_components = n_components
 
-    def fit_adapter(self, domains: Domains) -> Weighting:
-        """Find the components, without fitting ``estimator``."""
-        count = check_count(self.n_components, "n_components")
-        with blas_for_width(domains.X.shape[1]):
-            (source_mean, source), (target_mean, target) = (
-                _principal(*domain, count) for domain in both_domains(domains)
-            )
-        self.means_ = np.array([source_mean, target_mean])
-        self.components_, self.source_components_ = target, target @ source.T @ source
-        return Weighting.as_given(domains.sample_weight)
-
     def map_rows(self, rows: Rows, in_source: Array) -> Array:
         """Project each row as its domain is projected."""
-        points = np.empty((rows.shape[0], len(self.components_)), rows.dtype)
-        sides = (in_source, self.source_components_), (~in_source, self.components_)
-        for mean, (members, components) in zip(self.means_, sides, strict=True):
-            if members.any():
-                points[members] = take_rows(rows, members) @ components.T - components @ mean
-        return points
+        if not self._keeps_columns():
+            points = np.empty((rows.shape[0], len(self.components_)), rows.dtype)
+            sides = (in_source, self.source_components_), (~in_source, self.components_)
+            for mean, (members, components) in zip(self.means_, sides, strict=True):
+                if members.any():
+                    points[members] = take_rows(rows, members) @ components.T - components @ mean
+            return points
+        if sparse.issparse(rows):
+            if self.components_ is None and not np.diff([self.means_, self.scales_], axis=1).any():
+                return rows
+            rows = rows.toarray()
+        return super().map_rows(rows, in_source)
+
+    def _fit_map(self, source: Weighted, target: Weighted) -> None:
+        width = source[0].shape[1]
+        if self.moves_target_ and sparse.issparse(source[0]):
+            raise ValueError(
+                "A FrozenEstimator needs target rows moved in its own columns, which sparse rows "
+                "would fill. Pass dense rows, or the estimator unfrozen."
+            )
+        self.means_, self.scales_ = np.zeros((2, width)), np.ones((2, width))
+        self.components_ = self.source_components_ = None
+        with blas_for_width(width):
+            if not isinstance(self.n_components, str):
+                count = check_count(self.n_components, "n_components")
+                self.means_ = self._align(source, target, count)
+                return
+            check_choice(self.n_components, "n_components, if not a number,", ["auto"])
+            if sparse.issparse(source[0]):
+                belief = belief_in_means(Samples.of(source, target)).max()
+                if belief > 0.5 or not self._takes_sparse():
+                    self.means_ = self._align(source, target, _COMPONENTS)
+                return
+            self.means_, self.scales_, remainder = Columns.of(source, target)
+            # A frozen model cannot learn to do without the directions that a projection drops.
+            may_project = width > _COMPONENTS and not self.moves_target_
+            if may_project and belief_in_correlations(remainder) > 0.5:
+                self.scales_ = _evening(self.scales_)
+                self._align(source, target, _COMPONENTS)
+
+    def _align(self, source: Weighted, target: Weighted, count: int) -> Array:
+        """Find the components, and return the means."""
+        (source_mean, old), (target_mean, new) = (
+            _principal(*domain, scale, count)
+            for domain, scale in zip((source, target), self.scales_, strict=True)
+        )
+        self.source_components_ = new @ old.T @ old / self.scales_[0]
+        self.components_ = new / self.scales_[1]
+        return np.array([source_mean, target_mean])
+
+    def _move(self, rows: Array) -> Array:
+        if self.components_ is None:
+            return move_columns(rows, self._directed(self.means_), self._directed(self.scales_))
+        points = (rows - self.means_[1]) @ self.components_.T
+        return points @ (self.source_components_ * self.scales_[0] ** 2) + self.means_[0]
+
+    def _keeps_columns(self) -> bool:
+        return self.components_ is None or self.moves_target_
+
+    def _takes_sparse(self) -> bool:
+        template = self._template()
+        return hasattr(template, "__sklearn_tags__") and get_tags(template).input_tags.sparse
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
-def _principal(X: Rows, weights: Array | None, count: int) -> tuple[Array, Array]:
-    """Return the mean, and the leading directions as rows, each with its largest entry positive."""
+
+def _evening(spreads: Array) -> Array:
+    """Return divisors that make the columns' spreads the more equal, the further apart they are.
+
+    Among columns of one unit the wider ones tend to matter more, so those are left as they are.
+    """
+    logs = np.log(spreads).mean(axis=0)
+    kept = logs / max(np.ptp(logs) / np.log(_WIDEST_RATIO), 1) ** 2
+    return np.exp([logs - kept] * 2)
+
+
+def _principal(X: Rows, weights: Array | None, scale: Array, count: int) -> tuple[Array, Array]:
+    """Return the mean, and the leading directions of X / scale as rows.
+
+    Each has its largest entry positive.
+    """
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
     is_narrow = X.shape[1] <= _COVARIANCE_COLUMNS
     mean, spread = mean_and_covariance(X, shares) if is_narrow else column_moments(X, shares)
@@ -79,13 +155,13 @@ def _principal(X: Rows, weights: Array | None, count: int) -> tuple[Array, Array
             "The rows of a domain do not vary, as with one sample, so have no subspace."
         )
     if is_narrow:
-        values, vectors = np.linalg.eigh(spread)
+        values, vectors = np.linalg.eigh(spread / np.outer(scale, scale))
     else:
-        X, scales = X.astype(np.float64, copy=False), np.sqrt(shares)
+        X, roots = X.astype(np.float64, copy=False), np.sqrt(shares)
         centred = LinearOperator(
             X.shape,
-            lambda v: scales * (X @ v.ravel() - mean @ v.ravel()),
-            lambda u: X.T @ (scales * u.ravel()) - mean * (scales @ u.ravel()),
+            lambda v: roots * (X @ (v.ravel() / scale) - mean @ (v.ravel() / scale)),
+            lambda u: (X.T @ (roots * u.ravel()) - mean * (roots @ u.ravel())) / scale,
         )
         start = np.random.default_rng(0).standard_normal(min(X.shape))
         _, lengths, right = svds(centred, min(count, min(X.shape) - 1), tol=1e-6, v0=start)

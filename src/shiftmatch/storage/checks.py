@@ -121,11 +121,16 @@ def _reads_own_rows(model: Any) -> bool:
 
 
 def _check_mover(model: Any) -> None:
-    if model.means_ is not None and len(model.means_) != 2:
+    if len(model.means_) != 2:
         raise ValueError("The means must be those of two domains.")
-    linear = [getattr(model, key, None) is None for key in ("means_", "matrix_")]
-    entropic = [getattr(model, key, None) is None for key in ("target_", "potential_", "epsilon_")]
-    if isinstance(model, OptimalTransport) and (len(set(linear)) > 1 or len(set(entropic)) > 1):
+    held = {key for key, value in vars(model).items() if value is not None}
+    if "scales_" in held and model.scales_.min() <= 0:
+        raise ValueError("The scales must be positive.")
+    if ("components_" in held) != ("source_components_" in held):
+        raise ValueError("The components must be those of two domains.")
+    columns, plan = {"scales_", "belief_"}, {"target_", "potential_", "epsilon_"}
+    parts = held & {"matrix_", *columns, *plan}
+    if isinstance(model, OptimalTransport) and parts not in ({"matrix_"}, columns, columns | plan):
         raise ValueError("A transport map must be whole.")
 
 

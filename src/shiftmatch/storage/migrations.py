@@ -17,7 +17,20 @@ def upgraded(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         return "Encoding", state | {"block_ranges_": None}
     if name == "TableModel":
         return name, {"reading_": None} | state
+    if name in ("CORAL", "OptimalTransport", "SubspaceAlignment") and "means_" in state:
+        return name, state if "moves_target_" in state else _unscaled_mover(name, state)
     return name, state
+
+
+def _unscaled_mover(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """In format 2, it is always the source that moves, all the way and in the units given."""
+    state = state | {"moves_target_": False}
+    if name == "SubspaceAlignment":
+        return state | {"scales_": np.ones(np.shape(state["means_"]))}
+    if name == "CORAL" or state.get("matrix_") is not None:
+        return state
+    ones = np.ones((2, state["n_features_in_"]))
+    return state | {"means_": 0 * ones, "scales_": ones, "belief_": float(bool(state["epsilon_"]))}
 
 
 def _blend_as_members(state: dict[str, Any]) -> dict[str, Any]:
