@@ -25,7 +25,7 @@ def counts(ax):
 
 
 def test_down_weighted_rows_are_grey_only_after_adaptation():
-    model = KMM().fit(Xs, ys, X_target=Xt)
+    model = KMM(ridge=0).fit(Xs, ys, X_target=Xt)
     before, after = plots.plot_adaptation(model, Xs, ys, Xt, yt)
     light = np.sum(model.weights_ < 0.5)
     assert counts(before) == {"source": 40, "target": 30}

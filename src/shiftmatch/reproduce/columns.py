@@ -77,7 +77,7 @@ def _svm(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
 
 
 def _kmm(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
-    model = shiftmatch.KMM(TunedSVC(seed)).fit(X, y, X_target=X_target)
+    model = shiftmatch.KMM(TunedSVC(seed), ridge=0).fit(X, y, X_target=X_target)
     return model, model.estimator_.settings_
 
 

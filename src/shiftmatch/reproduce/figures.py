@@ -26,7 +26,11 @@ def write_figures(
     tasks = [load_task(benchmark, name, data_home=data_home) for name in names]
     task = tasks[0]
     dmm = shiftmatch.DMM(match="marginal", random_state=seed)
-    adapting = {"KMM": shiftmatch.KMM(), "TCA": shiftmatch.TCA(random_state=seed), "DMM": dmm}
+    adapting = {
+        "KMM": shiftmatch.KMM(ridge=0),
+        "TCA": shiftmatch.TCA(random_state=seed),
+        "DMM": dmm,
+    }
     models = {"SVM": None} | {
         name: model.fit(task.X_source, task.y_source, X_target=task.X_target)
         for name, model in adapting.items()
