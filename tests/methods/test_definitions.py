@@ -119,7 +119,7 @@ def test_kmm(max_weight, lowered, monkeypatch):
     if lowered:
         monkeypatch.setattr(f"shiftmatch.methods.kmm.{lowered}", 0)
     task, rows, e = problem(30, 25)
-    model = fit(KMM(gamma=GAMMA, max_weight=max_weight), task)
+    model = fit(KMM(gamma=GAMMA, max_weight=max_weight, ridge=0), task)
     K = kernel_of("rbf", rows, rows)
 
     def objective(weights):

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -172,6 +172,30 @@ def test_an_estimator_may_pick_columns_by_name(model, frame):
         model = around(model, picker).fit(X, y, X_target=T)
         assert model.score(T, truth) > 0.85
         assert model.transform(T).columns.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize("model", WEIGHTINGS + LABEL_SHIFTS, ids=repr)
+def test_pandas_output_changes_no_answer(model):
+    (X, y), (T, _) = blobs(100, 0), blobs(100, 1, shares=(0.05, 0.95))
+    X, T = (pd.DataFrame(rows, columns=list("abcd")) for rows in (X, T))
+    expected = around(model, SCALED).fit(X, y, X_target=T).predict_proba(T)
+    with config_context(transform_output="pandas"):
+        assert_allclose(around(model, SCALED).fit(X, y, X_target=T).predict_proba(T), expected)
+
+
+@pytest.mark.parametrize("name", ["KMM", "LSSA"])
+def test_a_baseline_is_not_misled_by_a_tiny_target(name):
+    (X, y), (T, truth) = blobs(150, 0, shares=[0.25] * 4), blobs(200, 1, shares=[0.25] * 4)
+    model = getattr(shiftmatch, name)(SCALED).fit(X, y, X_target=T[:2])
+    assert model.score(T, truth) > 0.7
+
+
+def test_label_shift_takes_rows_that_only_its_estimator_can_read():
+    (X, y), (T, truth) = blobs(200, 0), blobs(200, 1, shares=(0.1, 0.9))
+    X[0, 3] = np.inf
+    estimator = make_pipeline(FunctionTransformer(np.tanh), GaussianNB())
+    shares = LabelShift(estimator).fit(X, y, X_target=T).target_shares_
+    assert shares[1] == pytest.approx(truth.mean(), abs=0.08)
 
 
 def test_a_classifier_of_the_domains_is_believed_only_if_it_tells_them_apart():

@@ -1,6 +1,7 @@
 """Numbers in which to compare the domains, for methods whose estimator gets X as given."""
 
 import numpy as np
+from sklearn import config_context
 
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import is_table, take_given
@@ -14,7 +15,8 @@ def encoded_domains(domains: Domains, used: Array) -> list[Rows]:
     """Return the used source rows, and the target's. A table is encoded, as is one with gaps."""
     given = domains.X_given, domains.X_unlabeled_given
     if any(is_table(X) or _has_gaps(X) for X in given):
-        return encode_domains(TableEncoder(), take_given(given[0], used), None, given[1])
+        with config_context(transform_output="default"):
+            return encode_domains(TableEncoder(), take_given(given[0], used), None, given[1])
     sides = [take_rows(domains.X, used), domains.X_unlabeled]
     for rows, name in zip(sides, ("X", "X_target"), strict=True):
         check_magnitude(rows, name)

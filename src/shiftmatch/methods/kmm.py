@@ -9,13 +9,14 @@ from shiftmatch.base.domains import Domains
 from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import check_number
+from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.base.wrapper import WrapperClassifier
 from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free, solve_with_osqp
 from shiftmatch.discrepancy.weights import check_max_weight
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.gaussian import resolve_gamma
+from shiftmatch.methods.evidence import Samples, belief_in_any_change
 from shiftmatch.methods.frozen import refuse_frozen
 from shiftmatch.svm.kernel import WeightedSVC
 
@@ -42,9 +43,10 @@ class KMM(WrapperClassifier):
         Of the Gaussian kernel. Default: from the median distance, as in `match_weights`.
     max_weight : float, default=1000
         B.
-    ridge : float, default=0
-        Pulls the weights towards 1. The published method has none. 0.01 spreads the weight over
-        more rows, and solves much faster on large data.
+    ridge : float or "auto", default="auto"
+        Pulls the weights towards 1. The published method has 0. 0.01 spreads the weight over more
+        rows, and solves much faster on large data. "auto" is 0, but takes the weights only as far
+        from 1 as the domains differ by more than sampling error.
 
     Attributes
     ----------
@@ -60,7 +62,7 @@ class KMM(WrapperClassifier):
         *,
         gamma: float | None = None,
         max_weight: float = 1000.0,
-        ridge: float = 0.0,
+        ridge: float | str = "auto",
     ) -> None:
         self.estimator = estimator
         self.gamma = gamma
@@ -70,7 +72,10 @@ class KMM(WrapperClassifier):
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find ``weights_``, without fitting ``estimator``."""
         check_max_weight(self.max_weight)
-        check_number(self.ridge, "ridge")
+        if isinstance(self.ridge, str):
+            check_choice(self.ridge, "ridge, if not a number,", ["auto"])
+        else:
+            check_number(self.ridge, "ridge")
         if self.gamma is not None:
             check_number(self.gamma, "gamma", above=True)
         refuse_frozen(self, self._template(), "to weighted rows")
@@ -89,9 +94,17 @@ class KMM(WrapperClassifier):
 
     def _match(self, source: Rows, target: Rows, shares: Array) -> Array:
         source, target = (X.astype(np.float64, copy=False) for X in (source, target))
+        if not isinstance(self.ridge, str):
+            return self._solve(source, target, shares, self.ridge)
+        belief = belief_in_any_change(Samples.of((source, shares), (target, None)))
+        if not belief:
+            return np.ones(len(shares))
+        return 1 - belief + belief * self._solve(source, target, shares, 0.0)
+
+    def _solve(self, source: Rows, target: Rows, shares: Array, ridge: float) -> Array:
         gamma = resolve_gamma(self.gamma, source, target)
         pull = kernel_sum(source, target, np.full(target.shape[0], 1 / target.shape[0]), gamma)
-        problem = WeightProblem(shares, pull, self.max_weight, self.ridge)
+        problem = WeightProblem(shares, pull, self.max_weight, ridge)
         if len(shares) > _STORED_ROWS:
             return solve_matrix_free(
                 problem, lambda u: kernel_sum(source, source, u, gamma), tol=_TOLERANCE

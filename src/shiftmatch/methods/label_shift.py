@@ -123,7 +123,10 @@ class LabelShift(WrapperClassifier):
             shares = _likeliest_shares(self._proba(asked), prior)
         else:
             shares = _unmixed_shares(source, *held, self._proba(asked))
-        old, new = encoded_domains(domains, used)
+        try:
+            old, new = encoded_domains(domains, used)
+        except ValueError:  # only the estimator can read these rows, so its scores stand for them
+            old, new, (codes, weights) = scores, theirs, held
         with single_threaded_blas():
             belief *= explained_part(old, codes, weights, new, shares) ** _EXPLAINED_POWER
         self.source_shares_, self.target_shares_ = prior, prior + belief * (shares - prior)

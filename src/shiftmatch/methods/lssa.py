@@ -9,6 +9,7 @@
    and centred source rows by P_S·P_SᵀP_T.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
 from shiftmatch.methods.eigen import leading_directions
+from shiftmatch.methods.evidence import Samples, belief_in_any_change
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_blocks, kernel_moments
 from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
@@ -47,7 +49,8 @@ class LSSA(SubspaceMethod):
     ----------
     estimator : classifier, default=WeightedSVC()
     n_components : int, default=30
-        Reduced to the rank of the target's kernel values where that is lower.
+        Reduced to the rank of the target's kernel values where that is lower. But a target with too
+        few rows for so many, which differs only by chance, is pooled with the source.
     threshold : float, default=0.3
         The overlap, from 0 to 1, that a landmark must exceed.
     n_landmarks : int or None, default=4000
@@ -98,6 +101,8 @@ class LSSA(SubspaceMethod):
 
     def _measure(self, pool: Pool) -> _Moments:
         threshold = check_number(self.threshold, "threshold", high=1)
+        if 0 < np.count_nonzero(~pool.in_source) <= self.n_components and _are_alike(pool):
+            pool = replace(pool, in_source=np.ones_like(pool.in_source))
         gammas = _bandwidths(pool, self.random_state)
         chosen = np.full(len(pool.landmarks), pool.in_source.all())
         for gamma in gammas:
@@ -145,6 +150,12 @@ class LSSA(SubspaceMethod):
                 )
                 features[members] -= offset
         return features
+
+
+def _are_alike(pool: Pool) -> bool:
+    source = take_rows(pool.rows, pool.in_source), pool.weights[pool.in_source]
+    target = take_rows(pool.rows, ~pool.in_source), None
+    return belief_in_any_change(Samples.of(source, target)) < 0.5
 
 
 def _bandwidths(pool: Pool, random_state: Seed) -> Array:
