@@ -1,1 +1,1 @@
-"""Single adapters around any estimator: KMM, TCA, TJM and LSSA."""
+"""Single adapters around any estimator, and the baselines KMM, TCA, TJM and LSSA."""

@@ -23,11 +23,11 @@ from shiftmatch.kernels.gaussian import resolve_gamma
 Weighted = tuple[Rows, Array | None]
 
 _LEVEL = 1e-3
-_MOST_ROWS = 2000  # of each domain; they show a change of a seventh of a deviation
+_MOST_ROWS = 2000  # of each domain; a mean that moves a fifth of a deviation is then clear
 _MOST_VALUES, _LEAST_ROWS = 1 << 21, 200  # of each domain, where the rows are wide
 _KERNEL_ROWS = 1000  # of each domain, where all pairs are needed
 _PAIRED_ROWS = 64  # of the longest rows, and as many of the others
-_FEW_VALUES = 30
+_FEW_VALUES = 30  # distinct rows
 _WIDTHS = 3  # of Gaussian kernels: the median distance, and each next one half the last
 
 

@@ -29,8 +29,9 @@ def _unscaled_mover(name: str, state: dict[str, Any]) -> dict[str, Any]:
         return state | {"scales_": np.ones(np.shape(state["means_"]))}
     if name == "CORAL" or state.get("matrix_") is not None:
         return state
-    ones = np.ones((2, state["n_features_in_"]))
-    return state | {"means_": 0 * ones, "scales_": ones, "belief_": float(bool(state["epsilon_"]))}
+    shape = 2, min(state["n_features_in_"], 1 << 25)  # views, as the width is not yet checked
+    means, scales = np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape)
+    return state | {"means_": means, "scales_": scales, "belief_": float(bool(state["epsilon_"]))}
 
 
 def _blend_as_members(state: dict[str, Any]) -> dict[str, Any]:
