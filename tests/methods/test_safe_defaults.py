@@ -216,6 +216,12 @@ def test_label_shift_does_not_read_a_drift_as_new_shares(model, gaps):
     assert_allclose(model.target_shares_, model.source_shares_, atol=0.02)
 
 
+def test_label_shift_finds_a_small_change_in_many_rows():
+    (X, y), (T, truth) = blobs(20_000, 0), blobs(20_000, 1, shares=(0.46, 0.54))
+    shares = LabelShift(GaussianNB()).fit(X, y, X_target=T).target_shares_
+    assert shares[1] == pytest.approx(truth.mean(), abs=0.01)
+
+
 class Backwards(GaussianNB):
     def fit(self, X, y):
         super().fit(X, y)

@@ -23,9 +23,9 @@ from shiftmatch.kernels.gaussian import resolve_gamma
 Weighted = tuple[Rows, Array | None]
 
 _LEVEL = 1e-3
-_MOST_ROWS = 2000  # of each domain; a mean that moves a fifth of a deviation is then clear
-_MOST_VALUES, _LEAST_ROWS = 1 << 21, 200  # of each domain, where the rows are wide
-_KERNEL_ROWS = 1000  # of each domain, where all pairs are needed
+# Of each domain, so many rows are read: more if they hold few values, and fewer if very many.
+_ROWS, _LEAST_ROWS = 1000, 200
+_LEAST_VALUES, _MOST_VALUES = 1 << 16, 1 << 21
 _PAIRED_ROWS = 64  # of the longest rows, and as many of the others
 _FEW_VALUES = 30  # distinct rows
 _WIDTHS = 3  # of Gaussian kernels: the median distance, and each next one half the last
@@ -38,10 +38,12 @@ class Samples(NamedTuple):
     contrast: Array
 
     @classmethod
-    def of(cls, source: Weighted, target: Weighted, most: int = _MOST_ROWS) -> Self:
+    def of(cls, source: Weighted, target: Weighted, most: int | None = None) -> Self:
         parts, masses = [], []
-        if not sparse.issparse(source[0]):
-            most = min(most, max(_MOST_VALUES // source[0].shape[1], _LEAST_ROWS))
+        if most is None:
+            first = source[0]
+            width = first.nnz // first.shape[0] + 1 if sparse.issparse(first) else first.shape[1]
+            most = max(_LEAST_VALUES // width, min(_ROWS, _MOST_VALUES // width), _LEAST_ROWS)
         for X, weights in (source, target):
             weights = np.ones(X.shape[0]) if weights is None else weights
             chosen = spaced_rows(np.flatnonzero(weights), most)
@@ -102,7 +104,7 @@ def belief_in_correlations(samples: Samples) -> float:
 def belief_in_shapes(samples: Samples) -> float:
     """The kernels are Gaussian, so any change may show."""
     source, target = samples.sides()
-    rows, w = Samples.of(source, target, _KERNEL_ROWS)
+    rows, w = Samples.of(source, target, _ROWS)
     K, p_values = gaussian_gram(rows), []
     for _ in range(_WIDTHS):
         means = K.mean(axis=0)
