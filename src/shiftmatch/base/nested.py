@@ -18,6 +18,11 @@ def nested_estimators(value: Any) -> Iterator[Any]:
             yield from nested_estimators(value.get_params(deep=False))
 
 
+def holds_frozen(estimator: Any) -> bool:
+    """Whether the estimator or any part of it is frozen, and so must get rows like its own."""
+    return any(isinstance(each, FrozenEstimator) for each in nested_estimators(estimator))
+
+
 def final_estimator(fitted: Any) -> Any:
     """Return the estimator whose answers a pipeline, a search or a wrapper passes on."""
     if isinstance(fitted, FrozenEstimator):

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn import clone, get_config
 from sklearn.base import TransformerMixin, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from shiftmatch.base.calibration import class_scores
@@ -57,6 +59,17 @@ def check_same_kind(owner: Any, estimator: Any) -> None:
     kind = get_tags(owner).estimator_type
     if _kind_of(estimator) not in (kind, None):
         raise ValueError(f"estimator must be a {kind}; got {estimator!r}.")
+
+
+def refuse_frozen(owner: Any, estimator: Any, means: str) -> None:
+    """Refuse a frozen model for a method that works only through the model's fit."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    if isinstance(estimator, FrozenEstimator):
+        raise ValueError(
+            f"{type(owner).__name__} adapts by fitting estimator {means}, and a frozen estimator "
+            "cannot be fitted. Pass it unfrozen, or use AdaptedClassifier or AdaptedRegressor."
+        )
 
 
 def _kind_of(estimator: Any) -> str | None:

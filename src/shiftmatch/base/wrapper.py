@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -34,7 +33,14 @@ from shiftmatch.base.strays import find_strays
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_new_rows
 from shiftmatch.base.warn import warn
-from shiftmatch.base.wrapped import Weighting, ask, check_estimator_kind, fit_clone, scores_by_class
+from shiftmatch.base.wrapped import (
+    Weighting,
+    ask,
+    check_estimator_kind,
+    fit_clone,
+    refuse_frozen,
+    scores_by_class,
+)
 
 
 class Wrapper(DomainEstimator):
@@ -85,12 +91,8 @@ class Wrapper(DomainEstimator):
         else:
             features = take_given(domains.X_given, used)
             self.column_types_ = None if self.estimator is None else ColumnTypes.of(features)
-        if isinstance(self.estimator, FrozenEstimator) and weighting.weights is not None:
-            raise ValueError(
-                f"{type(self).__name__} adapts by weighing rows, and a frozen estimator cannot "
-                "learn from them. Pass it unfrozen, or use it in AdaptedClassifier or "
-                "AdaptedRegressor."
-            )
+        if weighting.weights is not None:
+            refuse_frozen(self, self.estimator, "to weighted rows")
         self.estimator_ = fit_clone(self._template(), features, domains.y[used], weighting.weights)
 
     def _new_features(self, X: RowsLike, sample_domain: ArrayLike | None) -> Given:

@@ -13,7 +13,7 @@ from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_count
-from shiftmatch.base.wrapped import Weighting
+from shiftmatch.base.wrapped import Weighting, refuse_frozen
 from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
 from shiftmatch.methods.mapper import Mapper
 
@@ -46,6 +46,7 @@ class SubspaceMethod(Mapper, WrapperClassifier):
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the components, without fitting ``estimator``."""
         check_count(self.n_components, "n_components")
+        refuse_frozen(self, self._template(), "to new features")
         self._solve(self._measure(self._pool(domains)))
         return Weighting.as_given(domains.sample_weight)
 

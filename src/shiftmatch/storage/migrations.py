@@ -13,6 +13,7 @@ from shiftmatch.svm.linear import WeightedLinearSVC
 
 Fields = dict[str, Any]
 _PENALTIES: dict[str | None, Fields] = {"l1": {"l1_ratio": 1}, None: {"C": math.inf}}
+_MOVERS = "CORAL", "OptimalTransport", "SubspaceAlignment"
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -41,6 +42,8 @@ def upgraded(name: str, parameters: Fields, state: Fields) -> tuple[str, Fields,
         }
     elif name == "TableModel":
         state.setdefault("reading_", None)
+    elif name in _MOVERS and "means_" in state and "moves_target_" not in state:
+        state = _unscaled_mover(name, state)
     elif isinstance(kinds := state.get("column_types_"), list):
         state["column_types_"] = (
             _column_types(kinds) if parameters["estimator"] is not None else None
@@ -93,7 +96,19 @@ def _column_types(kinds: list[Any]) -> ColumnTypes:
     return ColumnTypes(dtypes, categories, [False] * len(kinds), in_polars=None)
 
 
-def _blend_as_members(state: dict[str, Any]) -> dict[str, Any]:
+def _unscaled_mover(name: str, state: Fields) -> Fields:
+    """In format 2, it is always the source that moves, all the way and in the units given."""
+    state = state | {"moves_target_": False}
+    if name == "SubspaceAlignment":
+        return state | {"scales_": np.ones(np.shape(state["means_"]))}
+    if name == "CORAL" or state.get("matrix_") is not None:
+        return state
+    shape = 2, min(state["n_features_in_"], 1 << 25)  # views, as the width is not yet checked
+    means, scales = np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape)
+    return state | {"means_": means, "scales_": scales, "belief_": float(bool(state["epsilon_"]))}
+
+
+def _blend_as_members(state: Fields) -> Fields:
     """In format 1, a DMM is a blend of two SVMs, and it goes on predicting as one."""
     mean, trust = state["mean_"], float(state["trust_"])
     view = View(
