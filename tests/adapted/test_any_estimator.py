@@ -27,6 +27,7 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
@@ -182,7 +183,7 @@ def test_the_weighted_learners_take_them_too(kind, name, tmp_path):
 
 def test_a_frozen_estimator_cannot_be_reweighted():
     model = sm.AlphaWeightedClassifier(ESTIMATORS["frozen"], alpha=0.3)
-    with pytest.raises(ValueError, match="frozen estimator cannot learn"):
+    with pytest.raises(ValueError, match="frozen estimator cannot be fitted"):
         model.fit(OLD, CLASS, X_target_labeled=NEW[:30], y_target=NEW_CLASS[:30])
 
 
@@ -284,3 +285,14 @@ def test_dates_beside_vectors_in_polars_with_target_labels():
     model = sm.AdaptedClassifier(random_state=0)
     model.fit(old, CLASS, X_target_labeled=new[:30], y_target=NEW_CLASS[:30])
     assert sm.rows_to_label(model, new, 180, purpose="assess").min() == 30
+
+
+@pytest.mark.parametrize("kind", [sm.AdaptedClassifier, sm.LabelShift])
+def test_the_command_gives_a_pipeline_of_documents_its_one_column(kind, tmp_path):
+    documents = [f"the {label} shop, number {place % 9}" for place, label in enumerate(CLASS)]
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    model = kind(pipeline).fit(documents, CLASS, X_target=documents[:50])
+    sm.save(model, path := tmp_path / "model")
+    pd.DataFrame({"text": documents}).to_csv(tmp_path / "new.csv", index=False)
+    trust = shlex.join(f"--trust={name}" for name in trusted_types(path))
+    assert frame(f"predict {path} {tmp_path}/new.csv {trust}")["prediction"].tolist() == [*CLASS]

@@ -31,7 +31,7 @@ OLD, NEW = made(300, 0), made(240, 1, offset=0.9)
 
 
 @pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
+def prepared(tmp_path_factory, few_trees):
     folder = tmp_path_factory.mktemp("prepared")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)

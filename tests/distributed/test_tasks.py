@@ -14,7 +14,7 @@ from shiftmatch.kernels.cluster import client as client_module
 from shiftmatch.kernels.tasks import map_tasks
 
 pytestmark = pytest.mark.usefixtures("small_cells")
-TASK = make_shifted(1600, 400, 8, dtype="f4", random_state=0)
+TASK = make_shifted(2600, 400, 8, dtype="f4", random_state=0)
 X, y, T = TASK.X_source, TASK.y_source, TASK.X_target
 
 

@@ -150,7 +150,7 @@ def test_sparse_rows_are_never_made_dense():
 
 
 def test_a_memory_map_is_not_copied(tmp_path, small_cells):
-    task = make_shifted(20_000, 20_000, 400, dtype="f4", random_state=0)
+    task = make_shifted(20_000, 20_000, 800, dtype="f4", random_state=0)
     maps = []
     for name, X in (("source", task.X_source), ("target", task.X_target)):
         np.save(tmp_path / name, X)

@@ -92,11 +92,18 @@ def test_model_files_round_trip(model, tmp_path):
     assert_array_equal(shiftmatch.load(tmp_path / "model").decision_function(Xt), expected)
 
 
+class Unweighted(KNeighborsClassifier):
+    def fit(self, X, y):
+        self.share_ = y.mean()
+        return super().fit(X, y)
+
+
 def test_any_classifier_can_be_wrapped(model):
     model.set_params(estimator=LogisticRegression()).fit(Xs, ys, X_target=Xt)
     assert_allclose(model.predict_proba(Xt).sum(axis=1), 1)
-    with pytest.raises(ValueError, match="takes no sample_weight"):
-        model.set_params(estimator=KNeighborsClassifier()).fit(Xs, ys, 1 + ys, X_target=Xt)
+    # It takes no weights, so the rows are repeated.
+    model.set_params(estimator=Unweighted()).fit(Xs, ys, 1 + 2 * ys, X_target=Xt)
+    assert model.estimator_.share_ > ys.mean() + 0.1
 
 
 @pytest.mark.parametrize("kind", [TCA, TJM])

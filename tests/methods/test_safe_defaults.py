@@ -158,7 +158,7 @@ def test_a_method_that_needs_a_fit_refuses_a_frozen_model(name):
     X, y = blobs(40, 0)
     frozen = FrozenEstimator(GaussianNB().fit(X, y))
     for estimator in (frozen, make_pipeline("passthrough", frozen)):
-        with pytest.raises(ValueError, match="FrozenEstimator cannot be fitted"):
+        with pytest.raises(ValueError, match="frozen estimator cannot be fitted"):
             getattr(shiftmatch, name)(estimator).fit(X, y, X_target=X + 1)
 
 

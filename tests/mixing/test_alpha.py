@@ -5,7 +5,6 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -193,7 +192,7 @@ def test_model_files_hold_it(model, tmp_path):
         ({}, {"X_target_labeled": X_few[:0], "y_target": []}, "X_target_labeled is not usable"),
         ({}, {"X_target_labeled": X_few}, "given together"),
         ({"complexity": 0}, FEW, "complexity must be"),
-        ({"estimator": KNeighborsClassifier()}, FEW, "must take sample_weight"),
+        ({"estimator": "neighbours"}, FEW, "estimator must be a classifier"),
     ],
 )
 def test_bad_input_is_named(options, given, message):

@@ -151,7 +151,7 @@ def test_an_estimator_cannot_pass_under_a_trusted_name(path):
     renamed = json.dumps(document).replace("sklearn.naive_bayes.GaussianNB", TREE)
     archive.write_archive(path, json.loads(renamed), arrays)
     with pytest.raises(ValueError, match="is something else"):
-        sm.load(path, trusted=[TREE])
+        sm.load(path, trusted=[TREE, "sklearn.naive_bayes.GaussianNB"])
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,7 @@ REFUSED = {
     "short row": (CLEAN + "Bern,4\n", "row 6 has 2 cells.*--pad-rows"),
     "long row": (CLEAN + "Bern,4,1,5,b\n", "row 6 has 5 cells"),
     "open quote": (CLEAN.replace("Köln", '"Köln'), "row 3: a quotation mark.*--no-quotes"),
-    "equal names": (CLEAN.replace("size", "City"), "columns 1 and 2.*--columns"),
+    "equal names": (CLEAN.replace("size", "city"), "columns 1 and 2.*--columns"),
     "binary": (bytes(range(256)), "not text"),
     "old Excel": (b"\xd0\xcf\x11\xe0" + bytes(100), "damaged or password-protected"),
     "JSON": ('{"a": {"0": 1, "1": 2}}', "is JSON"),

@@ -74,6 +74,14 @@ def test_many_values_under_an_ids_name_are_categories_if_the_target_has_them_too
     assert (kind(np.arange(N) % 40), kind(np.arange(N) % 40 + 50)) == ("categorical", "id")
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "kind"), [(400, 400, "numeric"), (400, 400 + N, "id"), (1, 1, "id")]
+)
+def test_whole_steps_that_both_files_take_are_an_axis(source, target, kind):
+    a, b = (pd.DataFrame({"nm": np.arange(N) + start, "x": NOISE}) for start in (source, target))
+    assert sm.TableEncoder().fit(a, X_target=b).kinds_["nm"] == kind
+
+
 def test_measures_are_numbers_under_an_ids_name_and_with_a_unit():
     bore = rng.uniform(10, 20, N).round(2)
     assert learnt(bore, bore > 15, "pipe ID") > 0.95

@@ -102,7 +102,7 @@ def test_kinds_and_names():
     )
     names = encoder.get_feature_names_out().tolist()
     assert names[:6] == ["dose", "member", "visits", "wait", "embedding_0", "embedding_1"]
-    assert names[-3:] == ["ward_missing", "ward_North", "ward_South"]
+    assert names[-4:] == ["ward_missing", "ward_North", "ward_South", "dose_missing"]
     frame = (
         TableEncoder(ignore="remark", scale="none")
         .set_output(transform="pandas")

@@ -50,8 +50,7 @@ class Forest:
             learning_rate=defaults.current.learning_rate,
             early_stopping=False,
             random_state=seed,
-            **settings,
-        )
+        ).set_params(**settings)
         weights = None if np.ptp(lesson.weights) == 0 else lesson.weights
         if weights is not None:
             _round_to_quantiles(X[:, inputs.n_categories :], weights)

@@ -26,7 +26,9 @@ _MORE_LABELS = (30, 50, 100, 300, 1000)
 def measure(inputs: Inputs, seed: int) -> dict[str, Any]:
     label = inputs.label or ""
     *source, target = (len(t) - t[label].null_count if label in t else 0 for t in inputs.tables)
-    X, Y = two_samples(inputs)
+    # The gaps' features come last, and are left out so that ζ is the one that compare gives.
+    width = inputs.encoder.width() - len(inputs.encoder.marked())
+    X, Y = (rows[:, : width or None] for rows in two_samples(inputs))
     distance = domain_distance(X, Y, random_state=seed)
     return {"n_source": sum(source), "n_target": target, "distance": distance}
 

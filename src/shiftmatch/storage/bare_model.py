@@ -38,6 +38,7 @@ class BareModel(TableModel):
         self.layout_ = recorded_names(estimator) or positions(
             getattr(estimator, "n_features_in_", 1)
         )
+        self._reads_documents = not hasattr(estimator, "n_features_in_")
         first = estimator[0] if isinstance(estimator, Pipeline) else estimator
         inner = first.features_.encoder if isinstance(first, Adapted) else first
         self._encoder = inner if isinstance(inner, TableEncoder) else None
@@ -85,6 +86,8 @@ class BareModel(TableModel):
 
     def _notations(self) -> dict[str, Notation]:
         """Return those of the columns that are to be read as numbers."""
+        if self._reads_documents:
+            return {}
         if self._types is not None:
             return dict.fromkeys(number_columns(self.layout_, self._types), Notation())
         if self._encoder is None:
@@ -117,6 +120,8 @@ class BareModel(TableModel):
         if table.block is not None:
             return table.block
         table.require(self.layout_, ", which the model needs")
+        if self._reads_documents:
+            return as_read(table, self.layout_[0]).fillna("").to_numpy()
         if self._types is not None or self._encoder is not None:
             frame = self._frame(table)
             return frame if recorded_names(self.estimator_) else frame.to_numpy()

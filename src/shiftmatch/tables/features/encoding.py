@@ -63,7 +63,7 @@ class Encoding:
         for kind, reason in LEFT_OUT.items():
             if left_out := self.names(kind):
                 notes.add(f"Left out {listed(left_out)}: {reason}.", routine=kind == "ignored")
-        if marked := [c["name"] for c in self._marked() if c["kind"] in LEFT_OUT]:
+        if marked := [c["name"] for c in self.marked() if c["kind"] in LEFT_OUT]:
             notes.add(f"Of {listed(marked)}, only whether there is a value is learnt from.")
         if not self.width() and not options.comparing:
             few = ", since one sample shows no variation" * (sum(map(len, tables)) == 1)
@@ -113,7 +113,7 @@ class Encoding:
             parts = column.get("spellings") or column.get("levels") or range(len(column["middle"]))
             names += [f"{column['name']}_{'missing' if part == '' else part}" for part in parts]
         names += [f"{column['name']}_clipped" for column in self._clipped()]
-        return names + [f"{column['name']}_missing" for column in self._marked()]
+        return names + [f"{column['name']}_missing" for column in self.marked()]
 
     def watch(self) -> Watch:
         return Watch(self.of_kind(*LEARNT), draws_in=self.scaler_ is not None)
@@ -127,7 +127,7 @@ class Encoding:
         ]
         n_levels = sum(len(column["levels"]) for column in self.of_kind("categorical"))
         derived = [clipped(numeric.numbers_of(c, table), c["clipping"]) for c in self._clipped()]
-        derived += [_gaps(column, table) for column in self._marked()]
+        derived += [_gaps(column, table) for column in self.marked()]
         others += [np.column_stack(derived).astype(numbers.dtype)] if derived else []
         parts = [part for part in (numbers, *others) if part.shape[1]] or [numbers]
         if self.names("text") or n_levels > _WIDEST_DENSE_CATEGORIES:
@@ -154,12 +154,12 @@ class Encoding:
     def _clipped(self) -> list[Column]:
         return [column for column in self.columns_ if column.get("clipping") is not None]
 
-    def _marked(self) -> list[Column]:
+    def marked(self) -> list[Column]:
         return [column for column in self.columns_ if column.get("marks_gaps")]
 
     def _widths(self) -> list[tuple[str, int]]:
         own = [(c["name"], _width(c)) for c in (*self.of_kind("numeric"), *self._others())]
-        return own + [(column["name"], 1) for column in (*self._clipped(), *self._marked())]
+        return own + [(column["name"], 1) for column in (*self._clipped(), *self.marked())]
 
     def _mark_gaps(self, tables: Sequence[Table], n_sources: int, options: FeatureOptions) -> None:
         """Even of a date or an id, it may be telling that there is none."""

@@ -36,7 +36,8 @@ UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Japanese and Chinese ch
 _ID_WORDS = {"id", "uuid", "guid"}
 # These names may also stand over measurements or classes, so the values must never repeat.
 _SERIAL_NAME = re.compile(
-    r".*(\b(no|nr|num|key|ref|code|index|row)\.?|number|nummer|name|names|(?<![aiu])(?<!\bb)id|#)"
+    r".*(\b(no|nr|num|key|ref|code|index|row)\.?|(?<!wave)(?<!wave )number|nummer|name|names"
+    r"|(?<![aiu])(?<!\bb)id|#)"
     r"|.*\b(e-?mail|phone)\b.*"
 )
 _ROW_LABELS = re.compile(r"unnamed: \d+|index level \d+|column 1")  # as pandas' index gets named
@@ -186,7 +187,16 @@ def _kind_of_values(name: str, tables: Sequence[Table], exact: bool) -> str:
             return "id"
     is_serial = _SERIAL_NAME.fullmatch(cells.name_key(name)) is not None
     enough = len(pooled) >= (_FEWEST_ROWS / 2 if is_serial else _FEWEST_ROWS)
-    return "id" if enough and all(_counts_rows(v, is_serial) for v in numbers) else "numeric"
+    if not enough or not all(_counts_rows(values, is_serial) for values in numbers):
+        return "numeric"
+    return "numeric" if not is_serial and _is_axis(numbers) else "id"
+
+
+def _is_axis(numbers: Sequence[Array]) -> bool:
+    """Whether the files step through the same values, as wavelengths or years, not row numbers."""
+    first, *others = numbers
+    recurs = bool(others) and np.isin(others[-1], first).mean() > 0.5
+    return bool(recurs and first.min() not in (0, 1))
 
 
 def _counts_rows(values: Array, is_serial: bool) -> bool:
