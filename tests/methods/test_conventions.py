@@ -94,7 +94,7 @@ def test_model_files_round_trip(model, tmp_path):
 
 class Unweighted(KNeighborsClassifier):
     def fit(self, X, y):
-        self.share_ = y.mean()
+        self.mean_ = y.mean()
         return super().fit(X, y)
 
 
@@ -103,7 +103,8 @@ def test_any_classifier_can_be_wrapped(model):
     assert_allclose(model.predict_proba(Xt).sum(axis=1), 1)
     # It takes no weights, so the rows are repeated.
     model.set_params(estimator=Unweighted()).fit(Xs, ys, 1 + 2 * ys, X_target=Xt)
-    assert model.estimator_.share_ > ys.mean() + 0.1
+    weights = model.weights_ if isinstance(model, KMM) else 1 + 2 * ys
+    assert model.estimator_.mean_ == pytest.approx(np.average(ys, weights=weights), abs=0.05)
 
 
 @pytest.mark.parametrize("kind", [TCA, TJM])
