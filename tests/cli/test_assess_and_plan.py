@@ -50,7 +50,7 @@ def planned(prepared, tmp_path, monkeypatch):
 
 
 def filled(name="ask.csv"):
-    asked = pd.read_excel(name) if name.endswith("xlsx") else pd.read_csv(name)
+    asked = pd.read_excel(name, engine="openpyxl") if name.endswith("xlsx") else pd.read_csv(name)
     return asked.assign(kind=NEW.set_index("id").kind[asked["id"]].to_numpy())
 
 

@@ -13,7 +13,7 @@ from shiftmatch.datasets.task import Domain
 
 def parse_features(path: Path) -> Domain:
     """A MAT file with ``labels``, and ``fts`` or (in the usual DeCAF files) ``feas``."""
-    variables = loadmat(path)
+    variables = loadmat(path, spmatrix=False)
     features = variables.get("fts", variables.get("feas"))
     if features is None or "labels" not in variables:
         raise ValueError("it needs the variables 'fts' (or 'feas') and 'labels'.")
@@ -28,7 +28,7 @@ def parse_archive(path: Path) -> Domain:
 
 def parse_term_pair(path: Path) -> list[Domain]:
     """A MAT file with two sparse term-by-document matrices."""
-    variables = loadmat(path)
+    variables = loadmat(path, spmatrix=False)
     return [
         _domain(sparse.csr_matrix(variables[f"X{side}"].T), variables[f"Y{side}"].toarray())
         for side in "st"

@@ -24,7 +24,7 @@ def _variables(path: str) -> Iterator[tuple[str, Any]]:
     from scipy.io import loadmat
 
     try:
-        found = loadmat(path, appendmat=False)
+        found = loadmat(path, appendmat=False, spmatrix=False)
     except NotImplementedError:  # version 7.3
         import h5py
         from pymatreader import read_mat
