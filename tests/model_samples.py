@@ -25,7 +25,7 @@ from typer.testing import CliRunner
 import shiftmatch as sm
 from shiftmatch.cli import app
 from shiftmatch.storage.archive import VERSION
-from shiftmatch.storage.table_model import TableModel
+from shiftmatch.workflow.model import TableModel
 
 FOLDER = Path(__file__).parent / "io" / "models"
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
@@ -45,6 +45,19 @@ def table(rows):
     frame["colour"] = np.where(rows[:, 2] > 1, "red", "blue")
     frame["remark"] = [f"a {label} was seen on day {i}" for i, label in enumerate(LABELS)]
     return frame
+
+
+def with_vectors(rows):
+    """One vector lies far out, and is drawn in."""
+    return table(rows).assign(embedding=[1000 * rows[0], *rows[1:]])
+
+
+def _sparse_encoder():
+    rows = np.abs(X)
+    rows[0, 0] = 1e6
+    with tempfile.TemporaryDirectory() as folder:
+        sparse.save_npz(path := Path(folder) / "rows.npz", sparse.csr_matrix(rows))
+        return sm.TableEncoder().fit(path)
 
 
 def _from_the_command(*options):
@@ -111,9 +124,12 @@ SAMPLES = {
     "scaler": lambda: sm.DomainScaler().fit(X, **ADAPT),
     "pipeline": lambda: make_pipeline(sm.DomainScaler(), LinearRegression()).fit(X, X[:, 0]),
     "encoder": lambda: sm.TableEncoder(missing=[-999]).fit(table(X), X_target=table(TARGET)),
+    "encoder-vectors": lambda: sm.TableEncoder().fit(with_vectors(X)),
+    "encoder-sparse": _sparse_encoder,
+    "dmm-blend": lambda: sm.load(FOLDER / "format-1" / "dmm.model"),
     "command": lambda: _from_the_command("--method", "svm"),
     "command-auto": _from_the_command,
-    "command-dmm": lambda: _from_the_command("--set", "n_rounds=2"),
+    "command-dmm": lambda: _from_the_command("--method", "dmm", "--set", "n_rounds=2"),
 }
 
 
@@ -123,7 +139,12 @@ def answers(model):
     rows = table(TARGET)[:6] if is_table else TARGET[:6]
     if isinstance(model, sm.AdaptedClassifier) and hasattr(model, "feature_names_in_"):
         rows = CUSTOMERS[:6]
-    with warnings.catch_warnings(action="ignore"):
+    if "embedding" in getattr(model, "kinds_", ()):
+        rows = with_vectors(TARGET)[:6]
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        if getattr(model, "kinds_", None) == {}:
+            matrix = sparse.csr_matrix(np.abs(TARGET[:6]) ** 8)
+            sparse.save_npz(rows := Path(folder) / "rows.npz", matrix)
         found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
     return {name: M.toarray() if sparse.issparse(M) else M for name, M in found.items()}
 

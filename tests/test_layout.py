@@ -1,6 +1,7 @@
 """The package's layers, its rule for what is private, and its lazy top-level names."""
 
 import ast
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -16,9 +17,12 @@ TOP = Path("__init__.py")
 LAYERS = [
     {"cli", "report", "plots", "reproduce", "distributed"},
     {"storage"},
+    {"workflow"},
     {"selection", "assessment"},
     {"adapted"},
     {"dmm"},
+    {"ensemble"},
+    {"learners", "diagnostics"},
     {"methods", "mixing"},
     {"bounds"},
     {"tables", "datasets"},
@@ -68,6 +72,11 @@ def test_imports_point_downwards():
             if depth < DEPTH.get(path.parts[0], 0):
                 upwards.append(f"{path} imports {first}")
     assert not upwards
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for tree in TREES.values() for node in nodes(tree, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_kernels_imports_the_core():

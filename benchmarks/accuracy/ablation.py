@@ -1,100 +1,244 @@
-"""What each part of DMM's default is worth: the change in accuracy when it is taken out.
+"""What each part of the defaults is worth, and how much each tuned number matters.
 
-    python benchmarks/accuracy/ablation.py [--tasks 2] [PART ...]
+    python benchmarks/accuracy/ablation.py [--parts | --numbers] [--tasks 1] [NAME ...]
 
-Needs $SHIFTMATCH_DATA. One seed, on the first tasks of each set. The sets that are set aside are
-left out, so that they stay unseen.
+A part is taken out. Each field of `Defaults` is halved and doubled, in the first study whose fits
+read it. A figure is the change in a mean over the study's sets, so "another seed" shows the noise.
+Needs $SHIFTMATCH_DATA. The sets that are set aside are left out, so that they stay unseen.
 """
 
 import argparse
 import os
 import warnings
-from unittest import mock
+from dataclasses import fields, replace
+from functools import cache, partial
 
+import novelty
 import numpy as np
 from cases import PUBLIC, suite
 from joblib import Parallel, delayed
 from measures import measure, print_table
-from natural_sets import OTHERS, TUNED_ON, load_natural
+from natural_sets import OTHERS, QUANTITIES, TUNED_ON, load_natural
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
-from shiftmatch import DMM
-from shiftmatch.dmm import constants
+from shiftmatch import DMM, AdaptedClassifier, AdaptedRegressor, assess
+from shiftmatch.base import defaults
+from shiftmatch.datasets import Task, make_shifted
 
-_MACHINES = constants.COMMITTEE
-# Names in capitals are constants, and the others are parameters.
+ROWS, LABELS = 1500, 50
+TUNED = defaults.Defaults()
+# Each has values for `Defaults`, or for the estimator's parameters.
 PARTS = {
-    "nothing": {},
     "the committee": {"committee": False},
     "the anchors": {"trust": 1},
     "the machines": {"trust": 0},
-    "the aligned view": {"ALIGNED_VOTES": 0},
-    "the graph's start": {"COMMITTEE": [m._replace(from_graph=False) for m in _MACHINES]},
+    "the aligned view": {"aligned_prior": 0},
     "softening": {"unit_rows": False},
-    "the projection step": {"STEP_LENGTH": {"joint": 0}},
+    "the projection step": {"step_length": 0},
     "the weight step": {"reweight": False},
-    "the loss in the weight step": {"LOSS_FACTOR": 0},
-    "smoothing": {"SMOOTHING": 0},
-    "balancing": {"BALANCING": 0},
-    "hints": {"HINT_PART": 0},
-    "learning from its own labels": {"PACE": 0},
-    "turns": {"TURNS": 1},
+    "the loss in the weight step": {"loss_factor": 0},
+    "smoothing": {"smoothing": 0},
+    "balancing": {"balancing": 0},
+    "hints": {"hint_part": 0},
+    "learning from its own labels": {"pace": 0},
+    "turns": {"turns": 1},
     "the estimate of shares": {"estimate_shares": False},
-    "the held-out errors": {"SELECTIVITY": 0},
-    "hedging": {"HEDGE": 0, "NOISE": 0},
+    "the held-out errors": {"selectivity": 0},
+    "the machines' discount": {"machine_discount": 0},
+    "the test of reach": {"flat_variance": 0},
+    "doubt of the shares": {"share_doubt": 0},
+    "label smoothing": {"label_smoothing": 0},
+    "the classifier's aligned members": {"aligned_member_prior": 0},
 }
-GROUPS = {
-    "natural": TUNED_ON + OTHERS,
-    "public": PUBLIC,
-    "no shift": ("no shift: moons", "no shift: quantiles", "no shift: clusters, 2 classes"),
-    "skewed": ("skewed target: sentiment400", "skewed source: sentiment400"),
+SHARES = {"smoothing", "balancing", "novelty_smoothing", "machine_discount"}  # at most 1
+TABLES = (*TUNED_ON, "telco")
+SMALL = ("no shift: moons", "no shift: quantiles", "no shift: clusters, 2 classes")
+SKEWED = ("skewed target: sentiment400", "skewed source: sentiment400")
+
+
+@cache
+def tasks_of(name, raw=False):
+    if name in (*TUNED_ON, *OTHERS, *QUANTITIES):
+        tasks = load_natural(name, os.environ["SHIFTMATCH_DATA"], raw)
+        parts = ((t.X_source, t.y_source, t.X_target, t.y_target) for t in tasks)
+        return [Task(name, *(part[:ROWS] for part in each)) for each in parts]
+    if name == "many clusters":
+        X, y = make_classification(
+            50_000, 48, n_informative=12, n_clusters_per_class=4, flip_y=0.05, random_state=0
+        )
+        return [Task(name, scale(X)[:40_000], y[:40_000], scale(X)[40_000:] + 0.1, y[40_000:])]
+    if name == "many shifted rows":
+        return [make_shifted(32_000, 10_000, 32, random_state=0)]
+    return novelty.CASES[name]() if name in novelty.CASES else suite()[name](0)
+
+
+def fitted(kind, task, n_labels, **parameters):
+    """Return the model, and the target rows and labels that it is scored on."""
+    X, T, truth = task.X_source, task.X_target, task.y_target
+    if kind is DMM:
+        X, T = X.astype(np.float32), T.astype(np.float32)
+    known = {"X_target_labeled": T[:n_labels], "y_target": truth[:n_labels]} if n_labels else {}
+    model = kind(**parameters).fit(X, task.y_source, X_target=T[n_labels:], **known)
+    return model, T[n_labels:], truth[n_labels:]
+
+
+def classes(task, kind=DMM, n_labels=0, **parameters):
+    model, T, truth = fitted(kind, task, n_labels, **parameters)
+    proba = model.predict_proba(T)
+    return measure(truth, model.classes_, model.classes_[proba.argmax(axis=1)], proba)[::2]
+
+
+def quantity(task, n_labels=0, **parameters):
+    model, T, truth = fitted(AdaptedRegressor, task, n_labels, **parameters)
+    misses = np.abs(model.predict(T) - truth)
+    return -100 * np.log(np.mean(misses**2)) / 2, np.log(misses.mean())
+
+
+def warned(task, **parameters):
+    model, T, truth = fitted(DMM, task, 0, **parameters)
+    is_harmed = model.score(T, truth) < model.anchor_.score(T, truth) - 0.02
+    return 100 * (bool(model.warnings_) == is_harmed), bool(model.warnings_)
+
+
+def new_classes(task, random_state):
+    auc, _, is_warned = novelty.run_task(task, random_state)
+    return 100 * auc, is_warned
+
+
+def ranges(task, random_state):
+    X, y, middle = task.X_source, task.y_source, len(task.y_source) // 2
+    model = LogisticRegression(max_iter=200).fit(X[:middle], y[:middle])
+    other = LogisticRegression(max_iter=3).fit(X[:middle], y[:middle])
+    given = {"X_target": task.X_target, "baseline": other, "random_state": random_state}
+    found = assess(model, X[middle:], y[middle:], **given)
+    low, high = found.interval
+    widths = [
+        np.ptp(found.scores["log_loss"].interval),
+        np.ptp(found.scores["accuracy"].gain_interval),
+        high - low,
+    ]
+    return 100 * (low <= model.score(task.X_target, task.y_target) <= high), sum(widths)
+
+
+_adapted = partial(classes, kind=AdaptedClassifier)
+# Each has its function, its sets, whether they are frames, and its two figures.
+STUDIES = {
+    "DMM": (classes, (*TUNED_ON, *OTHERS, *PUBLIC, *SMALL, *SKEWED), False, "accuracy; log loss"),
+    "marginal": (partial(classes, match="marginal"), PUBLIC, False, "accuracy; log loss"),
+    "classifier": (_adapted, TABLES, True, "accuracy; log loss"),
+    "regressor": (quantity, QUANTITIES, True, "RMSE saved, in percent; log MAE"),
+    "classifier, labels": (partial(_adapted, n_labels=LABELS), TABLES, True, "accuracy; log loss"),
+    "regressor, labels": (partial(quantity, n_labels=LABELS), QUANTITIES, True, "as above"),
+    "known shares": (
+        partial(_adapted, class_weight="balanced"),
+        TABLES[:3],
+        True,
+        "accuracy; log loss",
+    ),
+    "large": (classes, ("many clusters", "many shifted rows"), False, "accuracy; log loss"),
+    "large, classifier": (_adapted, ("many clusters",), False, "accuracy; log loss"),
+    "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),
+    "novelty": (
+        new_classes,
+        ("COIL-20", "scanned digits", "Inception-ResNet"),
+        False,
+        "AUC; warned",
+    ),
+    "warnings": (warned, (*TABLES, "selected: circles", "selected: moons"), False, "right; warned"),
+}
+# Every fit reads these, but only their own study can show what they do.
+_NAMES = [field.name for field in fields(TUNED)]
+OWN_STUDY = {
+    **dict.fromkeys(_NAMES[: _NAMES.index("directions")], "large"),
+    **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
+    "share_prior_rows": "classifier, labels",
+    **dict.fromkeys(
+        _NAMES[_NAMES.index("collapsed_size") : _NAMES.index("score_margin")], "warnings"
+    ),
+    **dict.fromkeys(("long_tail", "neglected_share"), "novelty"),
+    **{name: "novelty" for name in _NAMES if name.startswith("novelty")},
 }
 
 
-def tasks_of(name):
-    if name in GROUPS["natural"]:
-        return load_natural(name, os.environ["SHIFTMATCH_DATA"])
-    return suite()[name](0)
+class Recording:
+    """Stands in for the defaults, and notes which are read."""
+
+    def __init__(self, values):
+        self.values, self.read = values, set()
+
+    def __getattr__(self, name):
+        self.read.add(name)
+        return getattr(self.values, name)
 
 
-def run(part, name, n_tasks):
+def run(study, name, n_tasks, changes):
+    """Return a set's two figures, and the names of the defaults that its fits have read."""
     warnings.simplefilter("ignore")
-    changes = {key: value for key, value in PARTS[part].items() if key.isupper()}
-    parameters = {key: value for key, value in PARTS[part].items() if key.islower()}
-    scores = []
-    with mock.patch.dict(vars(constants), changes):
-        for task in tasks_of(name)[:n_tasks]:
-            source, target = (X.astype(np.float32) for X in (task.X_source, task.X_target))
-            model = DMM(random_state=0, **parameters).fit(source, task.y_source, X_target=target)
-            proba = model.predict_proba(target)
-            predicted = model.classes_[proba.argmax(axis=1)]
-            scores.append(measure(task.y_target, model.classes_, predicted, proba))
-    return np.mean(scores, axis=0)
+    function, _, raw, _ = STUDIES[study]
+    values = {key: value for key, value in changes.items() if key in _NAMES}
+    parameters = {"random_state": 0} | {k: v for k, v in changes.items() if k not in _NAMES}
+    before, defaults.current = defaults.current, Recording(replace(TUNED, **values))
+    try:
+        found = [function(task, **parameters) for task in tasks_of(name, raw)[:n_tasks]]
+        return np.mean(found, axis=0), defaults.current.read
+    finally:
+        defaults.current = before
+
+
+def probes(name):
+    """Yield a title and a value for half of a default, and for twice as much."""
+    value = getattr(TUNED, name)
+    for title, factor in (("halved", 0.5), ("doubled", 2)):
+        if name == "machines":
+            yield f"sizes {title}", tuple(m._replace(size=int(m.size * factor)) for m in value)
+            yield f"rounds {title}", tuple(m._replace(rounds=int(m.rounds * factor)) for m in value)
+        elif defaults.Defaults.__annotations__[name] is int:
+            yield title, max(int(value * factor), 1 + (name == "stacking_folds"))
+        else:
+            yield title, min(value * factor, 1) if name in SHARES else value * factor
 
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(PARTS)[1:])
-    parser.add_argument("--tasks", type=int, default=2)
+    parser.add_argument("names", nargs="*", help="parts, or fields of Defaults")
+    parser.add_argument("--parts", action="store_true", help="only the parts")
+    parser.add_argument("--numbers", action="store_true", help="only the numbers")
+    parser.add_argument("--tasks", type=int, default=1, help="of each set")
     arguments = parser.parse_args(argv)
-    names = [name for group in GROUPS.values() for name in group]
+    wanted = arguments.names or [*PARTS] * (not arguments.numbers) + _NAMES * (not arguments.parts)
+    parallel = Parallel(-1)
 
-    with Parallel(-1) as parallel:
+    def results(study, changes):
+        jobs = (delayed(run)(study, n, arguments.tasks, changes) for n in STUDIES[study][1])
+        figures, read = zip(*parallel(jobs), strict=True)
+        return np.array(figures), set().union(*read)
 
-        def scores(part):
-            found = parallel(delayed(run)(part, name, arguments.tasks) for name in names)
-            return dict(zip(names, found, strict=True))
+    baseline, shown = cache(lambda study: results(study, {})), set()
 
-        default = scores("nothing")
+    def study_of(key):
+        readers = (study for study in STUDIES if key in baseline(study)[1])
+        return OWN_STUDY.get(key) or next(readers) if key in _NAMES else "DMM"
 
-        def row(part):
-            change = {name: found - default[name] for name, found in scores(part).items()}
-            means = {g: np.mean([change[n] for n in group], axis=0) for g, group in GROUPS.items()}
-            worst = min(change[name][0] for name in names)
-            accuracies = (f"{mean[0]:+.1f}" for mean in means.values())
-            return [part, *accuracies, f"{worst:+.1f}", f"{means['natural'][2]:+.3f}"]
+    def row(study, title, changes):
+        change = results(study, changes)[0] - baseline(study)[0]
+        first, second = change.mean(axis=0)
+        low, high = change[:, 0].min(), change[:, 0].max()
+        return study, title, f"{first:+.2f}", f"{low:+.1f} to {high:+.1f}", f"{second:+.3f}"
 
-        header = ["without", *GROUPS, "worst set", "natural log loss"]
-        print_table(header, map(row, arguments.parts))
+    def rows():
+        for name in wanted:
+            study = study_of(next(iter(PARTS[name])) if name in PARTS else name)
+            if study not in shown:
+                shown.add(study)
+                yield row(study, f"another seed ({STUDIES[study][3]})", {"random_state": 1})
+            if name in PARTS:
+                yield row(study, f"without {name}", PARTS[name])
+            else:
+                yield from (row(study, f"{name} {t}", {name: v}) for t, v in probes(name))
+
+    print_table(["study", "change", "first figure", "over the sets", "second figure"], rows())
 
 
 if __name__ == "__main__":

@@ -16,22 +16,22 @@ from judged import CLASSIC, SETS, places_of, tasks_of
 from measures import print_frame
 
 from shiftmatch import DMM, AdaptedClassifier, rows_to_label
-from shiftmatch.assessment.assess import assess_material
+from shiftmatch.assessment.assess import assess_data
+from shiftmatch.assessment.data import EvaluationData, LabelledRows
 from shiftmatch.assessment.forecast import forecast
-from shiftmatch.assessment.material import Examples, Material
-from shiftmatch.assessment.rehearsal import rehearse
-from shiftmatch.assessment.subject import Subject
+from shiftmatch.assessment.holdout import fit_holdout
+from shiftmatch.assessment.model_adapter import ModelAdapter
 
 LABELS = 50
 
 
 def forecast_of(model, task):
     """These are the steps of ``shiftmatch plan``."""
-    subject, source = Subject.of(model), Examples(task.X_source, task.y_source)
-    held_out = rehearse(subject, source, np.zeros(len(source.y), int), task.X_target, None)
-    material = Material(source, held_out, task.X_target, None, None)
-    now = assess_material(subject, material, "accuracy", 0, [])
-    return now.estimate, forecast(subject, material, now, [LABELS], 0)
+    adapter, source = ModelAdapter.of(model), LabelledRows(task.X_source, task.y_source)
+    held_out = fit_holdout(adapter, source, np.zeros(len(source.y), int), task.X_target, None)
+    data = EvaluationData(source, held_out, task.X_target, None, None)
+    now = assess_data(adapter, data, "accuracy", 0, [])
+    return now.estimate, forecast(adapter, data, now, [LABELS], 0)
 
 
 def run_task(name, place, n_draws):

@@ -18,12 +18,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from shiftmatch.assessment.classes import METRICS
+from shiftmatch.assessment.data import EvaluationData, HeldOut, LabelledRows
 from shiftmatch.assessment.intervals import wilson
-from shiftmatch.assessment.judge import consult_judge
-from shiftmatch.assessment.labelled import LabelledSample
-from shiftmatch.assessment.material import Examples, HeldOut, Material
+from shiftmatch.assessment.labelled import LabelledEstimate
 from shiftmatch.assessment.metrics import Answers
-from shiftmatch.assessment.subject import Subject
+from shiftmatch.assessment.model_adapter import ModelAdapter
+from shiftmatch.assessment.unlabelled import estimate_without_labels
 
 LABELS = 100
 ESTIMATES = ("ours", "ATC", "confidence", "weighted", "source")
@@ -38,9 +38,9 @@ def importance_weights(task):
     return np.exp(np.minimum(odds[~in_target], 30))
 
 
-def usual_estimates(at_home, away, is_right, weights):
+def usual_estimates(on_source, on_target, is_right, weights):
     """ATC (Garg et al., 2022) counts the rows surer than so many source rows as were wrong."""
-    known, sureness = at_home.proba.max(axis=1), away.proba.max(axis=1)
+    known, sureness = on_source.proba.max(axis=1), on_target.proba.max(axis=1)
     threshold = np.quantile(known, 1 - is_right.mean())
     weighted = np.average(is_right, weights=weights)
     return np.mean(sureness >= threshold), sureness.mean(), weighted, is_right.mean()
@@ -52,7 +52,7 @@ def with_labels(metric, answers, codes, expected, truth, n_draws):
     for _ in range(n_draws):
         order = rng.permutation(len(codes))
         drawn = Answers(*(part[order] for part in vars(answers).values()))
-        sample = LabelledSample(codes[order[-LABELS:]], expected[order])
+        sample = LabelledEstimate(codes[order[-LABELS:]], expected[order])
         plain = wilson(drawn.chosen[np.arange(-LABELS, 0), sample.codes].mean(), LABELS)
         ours = sample.estimate(metric, drawn)
         found.append([ours.low <= truth <= ours.high, ours.high - ours.low, plain.high - plain.low])
@@ -63,26 +63,30 @@ def run_task(name, place, n_draws):
     """Return a record for each model and metric. These are the steps of `assess`."""
     warnings.simplefilter("ignore")
     models, _, task = judged(tasks_of(name)[place])
-    source, weights = Examples(task.X_source, task.y_source), importance_weights(task)
+    source, weights = LabelledRows(task.X_source, task.y_source), importance_weights(task)
     records = []
     for title, model in models.items():
-        subject = Subject.of(model)
+        adapter = ModelAdapter.of(model)
         classes = np.unique(np.r_[model.classes_, task.y_source, task.y_target])
-        at_home, away = (subject.answers(X, classes) for X in (task.X_source, task.X_target))
-        material = Material(source, HeldOut(subject, source), task.X_target, None, None)
-        judge = consult_judge(subject, material, away, at_home, classes, seed=0)
+        on_source, on_target = (adapter.answers(X, classes) for X in (task.X_source, task.X_target))
+        data = EvaluationData(source, HeldOut(adapter, source), task.X_target, None, None)
+        judge = estimate_without_labels(adapter, data, on_target, on_source, classes, seed=0)
         codes = np.searchsorted(classes, task.y_target)
-        is_right = classes[at_home.chosen.argmax(axis=1)] == task.y_source
+        is_right = classes[on_source.chosen.argmax(axis=1)] == task.y_source
         for key, metric in METRICS.items():
-            truth = metric(away, np.eye(len(classes))[codes] / len(codes))[0]
-            ours, low, high, _ = judge.estimate(metric, away)
+            truth = metric(on_target, np.eye(len(classes))[codes] / len(codes))[0]
+            ours, low, high, _ = judge.estimate(metric, on_target)
             record = {"set": name, "model": title, "metric": key, "truth": truth}
             record |= {"holds": float(low <= truth <= high), "range": high - low}
-            usual = usual_estimates(at_home, away, is_right, weights) if key == "accuracy" else ()
+            usual = (
+                usual_estimates(on_source, on_target, is_right, weights)
+                if key == "accuracy"
+                else ()
+            )
             record |= {k: abs(x - truth) for k, x in zip(ESTIMATES, (ours, *usual), strict=False)}
             if len(codes) > LABELS:
                 draws = n_draws if key == "accuracy" else max(n_draws // 10, 1)
-                record |= with_labels(metric, away, codes, judge.expected, truth, draws)
+                record |= with_labels(metric, on_target, codes, judge.expected, truth, draws)
             records.append(record)
     return records
 

@@ -36,8 +36,8 @@ class WideFile(_InFolder):
             frame.to_csv(self.path(str(width)), index=False)
 
     def run(self, width=10_000):
+        from shiftmatch.tables.io.reading import read_table
         from shiftmatch.tables.options import Notes, ReadOptions
-        from shiftmatch.tables.reading import read_table
 
         table = read_table(self.path(str(width)), ReadOptions(), Notes())
         return np.array(len(table) * len(table.names))

@@ -73,7 +73,7 @@ struct Result {
   Vector weights;
   std::vector<std::int64_t> codes;
   Svm svm;
-  Matrix<double> rehearsed_scores;
+  Matrix<double> held_out_scores;
   std::vector<Record> history;
   bool weights_converged;
 };

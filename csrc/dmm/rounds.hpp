@@ -10,7 +10,7 @@
 
 #include "dmm/label_step.hpp"
 #include "dmm/projection_step.hpp"
-#include "dmm/weight_step.hpp"
+#include "qp/weights.hpp"
 
 namespace shiftmatch::dmm {
 
@@ -41,8 +41,8 @@ class Rounds {
     }
     svm_ = fit(weights_, plan_.tolerance);
     if (plan_.records) record();
-    Matrix<double> rehearsed = rehearse();
-    return {A_, embedding_.z, gamma_, weights_, codes_, svm_, rehearsed, history_, converged_};
+    Matrix<double> held_out = held_out_scores();
+    return {A_, embedding_.z, gamma_, weights_, codes_, svm_, held_out, history_, converged_};
   }
 
  private:
@@ -66,7 +66,7 @@ class Rounds {
   }
 
   // The scores of an SVM that has not learnt from the held-out rows.
-  Matrix<double> rehearse() {
+  Matrix<double> held_out_scores() {
     Vector weights = weights_;
     for (Index i = 0; i < length(weights); ++i) weights[i] *= !plan_.held_out[i];
     return fit(weights, plan_.round_tolerance).scores;
@@ -95,8 +95,14 @@ class Rounds {
       h[i] -= step.loss_factor * loss[i] / (2 * plan_.mmd_weight);
       p[i] = plan_.weights[i] / source_weight_;
     }
-    const FeasibleFactors feasible(std::move(p), plan_.codes, plan_.n_classes, step);
-    converged_ &= solve_factors(factors_, feasible, source(), gamma_, h, step, workers_);
+    const FeasibleFactors feasible(std::move(p), step.max_weight, plan_.codes, plan_.n_classes,
+                                   step.least_class_weight);
+    const auto kernel_times = [&](const Vector& u) {
+      Matrix<T> values(n_, 1);
+      std::copy(u.begin(), u.end(), values.values.begin());
+      return gaussian_self_sums(source(), values, gamma_, workers_).values;
+    };
+    converged_ &= solve_factors(factors_, feasible, kernel_times, h, step.ridge, {step.tolerance});
     for (Index i = 0; i < n_; ++i) weights_[i] = plan_.weights[i] * factors_[i];
   }
 

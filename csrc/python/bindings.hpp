@@ -103,5 +103,6 @@ auto run(int threads, Work work, const std::function<void()>& on_poll = [] {}) {
 void define_distribution_passes(py::module_& module);
 void define_rounds(py::module_& module);
 void define_trees(py::module_& module);
+void define_weights(py::module_& module);
 
 }  // namespace shiftmatch

@@ -102,6 +102,7 @@ PYBIND11_MODULE(_core, module) {
   define_distribution_passes(module);
   define_rounds(module);
   define_trees(module);
+  define_weights(module);
   module.def("max_threads", max_threads);
   module.def("instruction_sets", simd::supported);
   module.def("instruction_set", [] { return simd::active().name; });

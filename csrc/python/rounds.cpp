@@ -57,15 +57,15 @@ dmm::LabelStep read_labelling(Fields step, Index n_target, Index n_classes) {
 
 template <class T>
 void check_rows(const dmm::Plan<T>& plan) {
-  bool rehearses = false;
+  bool trains = false;
   for (Index i = 0; i < plan.points.size; ++i) {
     const bool known = 0 <= plan.codes[i] && plan.codes[i] < plan.n_classes;
     require(i < plan.n_source ? known && plan.weights[i] > 0
                               : known || (plan.codes[i] == dmm::kUnknown && plan.weights[i] == 0),
             "A plan's source rows need a class and a weight, and its unlabelled rows neither.");
-    rehearses |= i < plan.n_source && !plan.held_out[i];
+    trains |= i < plan.n_source && !plan.held_out[i];
   }
-  require(rehearses, "A plan must not hold out its whole source.");
+  require(trains, "A plan must not hold out its whole source.");
   for (Index round = 0; round < plan.phases.size; ++round) {
     const double* row = plan.phases.row(round);
     require(std::all_of(row, row + plan.phases.dim, [](double x) { return 0 <= x && x < 1; }),
@@ -134,7 +134,7 @@ py::dict fields_of(const dmm::Result<T>& result) {
                   "weights"_a = array_of(result.weights), "codes"_a = array_of(result.codes),
                   "beta"_a = array_of(result.svm.beta), "scores"_a = array_of(result.svm.scores),
                   "outcomes"_a = outcome_list(result.svm.outcomes),
-                  "rehearsed_scores"_a = array_of(result.rehearsed_scores), "history"_a = history,
+                  "held_out_scores"_a = array_of(result.held_out_scores), "history"_a = history,
                   "weights_converged"_a = result.weights_converged);
 }
 

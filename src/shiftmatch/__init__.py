@@ -14,7 +14,7 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that the command's help does not wait for scikit-learn.
 _HOMES = {
-    "AdaptationWarning": "dmm.doubts",
+    "AdaptationWarning": "diagnostics.warnings",
     "AdaptedClassifier": "adapted.classifier",
     "AdaptedRegressor": "adapted.regressor",
     "AlphaWeightedClassifier": "mixing.alpha",
@@ -36,7 +36,7 @@ _HOMES = {
     "WeightedSVC": "svm.kernel",
     "alpha_error_curve": "mixing.curve",
     "assess": "assessment.assess",
-    "compare_tables": "tables.comparison",
+    "compare_tables": "tables.compare.comparison",
     "domain_distance": "discrepancy.distance",
     "domain_distance_details": "discrepancy.distance",
     "domain_distance_matrix": "discrepancy.distance",
@@ -100,6 +100,7 @@ if TYPE_CHECKING:
     from shiftmatch.adapted.regressor import AdaptedRegressor
     from shiftmatch.assessment.assess import assess
     from shiftmatch.assessment.queries import rows_to_label
+    from shiftmatch.diagnostics.warnings import AdaptationWarning
     from shiftmatch.discrepancy.distance import (
         domain_distance,
         domain_distance_details,
@@ -109,7 +110,6 @@ if TYPE_CHECKING:
     from shiftmatch.discrepancy.transport import sinkhorn
     from shiftmatch.discrepancy.two_sample import mmd_test
     from shiftmatch.discrepancy.weights import match_weights
-    from shiftmatch.dmm.doubts import AdaptationWarning
     from shiftmatch.dmm.estimator import DMM
     from shiftmatch.kernels.gaussian import gaussian_sum
     from shiftmatch.methods.coral import CORAL
@@ -127,7 +127,7 @@ if TYPE_CHECKING:
     from shiftmatch.storage.file import load, save
     from shiftmatch.svm.kernel import WeightedSVC
     from shiftmatch.svm.linear import WeightedLinearSVC
-    from shiftmatch.tables.comparison import compare_tables
+    from shiftmatch.tables.compare.comparison import compare_tables
     from shiftmatch.tables.encoder import TableEncoder
     from shiftmatch.tables.scaler import DomainScaler
 else:

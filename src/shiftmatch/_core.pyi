@@ -36,6 +36,16 @@ def solve_duals(
 def run_rounds(
     plans: tuple[Any, ...], on_progress: Callable[[int], None], threads: int
 ) -> list[dict[str, Any]]: ...
+def solve_weights(
+    product: Callable[[Array], Array],
+    shares: Array,
+    pull: Array,
+    start: Array,
+    max_weight: float,
+    ridge: float,
+    tolerance: float,
+    most_iterations: int,
+) -> tuple[Array, bool]: ...
 def forest_sums(
     rows: Array, nodes: Array, values: Array, sets: Array, starts: Array, outputs: int, threads: int
 ) -> Array: ...

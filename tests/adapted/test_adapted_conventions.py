@@ -120,11 +120,11 @@ def test_conformal_sets_and_intervals_cover():
         assert 0.85 < np.mean((low <= values) & (values <= high)) < 0.98
 
 
-def test_dmms_attributes_are_offered():
+def test_dmms_attributes_are_those_of_its_member():
     model = AdaptedClassifier(random_state=0).fit(OLD, CLASS, X_target=NEW)
     plain = DMM().fit(OLD[NUMBERS[:2]].to_numpy(), CLASS, X_target=NEW[NUMBERS[:2]].to_numpy())
-    assert [name for name in vars(plain) if not hasattr(model, name)] == []
-    assert model.transform(NEW).shape == (300, len(model.components_))
+    assert vars(plain).keys() <= vars(model.dmm_).keys() and not hasattr(model, "trust_")
+    assert model.transform(NEW).shape == (300, len(model.dmm_.components_))
     assert sum(member["weight"] for member in model.members_) == pytest.approx(1)
 
 

@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from shiftmatch import AdaptedRegressor
-from shiftmatch.adapted.corrected import Corrector, Uncorrected
-from shiftmatch.adapted.hearing import Heard, Recipe
-from shiftmatch.adapted.lesson import Batch, Lesson
-from shiftmatch.adapted.panel import Seat
-from shiftmatch.adapted.refit import newcomer_share
-from shiftmatch.adapted.smooth import KernelRidge, Linear
+from shiftmatch.adapted.correction import CorrectionLearner, SourceModel, mixing_share
+from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.ensemble.ensemble import Member
+from shiftmatch.learners.kernel_ridge import KernelRidgeLearner
+from shiftmatch.learners.linear import RidgeLearner
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 _rng = np.random.default_rng(0)
@@ -20,19 +20,14 @@ X, NEW = _rng.normal(size=(2, 400, 3))
 NOISE, NEW_NOISE = _rng.normal(0, 0.2, size=(2, 400))
 
 
-def batch(rows, in_source):
-    return Batch(None, rows, rows, np.broadcast_to(in_source, rows.shape[0]))
-
-
 def corrected(y, labels, form=np.asarray, weights=None):
     """Return the member's predictions for NEW, of which the first rows have ``labels``."""
-    rows = batch(form(np.r_[X, NEW[: len(labels)]]), np.arange(400 + len(labels)) < 400)
+    domain = np.repeat([1, -1], [400, len(labels)])
     weights = np.r_[np.ones(400), np.ones(len(labels)) if weights is None else weights]
-    lesson, target = Lesson(rows, np.r_[y, labels], weights), batch(form(NEW), False)
-    seat = Seat(None, None, np.ones(1), np.zeros(1))
-    members = [Heard(Recipe(kind.__name__, kind.of, 1), seat, 1) for kind in (Linear, KernelRidge)]
-    base = Uncorrected.of(members, np.full(2, 0.5), lesson.at(np.arange(400)))
-    return Corrector.of(base, rows, target).fit(lesson).scores(target)[:, 0]
+    data = Dataset.of(form(np.r_[X, NEW[: len(labels)]]), np.r_[y, labels], weights, domain)
+    members, target = [Member(None, None, Calibration.identity(1), 0.5)] * 2, Dataset.of(form(NEW))
+    base = SourceModel.fit(members, [RidgeLearner(0.3), KernelRidgeLearner()], data.source)
+    return CorrectionLearner.of(base, data, target).fit(data).scores(target)[:, 0]
 
 
 def rmse(predicted, truth):
@@ -83,12 +78,12 @@ def test_a_constant_quantity_gets_the_targets_level(level):
 def test_the_share_leaves_a_half_only_on_evidence(count, least, most):
     vote, newcomer = NEW[:count, :2].T
     y = 0.08 * vote + 0.92 * newcomer + (NEW_NOISE * (20 if count == 3 else 1))[:count]
-    rows = Lesson(batch(NEW[:count], False), y, np.ones(count))
-    assert least < newcomer_share(vote, newcomer, rows) < most
+    rows = Dataset.of(NEW[:count], y)
+    assert least < mixing_share(vote, newcomer, rows) < most
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 30])
-def test_the_regressor_seats_it_from_two_labels_on(count):
+def test_the_regressor_adds_it_from_two_labels_on(count):
     truth = NEW[:, 0] + 2 * NEW[:, 2] + 3
     model = AdaptedRegressor(Ridge(), random_state=0).fit(
         X, X[:, 0] + NOISE, X_target_labeled=NEW[:count], y_target=truth[:count]

@@ -10,9 +10,10 @@ from sklearn.metrics import recall_score
 from sklearn.neighbors import KNeighborsRegressor
 
 from shiftmatch import AdaptedClassifier, AdaptedRegressor, MultiSourceClassifier
-from shiftmatch.adapted.lesson import Batch, Lesson
-from shiftmatch.adapted.panel import Panel
-from shiftmatch.adapted.refit import refit_vote
+from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.ensemble.ensemble import Ensemble, Member
+from shiftmatch.ensemble.stacking import stack
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -57,21 +58,25 @@ def test_a_member_that_memorises_the_labels_gains_nothing_by_it():
 
 
 def refitted(outputs, y):
-    X, even = np.zeros((len(y), 1)), np.full(len(outputs), 1 / len(outputs))
-    rows = Lesson(Batch(None, X, X, np.zeros(len(y), bool)), y, np.ones(len(y)))
-    return refit_vote(Panel([], even, np.zeros(outputs.shape[2])), outputs, rows)
+    identity = Calibration.identity(outputs.shape[2])
+    members = [Member(None, None, identity, 1 / len(outputs))] * len(outputs)
+    return stack(Ensemble(members, identity), outputs, Dataset.of(np.zeros((len(y), 1)), y))
 
 
 def test_many_labels_recover_the_true_vote():
     rng = np.random.default_rng(0)
     members = rng.normal(size=(3, 3000, 1))
-    panel = refitted(members, [1.2, 0.3, 0] @ members[:, :, 0] + 2 + rng.normal(0, 0.3, 3000))
-    assert_allclose([*panel.weights, *panel.offsets], [1.2, 0.3, 0, 2], atol=0.03)
+    stacked = refitted(members, [1.2, 0.3, 0] @ members[:, :, 0] + 2 + rng.normal(0, 0.3, 3000))
+    assert_allclose([*stacked.weights, *stacked.calibration.offsets], [1.2, 0.3, 0, 2], atol=0.03)
     members = special.log_softmax(rng.normal(0, 2, (3, 3000, 3)), axis=2)
     offsets = np.array([1, 0, -1])
-    panel = refitted(members, np.argmax(members[1] + offsets + rng.gumbel(size=(3000, 3)), axis=1))
-    assert panel.weights[1] > 0.95
-    assert_allclose([panel.slope, *panel.offsets], [1, *offsets], atol=0.15)
+    stacked = refitted(
+        members, np.argmax(members[1] + offsets + rng.gumbel(size=(3000, 3)), axis=1)
+    )
+    assert stacked.weights[1] > 0.95
+    assert_allclose(
+        [stacked.calibration.slopes[0], *stacked.calibration.offsets], [1, *offsets], atol=0.15
+    )
 
 
 def test_sources_are_weighed_as_by_the_multi_source_classifier():

@@ -8,7 +8,7 @@ from sklearn import metrics as peer
 from shiftmatch.assessment import metrics
 from shiftmatch.assessment.classes import METRICS
 from shiftmatch.assessment.intervals import Range, around_mean, wilson
-from shiftmatch.assessment.labelled import LabelledSample
+from shiftmatch.assessment.labelled import LabelledEstimate
 from shiftmatch.assessment.verdict import verdict_on
 
 
@@ -66,7 +66,7 @@ def draws(metric, judge, count=400):
     for _ in range(count):
         order = rng.permutation(len(y))
         drawn = metrics.Answers(*(part[order] for part in vars(answers).values()))
-        found.append(LabelledSample(y[order[-100:]], expected[order]).estimate(metric, drawn)[:3])
+        found.append(LabelledEstimate(y[order[-100:]], expected[order]).estimate(metric, drawn)[:3])
     return metric(answers, np.eye(3)[y] / len(y))[0], *np.transpose(found)
 
 

@@ -37,8 +37,8 @@ def test_classes_get_trees_that_see_the_gaps_and_dmms_attributes():
     plain = facts(f"{FIT} --method dmm")
     assert plain.keys() <= found.keys()
     assert found["held_out"]["accuracy"] > 0.83
-    estimator = sm.load("m").estimator_
-    assert len(estimator.weights_) == 300 and estimator.history_ and estimator.components_.size
+    dmm = sm.load("m").estimator_.dmm_
+    assert len(dmm.weights_) == 300 and dmm.history_ and dmm.components_.size
 
 
 @pytest.mark.parametrize("as_label", [np.asarray, lambda value: np.round(10 * value)])
@@ -74,10 +74,8 @@ def test_a_single_method_on_a_quantity(method):
     assert len(frame("predict m new.csv")) == 200
 
 
-def test_a_setting_of_dmms_chooses_dmm():
-    found = facts(f"{FIT} --set n_rounds=2")
-    assert found["method"] == "dmm"
-    assert any("the method is dmm" in note for note in found["notes"])
+def test_a_setting_of_dmms_needs_that_method():
+    assert "pass --method dmm" in run(f"{FIT} --set n_rounds=2", 2).stderr
 
 
 def test_classes_are_named_by_their_labels():

@@ -13,9 +13,10 @@ from sklearn.datasets import dump_svmlight_file
 from typer.main import get_command
 
 import shiftmatch as sm
+from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.cli import app
 from shiftmatch.cli.methods import Method, build_estimator
-from shiftmatch.tables.formats import grid
+from shiftmatch.tables.io import grid
 
 pytestmark = pytest.mark.usefixtures("few_trees")
 
@@ -56,7 +57,7 @@ def test_every_method_with_two_sources_and_some_target_labels(method):
     )
     if method in (Method.AUTO, Method.DMM, Method.ALPHA, Method.MULTI_SOURCE):
         assert found["target"]["labels_used"] == 20
-        assert len(sm.load("m").estimator_.weights_) == 160
+        assert len(matching_part(sm.load("m").estimator_).weights_) == 160
     else:
         assert (found["target"]["labels_used"], found["held_out"]["rows"]) == (0, 20)
     assert (frame("predict m t.xlsx").prediction[20:] == OLD.outcome[160:].values).mean() > 0.65
@@ -199,8 +200,8 @@ def test_settings():
         (f"{QUICK} --predictions ./new.csv", 1, "also an input"),
         (f"{QUICK} --ignore plan,regoin", 1, "no column 'regoin' (--ignore)"),
         (f"{QUICK} --id nobody", 1, "no column 'nobody' (--id)"),
-        (f"{FIT} --set C=-1", 1, "C must be"),
-        (f"{FIT} --set speed=9", 2, "n_rounds"),
+        (f"{FIT} --method dmm --set C=-1", 1, "C must be"),
+        (f"{FIT} --method dmm --set speed=9", 2, "n_rounds"),
         (f"{QUICK} --predictions p.xls", 1, "choose .csv"),
         (f"{QUICK} --model -", 2, "only named files"),
         (f"{QUICK} --relabel left", 2, "OLD,...=NEW"),

@@ -133,8 +133,7 @@ def test_several_sources_are_weighed():
         return model.score(task.X_target, task.y_target)
 
     assert score("pooled") < 0.3 < 0.8 < score([0.9, 0.1])
-    with pytest.raises(ValueError, match="alpha or domain_weights"):
-        score("uniform", alpha=0.0)
+    assert score([0.9, 0.1], alpha=0.0) == score([0.9, 0.1])
 
 
 def doubts(X, y, X_target, **settings):

@@ -12,13 +12,11 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
 from shiftmatch import DMM, WeightedSVC
-from shiftmatch.base.domains import Domains
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.validation import record_columns
 from shiftmatch.datasets import Task, make_shifted
-from shiftmatch.dmm import budget
-from shiftmatch.dmm.anchors import LeastSquares
+from shiftmatch.dmm import memory
 from shiftmatch.dmm.estimator import fit_dmm
-from shiftmatch.dmm.sample import Labelled
 
 
 def fit(task, **settings):
@@ -61,12 +59,11 @@ def test_more_rows_give_a_better_model_that_beats_the_exact_svm():
 
 def test_a_brief_trial_gives_all_rows_only_to_the_focused_anchor():
     task = hard_task(13_000)
-    X, in_target = task.X_source, np.zeros(13_000, bool)
-    about = task.y_source, np.ones(13_000), np.zeros(13_000, int), in_target
     model = DMM(n_rounds=2, random_state=0)
-    record_columns(model, X)
-    members = fit_dmm(model, Domains.of_rows(X, task.X_target, *about), brief=True).members
-    errors = {member["kind"]: member["held_out_brier"] for member in members}
+    record_columns(model, task.X_source)
+    model.classes_ = np.arange(2)
+    fit_dmm(model, Dataset.of(task.X_source, task.y_source), Dataset.of(task.X_target), brief=True)
+    errors = {member["kind"]: member["held_out_brier"] for member in model.members_}
     assert 1000 < len(model.anchor_.support_) <= 3002
     assert errors["focused anchor"] < 0.8 * errors["gaussian anchor"]
 
@@ -104,18 +101,6 @@ def test_one_machine_takes_cells_too(settings, small_cells):
     model = fit(task, n_rounds=2, **settings)
     assert model.svm_.n_cells_ > 1
     assert accuracy(model, task) > 0.8
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
-def test_least_squares_by_iteration_is_the_direct_one(container):
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(3, size=(300, 20)), rng.uniform(0, 2, 300)
-    codes = X[:, :3].argmax(axis=1)
-    direct = LeastSquares.of(Labelled(X, codes, weights))
-    iterated = LeastSquares.of_wide(Labelled(container(X), codes, weights))
-    assert_allclose(
-        iterated.decision_function(container(X)), direct.decision_function(X), atol=0.01
-    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -214,6 +199,6 @@ def test_the_whole_process_keeps_a_budget_that_it_would_otherwise_pass(monkeypat
 @pytest.mark.filterwarnings("error")
 def test_a_long_exact_fit_says_so_before_its_rounds(monkeypatch):
     task = make_shifted(20_000, 20_000, 5, dtype="f4", random_state=0)
-    monkeypatch.setattr(budget, "_seconds_per_pair", lambda X: 1e-6)  # a very slow machine
+    monkeypatch.setattr(memory, "_seconds_per_pair", lambda X: 1e-6)  # a very slow machine
     with pytest.raises(UserWarning, match=r"40,000 rows will take roughly \d+ min.*batch_size"):
         fit(task, batch_size=None)

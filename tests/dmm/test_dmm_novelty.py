@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import shiftmatch as sm
+from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.datasets import load_scanned_digits
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftmatch.AdaptationWarning")
@@ -29,11 +30,13 @@ def test_a_new_cluster_is_novel(kind, form, tmp_path):
 @pytest.mark.parametrize("kind", [sm.DMM, sm.AdaptedClassifier])
 def test_only_a_new_class_is_warned_of(kind):
     X, y = clusters(3, 0)
-    assert (
-        "new_class" not in kind(random_state=0).fit(X, y, X_target=clusters(3, 1)[0] + 1).warnings_
-    )
+
+    def recorded(target):
+        return matching_part(kind(random_state=0).fit(X, y, X_target=target)).warnings_
+
+    assert "new_class" not in recorded(clusters(3, 1)[0] + 1)
     with pytest.warns(sm.AdaptationWarning, match="new class.*novelty"):
-        assert "new_class" in kind(random_state=0).fit(X, y, X_target=clusters(4, 1)[0]).warnings_
+        assert "new_class" in recorded(clusters(4, 1)[0])
 
 
 @pytest.mark.parametrize("has_target", [False, True])

@@ -10,10 +10,9 @@ from shiftmatch.datasets import make_shifted
 TASK = make_shifted(150, 150, 40, n_classes=3, random_state=0)
 
 
-def test_the_machines_differ_in_size_and_start_and_share_the_graph():
+def test_the_machines_differ_in_size_and_share_the_graph():
     plans = plans_for(TASK)
     assert len({len(plan.start) for plan in plans}) == len(plans) > 2
-    assert not np.allclose(np.abs(plans[1].start[:8]), np.abs(plans[0].start), atol=0.1)
     for plan in plans:
         assert_allclose(plan.start @ plan.start.T, np.eye(len(plan.start)), atol=1e-12)
         assert plan.labelling.graph[0] is plans[0].labelling.graph[0]

@@ -42,7 +42,7 @@ def test_the_core_agrees_with_its_twin(n_classes, n_known, parameters, instructi
     task = make_shifted(48, 40, 6, n_classes=n_classes, random_state=0)
     plan = exact(plans_for(task, n_known, **SMALL | parameters)[-1])
     (result,) = run(plan)
-    found = result.directions, result.weights, result.scores, result.rehearsed_scores
+    found = result.directions, result.weights, result.scores, result.held_out_scores
     for ours, theirs in zip(found, rounds_twin.run_rounds(plan), strict=True):
         assert_allclose(ours, theirs, atol=2e-3)
     assert np.abs(result.directions - plan.start).max() > 0.05

@@ -1,22 +1,18 @@
-"""From members to probabilities: calibration, the linear anchor, the weights and the committee."""
+"""From members to probabilities: calibration, the weights and the committee."""
 
 import numpy as np
 import pytest
-from dmm_parts import labelled
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
-from sklearn.linear_model import Ridge
 
 from shiftmatch import DMM
 from shiftmatch.base.calibration import calibrate
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.datasets import make_shifted
-from shiftmatch.dmm import constants
-from shiftmatch.dmm.anchors import LeastSquares
-from shiftmatch.dmm.survey import Survey
-from shiftmatch.dmm.vote import GAUSSIAN, MATCHED, Candidate, weigh_members
+from shiftmatch.diagnostics.shift import ShiftStatistics
+from shiftmatch.dmm.candidates import MATCHED
 
 TASK = make_shifted(200, 200, 20, n_classes=3, random_state=0)
-HOME, AWAY = Survey(1, 1, 0.9), Survey(0, 0, 0.9)
 
 
 def fit(task=TASK, **settings):
@@ -41,38 +37,32 @@ def test_calibration_stays_finite(scores, weight):
     assert np.abs(found).max() < 50
 
 
-def test_the_linear_anchor_is_ridge_regression():
-    X, y = TASK.X_source, TASK.y_source
-    ridge = Ridge(constants.LINEAR_PENALTY * X.var(axis=0).sum()).fit(X, 2 * np.eye(3)[y] - 1)
-    ours = LeastSquares.of(labelled(X, y))
-    assert_allclose(ours.decision_function(TASK.X_target), ridge.predict(TASK.X_target))
+def votes_under(shift, monkeypatch, **settings):
+    """Return the weight of the machines as given, of the aligned members, and of the rest."""
+    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda _: shift)
+    groups = np.zeros(3)
+    for member in fit(**settings).members_:
+        groups[1 if member["view"] == "aligned" else 2 * (member["kind"] != MATCHED)] += member[
+            "weight"
+        ]
+    return groups
 
 
-def weights(survey, errors=(0.3, 0.3, 0.05), trust=None):
-    """Those of a machine, an aligned machine and an anchor."""
-    kinds = [(MATCHED, False), (MATCHED, True), (GAUSSIAN, False)]
-    members = [Candidate(*k, None, None, e, None) for k, e in zip(kinds, errors, strict=True)]
-    return weigh_members(members, survey, trust)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_shift_sets_the_priors(monkeypatch):
+    assert votes_under(ShiftStatistics(1, 1, 0.9), monkeypatch)[1] == 0
+    machines, aligned, anchors = votes_under(ShiftStatistics(0, 0, 0.9), monkeypatch)
+    assert machines > aligned > anchors > 0
+    assert votes_under(ShiftStatistics(0, 0, 0), monkeypatch)[0] == 0  # there are no clusters
 
 
-def test_at_home_the_best_member_wins_outright():
-    assert_array_equal(weights(HOME), [0, 0, 1])
-    assert_array_equal(weights(HOME, (0.05, 0.05, 0.3)), [1, 0, 0])
-
-
-def test_away_held_out_errors_say_nothing_and_the_aligned_view_cannot_outvote():
-    assert_allclose(weights(AWAY), weights(AWAY, (0.1, 0.1, 0.5)))
-    assert weights(AWAY)[0] > weights(AWAY)[1] > weights(AWAY)[2] > 0
-
-
-def test_without_clusters_the_machines_have_no_vote():
-    assert_array_equal(weights(Survey(0, 0, 0)), [0, 0, 1])
-
-
-@pytest.mark.parametrize("survey", [HOME, AWAY, Survey(0, 0, 0)])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("shift", [(1, 1, 0.9), (0, 0, 0.9), (0, 0, 0)], ids=str)
 @pytest.mark.parametrize("trust", [0, 0.3, 1])
-def test_a_given_trust_is_the_machines_total(survey, trust):
-    assert_allclose(np.add.reduceat(weights(survey, trust=trust), [0, 2]), [trust, 1 - trust])
+def test_a_given_trust_is_the_machines_total(shift, trust, monkeypatch):
+    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda _: ShiftStatistics(*shift))
+    weights = [member["weight"] for member in fit(trust=trust, n_rounds=1).members_]
+    assert_allclose(np.add.reduceat(weights, [0, 4]), [trust, 1 - trust])
 
 
 def test_the_members_are_described_and_their_probabilities_averaged():
@@ -82,7 +72,7 @@ def test_the_members_are_described_and_their_probabilities_averaged():
     assert ("matched machine", "aligned") in kinds
     assert model.members_[0]["n_components"] == len(model.components_)
     votes = [member["weight"] for member in model.members_ if member["weight"]]
-    each = [np.exp(m.log_proba(TASK.X_target, False)) for m in model.committee_.members]
+    each = [np.exp(m.outputs(Dataset.of(TASK.X_target))) for m in model.ensemble_.members]
     mean = special.softmax(model.decision_function(TASK.X_target), axis=1)
     assert_allclose(mean, np.tensordot(votes, each, 1))
 
@@ -99,9 +89,11 @@ def test_one_machine_predicts_as_its_svm(settings):
 def test_source_rows_are_aligned_as_source_rows():
     X, y, ids = TASK.X_source, TASK.y_source, np.ones(200)
     model = DMM(random_state=0).fit(X, y, X_target=TASK.X_target + 10)
-    aligned = [m for m in model.committee_.members if m.view and np.ptp(m.view.scales)]
+    aligned = [
+        m for m in model.ensemble_.members if m.transform and np.ptp(m.transform.affine.scales)
+    ]
     for member in aligned:
-        assert np.mean(member.log_proba(X, True).argmax(axis=1) == y) > 0.85
+        assert np.mean(member.outputs(Dataset.of(X, y)).argmax(axis=1) == y) > 0.85
     assert len(aligned) == 2
     at_home = model.predict_proba(X, sample_domain=ids)[np.arange(200), y].mean()
     assert at_home > model.predict_proba(X)[np.arange(200), y].mean() + 0.03

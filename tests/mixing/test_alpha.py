@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import shiftmatch
 from shiftmatch import (
+    DMM,
+    AdaptedClassifier,
     AlphaWeightedClassifier,
     AlphaWeightedRegressor,
     WeightedLinearSVC,
@@ -186,7 +188,6 @@ def test_model_files_hold_it(model, tmp_path):
         ({"alpha": -0.1}, FEW, "alpha must be .* at least 0"),
         ({"alpha": "best"}, FEW, "'bound', 'cv'"),
         ({"alpha": "cv", "alphas": [2]}, FEW, "alphas must be in"),
-        ({"alpha": 0.5}, {"X_target": X_test}, "target labels, but there are none"),
         ({"alpha": 0.5, "labeled_target_domain": 1}, {}, "source labels, but there are none"),
         ({"labeled_target_domain": 7}, {}, "that domain has no rows"),
         ({}, {"X_target_labeled": X_few[:0], "y_target": []}, "X_target_labeled is not usable"),
@@ -198,3 +199,10 @@ def test_model_files_hold_it(model, tmp_path):
 def test_bad_input_is_named(options, given, message):
     with pytest.raises(ValueError, match=message):
         AlphaWeightedClassifier(**options).fit(X, y, **given)
+
+
+@pytest.mark.parametrize("kind", [AlphaWeightedClassifier, DMM, AdaptedClassifier])
+def test_an_alpha_without_target_labels_is_met_alike_by_all(kind):
+    with pytest.warns(UserWarning, match="alpha=0.3 has no effect"):
+        model = kind(alpha=0.3, random_state=0).fit(X, y)
+    assert (model.predict(X_test) == kind(random_state=0).fit(X, y).predict(X_test)).all()

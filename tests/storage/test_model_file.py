@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import shiftmatch as sm
 from shiftmatch.storage import archive
-from shiftmatch.storage.schema import SCHEMA
+from shiftmatch.storage.registry import MODULES
 
 STORED = sorted(FOLDER.glob("format-*/*.model"))
 
@@ -42,7 +42,7 @@ def path(tmp_path):
 
 def parts_of(name, path):
     sm.save(sample(name), path)
-    return archive.read_archive(path, 10**9)
+    return archive.read_archive(path, 10**9)[1:]
 
 
 def rewrite_member(path, name, content, compression=zipfile.ZIP_STORED):
@@ -91,19 +91,19 @@ def test_a_format_1_dmm_keeps_its_attributes_and_its_answers_when_saved_again(pa
 def test_an_svm_that_a_model_holds_twice_is_stored_once(path):
     sm.save(sm.DMM(committee=False, random_state=0).fit(X, LABELS, **ADAPT), path)
     loaded = sm.load(path)
-    assert loaded.committee_.members[0].learner is loaded.svm_
-    assert loaded.committee_.members[0].view is loaded.projection_
+    assert loaded.ensemble_.members[0].predictor.svm is loaded.svm_
+    assert loaded.ensemble_.members[0].transform is loaded.projection_
 
 
-def test_every_estimator_has_a_schema_and_a_stored_file():
+def test_every_estimator_is_registered_and_has_a_stored_file():
     public = (getattr(sm, name) for name in sm.__all__)
     estimators = {
         c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)
     }
-    assert estimators <= SCHEMA.keys()
+    assert estimators <= MODULES.keys()
     assert {file.stem for file in STORED} == SAMPLES.keys()
     stored = b"".join(file.read_bytes() for file in STORED)
-    assert [name for name in SCHEMA if f'"class":"{name}"'.encode() not in stored] == []
+    assert [name for name in MODULES if f'"class":"{name}"'.encode() not in stored] == []
 
 
 def test_column_names_and_a_random_state_survive(path):
@@ -147,7 +147,7 @@ def test_another_librarys_estimator_loads_only_if_trusted(path):
 
 def test_an_estimator_cannot_pass_under_a_trusted_name(path):
     sm.save(sm.KMM(GaussianNB(), ridge=0.01).fit(X, LABELS, **ADAPT), path)
-    document, arrays = archive.read_archive(path, 10**9)
+    _, document, arrays = archive.read_archive(path, 10**9)
     renamed = json.dumps(document).replace("sklearn.naive_bayes.GaussianNB", TREE)
     archive.write_archive(path, json.loads(renamed), arrays)
     with pytest.raises(ValueError, match="is something else"):
@@ -170,9 +170,14 @@ def test_a_tree_that_would_loop_or_read_outside_is_refused(path, field, value):
 @pytest.mark.parametrize(
     ("part", "field", "spoil", "message"),
     [
-        ("Uncorrected", "sizes", np.negative, "positive sizes"),
-        ("Corrected", "weights", lambda array: array[1:], "each corrected seat"),
-        ("Corrected", "landmarks", lambda array: array[:, 1:].copy(), "correction of its features"),
+        ("SourceModel", "sizes", np.negative, "sizes must be positive"),
+        ("ResidualCorrection", "weights", lambda array: array[1:], "one for each member"),
+        (
+            "ResidualCorrection",
+            "landmarks",
+            lambda array: array[:, 1:].copy(),
+            "correction must be of its",
+        ),
     ],
 )
 def test_a_correction_that_does_not_fit_its_model_is_refused(path, part, field, spoil, message):
@@ -278,7 +283,7 @@ def test_no_array_of_a_wrong_shape_changes_a_prediction(name, path):
             try:
                 loaded = sm.load(path)
             except ValueError as error:
-                assert " must be " in str(error) or "sparse" in str(error) or "not as" in str(error)
+                assert " must be " in str(error) or "sparse" in str(error)
                 refused += 1
             else:
                 np.testing.assert_equal(answers(loaded), expected)

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from shiftmatch.tables.formats import archives, columnar, records
+from shiftmatch.tables.io import archives, columnar, records
+from shiftmatch.tables.io.outputs import check_outputs
+from shiftmatch.tables.io.reading import read_chunks, read_table
 from shiftmatch.tables.options import Notes, ReadOptions
-from shiftmatch.tables.outputs import check_outputs
-from shiftmatch.tables.reading import read_chunks, read_table
 
 FRAME = pd.DataFrame({"town": ["Köln", "Bern", "Genf"], "size": [3, 12, 4]})
 CSV, PARQUET = FRAME.to_csv(index=False).encode(), FRAME.to_parquet(index=False)

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftmatch.tables import cells
-from shiftmatch.tables.formats import decoding, grid
+from shiftmatch.tables.io import decoding, grid
+from shiftmatch.tables.io.reading import read_chunks, read_table
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions
-from shiftmatch.tables.reading import read_chunks, read_table
 
 CLEAN = "city,size,price,label\nZürich,3,1250.5,a\nKöln,,0.25,b\nZürich,12,-7,a\nBern,4,80,b\n"
 HEADER, BODY = CLEAN.split("\n", 1)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from shiftmatch.tables.columns.layout import names_of
 from shiftmatch.tables.inputs import load_inputs
 from shiftmatch.tables.labels import read_classes
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
@@ -82,24 +83,22 @@ def test_kinds(load):
     }
     frame = pd.DataFrame({name: values for name, (_, values) in columns.items()})
     inputs, notes = load(frame[:100], frame[100:], label=None)
-    assert {c["name"]: c["kind"] for c in inputs.encoder.columns_} == {
-        name: kind for name, (kind, _) in columns.items()
-    }
+    assert inputs.encoder.kinds_ == {name: kind for name, (kind, _) in columns.items()}
     assert all(f"'{name}'" in notes for name in ("serial", "joined", "same", "nothing", "year"))
-    assert inputs.rows[0].shape == (100, inputs.encoder.width())
+    assert inputs.rows[0].shape == (100, inputs.encoder.n_features_out)
 
 
 def test_the_target_may_lack_columns_that_are_not_learnt_from(load):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 12), "closed": "2024-01-31", "y": list("ab") * 6})
     inputs, notes = load(frame.to_csv(), frame[["x"]])
-    assert inputs.encoder.names("numeric") == ["x"]
+    assert names_of(inputs.encoder.columns_, "numeric") == ["x"]
     assert "'column 1': ids" in notes
     assert "'closed': dates" in notes
 
 
 def test_dates_that_a_spreadsheet_turned_into_day_counts(load):
     inputs, _ = load("x,day,y\n1,45000,a\n2,45007,b\n", "x,day\n1,2024-01-31\n")
-    assert inputs.encoder.names("date") == ["day"]
+    assert names_of(inputs.encoder.columns_, "date") == ["day"]
 
 
 def test_other_units_or_spellings_in_the_target_are_noted(load):

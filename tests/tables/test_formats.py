@@ -8,11 +8,11 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from shiftmatch.tables.formats import matrices
-from shiftmatch.tables.formats.matlab import load_matlab
+from shiftmatch.tables.io import matrices
+from shiftmatch.tables.io.matlab import load_matlab
+from shiftmatch.tables.io.reading import read_table
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions
-from shiftmatch.tables.reading import read_table
 
 X = np.array([[1.234, 0], [0, 2], [3, 4.5]])
 Y = np.array([1, 0, 1])

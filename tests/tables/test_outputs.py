@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from shiftmatch.tables.outputs import check_outputs, write_table
+from shiftmatch.tables.io.outputs import check_outputs, write_table
 
 TEXTS = ["=1+1", "@SUM(A1)", "-2+3", "-1", "+", 'a,"b"', "007", "x\r=1"]
 CHUNK = {"=name": np.array(TEXTS), "p": np.arange(8) / 8}
@@ -51,7 +51,7 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path, name):
 def test_sigterm_leaves_no_partial_file_and_still_ends_the_process(tmp_path):
     program = """
 import os, pathlib, signal, time
-from shiftmatch.tables.outputs import atomic_path
+from shiftmatch.tables.io.outputs import atomic_path
 with atomic_path("p.csv") as scratch:
     scratch.write_text("half")
     os.kill(os.getpid(), signal.SIGTERM)

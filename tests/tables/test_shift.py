@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from shiftmatch import compare_tables
-from shiftmatch.tables.column_shifts import column_shifts
+from shiftmatch.tables.compare.column_shifts import column_shifts
 from shiftmatch.tables.inputs import load_inputs
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
 
@@ -79,8 +79,8 @@ def test_a_small_batch_of_one_new_category():
 
 
 def test_rare_categories_raise_false_alarms_at_the_stated_rate(monkeypatch):
-    monkeypatch.setattr("shiftmatch.tables.column_shifts._DRAWS", 199)
-    monkeypatch.setattr("shiftmatch.tables.samples._PERMUTATIONS", 99)
+    monkeypatch.setattr("shiftmatch.tables.compare.column_shifts._DRAWS", 199)
+    monkeypatch.setattr("shiftmatch.tables.compare.samples._PERMUTATIONS", 99)
     found = []
     for seed in range(100):
         rng = np.random.default_rng(seed)

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from shiftmatch import AdaptedClassifier, AdaptedRegressor, TableEncoder
-from shiftmatch.tables.features.wild import find_ranges
+from shiftmatch.tables.columns.wild import find_ranges
 
 rng = np.random.default_rng(0)
 BULK = rng.normal(100, 15, 500)

@@ -5,10 +5,10 @@ import pytest
 import xlsxwriter
 import xlwt
 
-from shiftmatch.tables.formats import workbook
+from shiftmatch.tables.io import workbook
+from shiftmatch.tables.io.reading import read_table
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, ReadOptions
-from shiftmatch.tables.reading import read_table
 
 NAMES = ["site", "day", "time", "wait", "flag", "x"]
 STYLES = ["General", "yyyy-mm-dd", "hh:mm:ss", "[h]:mm:ss", "General", "General"]

@@ -1,36 +1,31 @@
 """DMM's committee with the caller's own classifier, or with trees and a linear model."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from shiftmatch.adapted.classes import seat_for_classes
-from shiftmatch.adapted.cross_fit import cross_fit
-from shiftmatch.adapted.estimator import Adapted, aligned_view, batch_of, has_both_labels, lesson_of
-from shiftmatch.adapted.lesson import Batch, Lesson
-from shiftmatch.adapted.matched import Matcher
-from shiftmatch.adapted.panel import Panel
-from shiftmatch.adapted.refit import refit_vote
-from shiftmatch.adapted.shares import (
-    PRIOR_ROWS,
-    check_class_weight,
-    check_target_shares,
-    offsets_for_shares,
-)
+from shiftmatch.adapted.candidates import class_candidates, fit_alignment
+from shiftmatch.adapted.class_priors import check_class_weight, check_target_shares, with_priors
+from shiftmatch.adapted.dmm_member import DMMLearner, DMMPredictor, class_selectivity, dmm_candidate
+from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
 from shiftmatch.base.calibration import decision_values
-from shiftmatch.base.domains import DomainClassifier, Domains
-from shiftmatch.base.outcomes import NEVER
-from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domains import DomainClassifier
+from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
+from shiftmatch.base.splits import holdout
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import encode_classes
+from shiftmatch.base.warn import warn
+from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
-from shiftmatch.dmm.vote import describe
-
-_SHARE_ROWS = 20_000  # of the target, to measure its mean probabilities on
+from shiftmatch.ensemble.ensemble import Ensemble
+from shiftmatch.ensemble.fit import fit_ensemble
+from shiftmatch.ensemble.stacking import cross_fit, stack
 
 
 class AdaptedClassifier(
@@ -72,8 +67,8 @@ class AdaptedClassifier(
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM
-        Fitted on the features. Its ``weights_``, ``components_``, ``history_``, ``warnings_`` and
-        other attributes can be read here too, and `transform` is its projection.
+        Fitted on the features. It has the ``weights_``, ``history_`` and ``warnings_``, and
+        `transform` is its projection.
     target_shares_ : ndarray of shape (n_classes,) or None
         The class shares that were given or assumed for the target.
     domains_, domain_weights_ : ndarray of shape (n_domains,)
@@ -90,6 +85,10 @@ class AdaptedClassifier(
     >>> model.predict(new[:3]).tolist()
     ['stays', 'leaves', 'stays']
     """
+
+    classes_: Annotated[Array, "labels[k]"]
+    learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
+    target_shares_: Annotated[Array | None, "floats[k]?"]
 
     def __init__(
         self,
@@ -116,101 +115,97 @@ class AdaptedClassifier(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each row's class. Without ``sample_domain``, the rows are target rows."""
-        codes = self._logits(X, sample_domain).argmax(axis=1)
+        codes = self._class_logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the committee's probabilities, times ``class_weight`` if there is one."""
-        return special.softmax(self._logits(X, sample_domain), axis=1)
+        return special.softmax(self._class_logits(X, sample_domain), axis=1)
 
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each class's logit, or for two classes the second one's lead over the first."""
-        return decision_values(self._logits(X, sample_domain))
+        return decision_values(self._class_logits(X, sample_domain))
 
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Project the rows' features as DMM's first matched machine does."""
-        rows = batch_of(self, X, sample_domain)
-        if self.estimator is not None and rows.filled is not rows.gapped:
-            self.panel_.seats[1].outputs(rows)  # refuses the gaps if `predict` would
-        return self.dmm_.transform(rows.filled)
+        data = dataset_of(self, X, sample_domain)
+        if self.estimator is not None and data.X_gaps is not None:
+            self.ensemble_.members[1].outputs(data)  # refuses the gaps if `predict` would
+        return self.dmm_.transform(data.X)
+
+    def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
+        """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
+        data = dataset_of(self, X, sample_domain)
+        return self.dmm_.novelty(data.X, sample_domain=data.domain)
 
     @property
     def dmm_(self) -> DMM:
-        return self.panel_.seats[0].learner.dmm
+        first = self.ensemble_.members[0].predictor
+        if not isinstance(first, DMMPredictor):
+            raise ValueError("An AdaptedClassifier must have a DMM as its first member.")
+        return first.dmm
 
-    def __getattr__(self, name: str) -> Any:
-        is_own = name.startswith("_") or name == "n_features_in_"  # which documents do not have
-        if "panel_" in vars(self) and not is_own and name in vars(self.dmm_):
-            return getattr(self.dmm_, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def _fit_panel(self, domains: Domains, rows: Batch, unlabelled: Any, seed: int) -> Panel:
-        self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
-        learnt = np.unique(codes[domains.sample_weight > 0])
-        codes = np.searchsorted(learnt, codes).clip(max=len(learnt) - 1)
+    def _fit_ensemble(self, data: Dataset, unlabelled: Dataset, seed: int) -> Ensemble:
+        self.classes_, codes = encode_classes(data.y, data.weight)
+        learnt, codes = learnt_codes(codes, data.weight)
+        self.learnt_classes_ = learnt
         costs = check_class_weight(self.class_weight, self.classes_, learnt)
         shares = check_target_shares(self.target_shares, self.classes_, learnt)
+        data, labels = replace(data, y=codes), self.classes_[learnt]
         if shares is not None:
-            weights = domains.sample_weight
-            ratios = shares * weights.sum() / np.bincount(codes, weights)
-            domains = replace(domains, sample_weight=weights * ratios[codes])
-        lesson, matcher = lesson_of(domains, rows, codes), Matcher(domains, seed, shares is None)
-        view, guest = aligned_view(domains, lesson), self._guest(lesson, self.classes_[learnt])
-        members, weights, fit = seat_for_classes(lesson, matcher, view, guest)
-        panel = Panel([member.seat for member in members], weights, np.zeros(len(learnt)))
-        if has_both_labels(lesson):
-            panel = refit_vote(panel, *cross_fit(members, lesson, matcher.rehearse))
+            data = replace(data, weight=data.weight * (shares / data.class_shares())[codes])
+        weights, (data, target) = data.weight, data.split_by_weight(unlabelled)
 
-        self.members_ = [
-            {**each, "weight": each["weight"] * float(panel.weights[0])} for each in fit.members
-        ]
-        for (recipe, seat, error), weight in zip(
-            members[1:], panel.weights[1:].tolist(), strict=True
-        ):
-            self.members_.append(describe(recipe.kind, weight, seat.view is not None, error=error))
-        self.target_shares_ = panel.seats[0].learner.dmm.target_shares_
-        if shares is not None:
-            self.target_shares_ = np.bincount(learnt, shares, len(self.classes_))
-        panel = panel.without_idle(kept=2)  # `assess` holds the model against the second
-        return _with_knowledge(panel, lesson, unlabelled, shares, costs)
+        split = holdout(data)
+        learner = DMMLearner(labels, weights, target, shares is None, seed)
+        dmm, problem, loss = dmm_candidate(learner, data, split)
+        own, alignment = self._own_candidate(data, labels, split, loss), fit_alignment(data, target)
+        others = class_candidates(own, data, alignment, problem.shift.relevance, seed)
+        candidates = for_stacking([dmm, *others], data)
+        fit = fit_ensemble(candidates, data, split, loss, class_selectivity(problem))
+        if has_both_labels(data):
+            learners = [candidate.learner for candidate in candidates]
+            outputs, rows = cross_fit(fit.ensemble.members, learners, data)
+            fit = fit._replace(ensemble=stack(fit.ensemble, outputs, rows))
 
-    def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
-        rows = batch_of(self, X, sample_domain)
-        logits = np.full((len(rows), len(self.classes_)), NEVER)
-        logits[:, self.dmm_.learnt_classes_] = self.panel_.outputs(rows)
-        return logits
+        self.ensemble_ = fit.ensemble
+        first, *rest = fit.describe()
+        inner = [{**m, "weight": m["weight"] * first["weight"]} for m in self.dmm_.members_]
+        self.members_ = inner + rest
+        assumed = self.dmm_.target_shares_ if shares is None else shares
+        self.target_shares_ = (
+            None if assumed is None else np.bincount(learnt, assumed, len(self.classes_))
+        )
+        for sentence in self.dmm_.warnings_.values():
+            warn(sentence, AdaptationWarning)
+        # `assess` holds the model against the second member.
+        return with_priors(fit.ensemble.pruned(n_kept=2), data, unlabelled, shares, costs)
+
+    def _class_logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
+        return for_all_classes(self, self._logits(dataset_of(self, X, sample_domain)))
 
     @property
     def _n_features_out(self) -> int:
         return len(self.dmm_.components_)
 
+    def __check_stored__(self) -> None:
+        width = self.features_.output_width(getattr(self, "n_features_in_", 1))
+        check_learnt_classes(self, self.ensemble_.n_outputs(width))
+        require(self.dmm_.n_features_in_ == width, "Its DMM must be of the model's features.")
+
 
 def member_probabilities(model: AdaptedClassifier, X: RowsLike) -> list[Array]:
     """Return the vote on some target rows, then its DMM's, and then that of every single member."""
-    rows, panel, members = batch_of(model, X), model.panel_, model.dmm_.committee_.members
-    logs = [special.log_softmax(panel.outputs(rows), axis=1)]
-    logs += [seat.outputs(rows) for seat in panel.seats]
-    logs += [each.log_proba(rows.filled, rows.in_source) for each in members]
-    return list(map(np.exp, logs))
+    data, members = dataset_of(model, X), model.ensemble_.members + model.dmm_.ensemble_.members
+    return list(map(np.exp, [model.ensemble_.scores(data), *(m.outputs(data) for m in members)]))
 
 
-def _with_knowledge(
-    panel: Panel, lesson: Lesson, unlabelled: Batch | None, shares: Array | None, costs: Any
-) -> Panel:
-    """Move the offsets to the target's known shares, and then by the classes' weights."""
-    expected = np.bincount(lesson.y, lesson.weights)
-    if unlabelled is not None and (shares is not None or isinstance(costs, str)):
-        logits = panel.outputs(unlabelled.at(spaced_rows(np.arange(len(unlabelled)), _SHARE_ROWS)))
-        offsets = 0 * expected if shares is None else offsets_for_shares(logits, shares)
-        panel = panel.shifted(offsets)
-        proba = special.softmax(logits + offsets, axis=1)
-        expected = proba.sum(axis=0) + PRIOR_ROWS * expected / expected.sum()
-    if costs is None:
-        return panel
-    return panel.shifted(-np.log(expected / expected.max()) if isinstance(costs, str) else costs)
+def matching_part(model: Any) -> Any:
+    """Return what has the model's ``weights_`` and ``history_``: its DMM, or else the model."""
+    return model.dmm_ if isinstance(model, AdaptedClassifier) else model

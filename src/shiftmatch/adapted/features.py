@@ -1,33 +1,35 @@
 """From the caller's rows, whatever they hold, to the numbers that our own members learn from."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import is_table, take_given
 from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import align_rows, check_magnitude, check_rows
+from shiftmatch.tables.columns import derived, wild
 from shiftmatch.tables.encoder import TableEncoder, encode_domains, encode_rows
-from shiftmatch.tables.features import derived, wild
 
 _MEDIAN_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class ArrayEncoder:
     """Treats an array's columns as `TableEncoder` does a frame's numbers, but heeding weights."""
 
-    limits: Array  # for `wild.drawn_in`, of each column
-    origins: Array
-    spreads: Array
-    clipped: Array  # the columns that have a clipped copy
-    clippings: Array
-    marked: Array  # those whose gaps have a feature
+    limits: Annotated[Array, "floats[d,s,e]"]  # for `wild.drawn_in`, of each column
+    origins: Annotated[Array, "floats[d]"]
+    spreads: Annotated[Array, "floats[d]"]
+    clipped: Annotated[Array, "ints[c]"]  # the columns that have a clipped copy
+    clippings: Annotated[Array, "floats[c,q]"]
+    marked: Annotated[Array, "ints[g]"]  # those whose gaps have a feature
 
     @classmethod
     def of(cls, parts: list[Array], weights: Array) -> Self:
@@ -69,14 +71,20 @@ class Scaling:
         copies = map(derived.clipped, X[:, self.clipped].T, self.clippings)
         return np.column_stack([scaled, *copies, np.isnan(X[:, self.marked])]).astype(X.dtype)
 
+    def __check_stored__(self) -> None:
+        wild.check_limits(self.limits, self.clippings)
+        derived = np.r_[self.clipped, self.marked]
+        require(np.all((derived >= 0) & (derived < len(self.origins))), "A feature needs a column.")
+        require(np.all(self.spreads > 0), "The columns' spreads must be positive.")
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A frame goes through an encoder, and a dense array is scaled. Gaps stay until `filled`."""
+    """A frame goes through an encoder, and a dense array is scaled."""
 
-    encoder: TableEncoder | None
-    scaling: Scaling | None
-    medians: Array
+    encoder: Annotated[TableEncoder | None, "TableEncoder?"]
+    scaling: Annotated[ArrayEncoder | None, "ArrayEncoder?"]
+    medians: Annotated[Array, "floats[f]"]
 
     def of(self, X: Given, in_source: Array) -> Rows:
         """Return the features of new rows, with NaN in the gaps."""
@@ -85,7 +93,20 @@ class Features:
         rows = _numbers(X, "X")
         return rows if self.scaling is None else self.scaling.apply(rows)
 
-    def filled(self, rows: Rows) -> Rows:
+    def dataset(self, rows: Rows, raw: Given | None) -> Dataset:
+        """Return features with gaps as unlabelled target rows."""
+        filled = self._filled(rows)
+        return replace(Dataset.of(filled), X_gaps=None if filled is rows else rows, X_raw=raw)
+
+    def output_width(self, n_columns: int) -> int:
+        width = n_columns if self.encoder is None else self.encoder.n_features_out
+        if self.scaling is not None:
+            require(len(self.scaling.origins) == width, "The scales must be one for each column.")
+            width = self.scaling.width
+        require(len(self.medians) == width, "The medians must be one for each feature.")
+        return width
+
+    def _filled(self, rows: Rows) -> Rows:
         gaps = np.isnan(rows.data if sparse.issparse(rows) else rows)
         if not gaps.any():
             return rows
@@ -112,7 +133,7 @@ def fit_features(encoder: Any, domains: Domains) -> tuple[Features, Rows, Rows |
         parts = align_rows(*(_numbers(X, name) for name, X in named.items() if X is not None))
         if encoder == "auto" and not sparse.issparse(parts[0]):
             weights = np.r_[domains.sample_weight, np.ones(domains.n_unlabeled)]
-            scaling = Scaling.of(parts, weights)
+            scaling = ArrayEncoder.of(parts, weights)
             parts = list(map(scaling.apply, parts))
     labelled, *unlabelled = parts
     return Features(fitted, scaling, _medians(parts)), labelled, next(iter(unlabelled), None)

@@ -1,20 +1,26 @@
 """A committee for a quantity: the caller's regressor or boosted trees, kernel ridge and ridge."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.adapted.estimator import Adapted, aligned_view, batch_of, has_both_labels, lesson_of
-from shiftmatch.adapted.lesson import Batch, Lesson
-from shiftmatch.adapted.panel import Panel
-from shiftmatch.adapted.quantities import seat_for_quantity, with_target_labels
-from shiftmatch.base.domains import DomainRegressor, Domains
+from shiftmatch.adapted.candidates import fit_alignment, quantity_candidates
+from shiftmatch.adapted.correction import with_correction
+from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domains import DomainRegressor
+from shiftmatch.base.splits import holdout
+from shiftmatch.base.stored import require
+from shiftmatch.base.transforms import principal_views
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude
-from shiftmatch.dmm.novelty import novelty_of_rows
-from shiftmatch.dmm.sample import UNKNOWN, Labelled
-from shiftmatch.dmm.survey import survey_rows
+from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
+from shiftmatch.ensemble.ensemble import Ensemble
+from shiftmatch.ensemble.fit import fit_ensemble
+from shiftmatch.ensemble.losses import SquaredLoss
 
 
 class AdaptedRegressor(DomainRegressor, Adapted):
@@ -24,7 +30,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
     where trees go flat, the vote is shared. Target labels, if any, are learnt from by every member,
     and also refit the members' weights and the offset through cross-fitting. Only then do members
     vote that see the target with its own offset and spread removed, and one more that corrects the
-    sources' model by its misses on those labels.
+    sources' model by its residuals on those labels.
 
     Parameters
     ----------
@@ -56,6 +62,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         As in `AdaptedClassifier`.
     """
 
+    novelty_: Annotated[Novelty, "Novelty"]
+
     def __init__(
         self,
         estimator: Any = None,
@@ -77,42 +85,47 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each row's quantity. Without ``sample_domain``, the rows are target rows."""
-        rows = batch_of(self, X, sample_domain)
-        return self.panel_.outputs(rows)[:, 0]
+        return self._logits(dataset_of(self, X, sample_domain))[:, 0]
+
+    def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
+        """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
+        data = dataset_of(self, X, sample_domain)
+        return self.novelty_.of(data.X, data.in_source)
 
     @property
     def offset_(self) -> float:
-        return float(self.panel_.offsets[0])
+        return float(self.ensemble_.calibration.offsets[0])
 
-    def _survey(self, domains: Domains, lesson: Lesson, seed: int) -> float:
-        """Fit the novelty, and return how far the source can speak for the target."""
-        X, rng = domains.target_rows(), np.random.default_rng(seed)
-        source = lesson.by_domain()[0][1]
-        if X is None or not lesson.rows.in_source.any():
-            self.novelty_ = novelty_of_rows(source, source.at(np.arange(0)), 1.0, rng)
-            return 1.0
-        survey = survey_rows(source, X, rng)
-        weights = np.r_[np.zeros(domains.n_unlabeled), domains.sample_weight[domains.in_target]]
-        target = Labelled(X, np.where(weights > 0, 0, UNKNOWN), weights)
-        self.novelty_ = novelty_of_rows(source, target, survey.coverage, rng)
-        return survey.at_home
+    def _fit_ensemble(self, data: Dataset, unlabelled: Dataset, seed: int) -> Ensemble:
+        check_magnitude(data.y, "y")
+        tuned, (data, target) = defaults.current, data.split_by_weight(unlabelled)
+        shift, split = self._measure_shift(data, target, seed), holdout(data)
+        loss = SquaredLoss(split.test.y.var())
+        alignment = fit_alignment(data, target) if has_both_labels(data) else None
+        own = self._own_candidate(data, None, split, loss)
+        candidates = for_stacking(quantity_candidates(own, data, alignment, seed), data)
+        selectivity = (
+            tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
+        )
+        fit = fit_ensemble(candidates, data, split, loss, selectivity)
+        if has_both_labels(data):
+            fit = with_correction(fit, data, unlabelled)
+        self.members_ = fit.describe()
+        return fit.ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member
 
-    def _fit_panel(self, domains: Domains, rows: Batch, unlabelled: Any, seed: int) -> Panel:
-        check_magnitude(domains.y, "y")
-        lesson = lesson_of(domains, rows, domains.y)
-        home = self._survey(domains, lesson, seed)
-        view = aligned_view(domains, lesson) if has_both_labels(lesson) else None
-        members, weights = seat_for_quantity(lesson, home, view, self._guest(lesson, None), seed)
-        panel = Panel([member.seat for member in members], weights, np.zeros(1))
-        if has_both_labels(lesson):
-            members, panel = with_target_labels(members, panel, lesson, unlabelled)
-        self.members_ = [
-            {
-                "kind": recipe.kind,
-                "view": "as given" if seat.view is None else "aligned",
-                "held_out_rmse": error**0.5,
-                "weight": weight,
-            }
-            for (recipe, seat, error), weight in zip(members, panel.weights.tolist(), strict=True)
-        ]
-        return panel.without_idle(kept=1)  # `assess` holds the model against the first
+    def _measure_shift(self, data: Dataset, target: Dataset, seed: int) -> ShiftStatistics:
+        """This also fits the novelty, which needs the same views."""
+        tuned, rows = defaults.current, Dataset.of(data.X, data.y, data.weight, data.domain)
+        if not rows.in_source.any():
+            rows, target = Dataset.of(data.X, data.y, data.weight), target.take(np.arange(0))
+        few = [each.sorted_sample(tuned.sample_rows) for each in (rows, Dataset.of(target.X))]
+        sample, rng = few[0].followed_by(few[1]), np.random.default_rng(seed)
+        views = principal_views(sample, tuned.directions, rng, aligned=not sample.in_source.all())
+        shift = measure_shift(views[0].sample)
+        self.novelty_ = fit_novelty(views, shift.coverage)[0]
+        return shift
+
+    def __check_stored__(self) -> None:
+        width = self.features_.output_width(getattr(self, "n_features_in_", 1))
+        require(self.ensemble_.n_outputs(width) == 1, "A regressor must have one output.")
+        self.novelty_.check_width(width)

@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 
 from shiftmatch.assessment.baselines import Baseline, baseline_of
 from shiftmatch.assessment.classes import METRICS, score_classes
-from shiftmatch.assessment.material import (
-    Examples,
+from shiftmatch.assessment.data import (
+    EvaluationData,
     HeldOut,
-    Material,
-    check_examples,
+    LabelledRows,
+    check_labelled_rows,
     check_rows_like,
     sampled,
 )
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.assessment.quantities import POWERS, score_quantity
 from shiftmatch.assessment.result import Assessment
-from shiftmatch.assessment.subject import Subject
 from shiftmatch.assessment.verdict import slight_gain, verdict_on
 from shiftmatch.base.given import check_given
 from shiftmatch.base.outcomes import shown_classes
@@ -87,8 +87,8 @@ def assess(
     >>> assess(model, X[400:], y[400:], X_target=new[200:], **known, random_state=0).verdict
     'helped'
     """
-    subject, X = Subject.of(model), check_given(X, "X")
-    source = check_examples(subject, X, y, "y")
+    adapter, X = ModelAdapter.of(model), check_given(X, "X")
+    source = check_labelled_rows(adapter, X, y, "y")
     if (X_target_labeled is None) != (y_target is None):
         raise ValueError("X_target_labeled and y_target must be given together.")
     if X_target is None and X_target_labeled is None:
@@ -97,23 +97,25 @@ def assess(
     unlabelled = None if X_target is None else check_rows_like(X, X_target, "X_target")
     if X_target_labeled is not None:
         rows = check_rows_like(X, X_target_labeled, "X_target_labeled")
-        labelled = check_examples(subject, rows, y_target, "y_target")
+        labelled = check_labelled_rows(adapter, rows, y_target, "y_target")
     other = None
     if baseline is not None:
-        other = Baseline(Subject.of(baseline, "baseline"), "the baseline")
-        if (other.subject.labels is None) != (subject.labels is None):
+        other = Baseline(ModelAdapter.of(baseline, "baseline"), "the baseline")
+        if (other.adapter.labels is None) != (adapter.labels is None):
             raise ValueError("model and baseline must both be classifiers, or both regressors.")
-        check_examples(other.subject, X, y, "y")
-    scored, learnt, notes = without_learnt(subject, labelled)
+        check_labelled_rows(other.adapter, X, y, "y")
+    scored, learnt, notes = without_learnt(adapter, labelled)
     if unlabelled is None and scored is None:
         raise ValueError("The model has learnt from every target row, so none is left to assess.")
-    material = Material(source, HeldOut(subject, source), sampled(unlabelled, seed), scored, learnt)
-    return assess_material(subject, material, metric, seed, notes, other, pos_label)
+    data = EvaluationData(
+        source, HeldOut(adapter, source), sampled(unlabelled, seed), scored, learnt
+    )
+    return assess_data(adapter, data, metric, seed, notes, other, pos_label)
 
 
 def without_learnt(
-    model: Subject, labelled: Examples | None
-) -> tuple[Examples | None, Examples | None, list[str]]:
+    model: ModelAdapter, labelled: LabelledRows | None
+) -> tuple[LabelledRows | None, LabelledRows | None, list[str]]:
     """Return the labelled target rows to score, those that the model learnt, and a note on them."""
     if labelled is None or not (known := model.has_learnt(labelled.X)).any():
         return labelled, None, []
@@ -124,9 +126,9 @@ def without_learnt(
     return labelled.at(~known), labelled.at(known), [note]
 
 
-def assess_material(
-    model: Subject,
-    material: Material,
+def assess_data(
+    model: ModelAdapter,
+    data: EvaluationData,
     metric: str,
     seed: int,
     notes: list[str],
@@ -136,35 +138,33 @@ def assess_material(
     """`assess`, of rows that are already checked."""
     metric = "rmse" if model.labels is None and metric == "accuracy" else metric
     check_choice(metric, "metric", POWERS if model.labels is None else METRICS)
-    baseline = baseline or baseline_of(model, material.source)
-    other, notes = baseline and baseline.subject, list(notes)
+    baseline = baseline or baseline_of(model, data.source)
+    other, notes = baseline and baseline.adapter, list(notes)
     if model.labels is None:
-        found, positive = score_quantity(model, other, material), None
+        found, positive = score_quantity(model, other, data), None
     else:
-        notes += _of_new_classes(model, material)
-        positive = _positive_class(model, material, positive)
-        found = score_classes(model, other, material, positive, seed)
+        notes += _of_new_classes(model, data)
+        positive = _positive_class(model, data, positive)
+        found = score_classes(model, other, data, positive, seed)
     if metric not in found:
         needed = "predict_proba" if metric == "log_loss" else "predict_proba or decision_function"
         raise ValueError(f"The metric {metric!r} needs a model with {needed}.")
     score, gain = found[metric]
     level = score.source if math.isnan(score.estimate) else score.estimate
-    verdict, needed_labels = verdict_on(gain, slight_gain(metric, level), material.n_labels)
+    verdict, needed_labels = verdict_on(gain, slight_gain(metric, level), data.n_labels)
     if baseline is not None and baseline.caveat:
         notes.append(baseline.caveat)
-    if not material.n_labels:
+    if not data.n_labels:
         notes.append(_UNSEEN_QUANTITY if model.labels is None else _UNSEEN)
     scores = {name: pair[0] for name, pair in found.items()}
     name = baseline.name if baseline else None
-    return Assessment(
-        metric, verdict, needed_labels, name, material.n_labels, scores, notes, positive
-    )
+    return Assessment(metric, verdict, needed_labels, name, data.n_labels, scores, notes, positive)
 
 
-def _of_new_classes(model: Subject, material: Material) -> list[str]:
+def _of_new_classes(model: ModelAdapter, data: EvaluationData) -> list[str]:
     assert model.labels is not None
     notes = []
-    for side, rows in (("source", material.source), ("target", material.scored)):
+    for side, rows in (("source", data.source), ("target", data.scored)):
         if rows is None or not (new := ~np.isin(rows.y, model.labels)).any():
             continue
         shown = shown_classes(np.unique(rows.y[new]))
@@ -178,9 +178,9 @@ def _of_new_classes(model: Subject, material: Material) -> list[str]:
     return notes
 
 
-def _positive_class(model: Subject, material: Material, given: Any) -> Any:
+def _positive_class(model: ModelAdapter, data: EvaluationData, given: Any) -> Any:
     assert model.labels is not None
-    labels, known = model.labels.tolist(), material.source or material.scored
+    labels, known = model.labels.tolist(), data.source or data.scored
     if given is not None:
         check_choice(given, "pos_label", labels)
         return given

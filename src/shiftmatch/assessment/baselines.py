@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shiftmatch.adapted.estimator import Adapted, unadapted_copy
-from shiftmatch.assessment.subject import Subject
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.domains import learnt_target_rows
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
@@ -19,12 +19,12 @@ from shiftmatch.svm.linear import WeightedLinearSVC
 
 
 class Baseline(NamedTuple):
-    subject: Subject
+    adapter: ModelAdapter
     name: str
     caveat: str = ""
 
 
-def baseline_of(model: Subject, source: tuple[Given, Array] | None) -> Baseline | None:
+def baseline_of(model: ModelAdapter, source: tuple[Given, Array] | None) -> Baseline | None:
     """Prefer a part of the model that has not adapted, as that has learnt from as many rows."""
     estimator = model.estimator
     labels = ", with the same target labels" * (learnt_target_rows(estimator) is not None)
@@ -47,7 +47,7 @@ def baseline_of(model: Subject, source: tuple[Given, Array] | None) -> Baseline 
     return None
 
 
-def _refitted(model: Subject, X: Given, y: Array) -> Baseline | None:
+def _refitted(model: ModelAdapter, X: Given, y: Array) -> Baseline | None:
     if model.labels is not None and len(set(y.tolist())) < 2:
         return None
     with silenced():
@@ -56,5 +56,5 @@ def _refitted(model: Subject, X: Given, y: Array) -> Baseline | None:
         f"The unadapted model has learnt from {len(y):,} source rows. If the adapted one had more, "
         "the comparison favours it."
     )
-    subject = replace(Subject.of(fitted), steps=model.steps)
-    return Baseline(subject, "the same estimator on the source alone", caveat)
+    adapter = replace(ModelAdapter.of(fitted), steps=model.steps)
+    return Baseline(adapter, "the same estimator on the source alone", caveat)

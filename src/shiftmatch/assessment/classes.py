@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from shiftmatch.assessment import metrics
+from shiftmatch.assessment.data import EvaluationData
 from shiftmatch.assessment.intervals import UNKNOWN, Range
-from shiftmatch.assessment.judge import consult_judge
-from shiftmatch.assessment.labelled import LabelledSample
-from shiftmatch.assessment.material import Material
+from shiftmatch.assessment.labelled import LabelledEstimate
 from shiftmatch.assessment.metrics import Answers, Metric
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.assessment.result import Score
-from shiftmatch.assessment.subject import Subject
+from shiftmatch.assessment.unlabelled import estimate_without_labels
 from shiftmatch.base.types import Array
 
 METRICS: dict[str, Metric] = {
@@ -25,32 +25,36 @@ METRICS: dict[str, Metric] = {
 
 
 def score_classes(
-    model: Subject, baseline: Subject | None, material: Material, positive: Any, seed: int
+    model: ModelAdapter,
+    baseline: ModelAdapter | None,
+    data: EvaluationData,
+    positive: Any,
+    seed: int,
 ) -> dict[str, tuple[Score, Range]]:
     """Return the figures of each metric that the model allows, and the model's gain."""
-    known = material.source, material.scored, material.learnt
+    known = data.source, data.scored, data.learnt
     parts: list[Any] = [each.labels for each in (model, baseline) if each] + [
         e.y for e in known if e
     ]
     classes = np.unique(np.concatenate(parts))
-    X = material.target()
+    X = data.target()
     ours = model.answers(X, classes)
     theirs = None if baseline is None else baseline.answers(X, classes)
-    at_home = truth = None
-    if material.held_out is not None:
-        subject, rows = material.held_out
-        at_home = subject.answers(rows.X, classes, in_source=True)
+    on_source = truth = None
+    if data.held_out is not None:
+        adapter, rows = data.held_out
+        on_source = adapter.answers(rows.X, classes, in_source=True)
         truth = (rows.y[:, None] == classes) / len(rows.y)
     evidence: Any = None
-    can_judge = material.source is not None and len(np.unique(material.source.y)) > 1
-    if can_judge and material.unlabelled is not None:
-        evidence = consult_judge(model, material, ours, at_home, classes, seed)
-    if material.scored is not None:
+    can_judge = data.source is not None and len(np.unique(data.source.y)) > 1
+    if can_judge and data.unlabelled is not None:
+        evidence = estimate_without_labels(model, data, ours, on_source, classes, seed)
+    if data.scored is not None:
         expected = ours.chosen if evidence is None else evidence.expected
-        evidence = LabelledSample(np.searchsorted(classes, material.scored.y), expected)
+        evidence = LabelledEstimate(np.searchsorted(classes, data.scored.y), expected)
     if evidence is None:
         raise ValueError("Without target labels, the source's rows must have at least two classes.")
-    constant = _constant(material, classes, X.shape[0])
+    constant = _constant(data, classes, X.shape[0])
 
     found = {}
     for name, metric in METRICS.items():
@@ -62,7 +66,7 @@ def score_classes(
         if theirs is not None and _allows(theirs, name):
             gain = _gain(evidence, metric, ours, theirs)
         other = own.value + gain.value if name == "log_loss" else own.value - gain.value
-        source = np.nan if at_home is None or truth is None else metric(at_home, truth)[0]
+        source = np.nan if on_source is None or truth is None else metric(on_source, truth)[0]
         floor = evidence.estimate(metric, constant).value
         other = float(np.clip(other, 0, np.inf if name == "log_loss" else 1))
         found[name] = Score(source, own.value, own[1:3], other, gain.value, gain[1:3], floor), gain
@@ -81,8 +85,8 @@ def _gain(evidence: Any, metric: Metric, ours: Answers, theirs: Answers) -> Rang
     return gain.within(-disputed, disputed) if metric is metrics.accuracy else gain
 
 
-def _constant(material: Material, classes: Array, count: int) -> Answers:
-    known = material.source or material.scored
+def _constant(data: EvaluationData, classes: Array, count: int) -> Answers:
+    known = data.source or data.scored
     assert known is not None
     shares = np.mean(known.y[:, None] == classes, axis=0)
     chosen, proba = (

@@ -12,9 +12,9 @@ from sklearn.isotonic import isotonic_regression
 
 from shiftmatch.adapted.classifier import AdaptedClassifier
 from shiftmatch.adapted.regressor import AdaptedRegressor
-from shiftmatch.assessment.material import Examples, Material
+from shiftmatch.assessment.data import EvaluationData, LabelledRows
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.assessment.result import Assessment
-from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.types import Array
 from shiftmatch.base.warn import silenced
 
@@ -32,13 +32,13 @@ class Step(NamedTuple):
 
 
 def forecast(
-    model: Subject, material: Material, now: Assessment, counts: list[int], seed: int
+    model: ModelAdapter, data: EvaluationData, now: Assessment, counts: list[int], seed: int
 ) -> list[Step]:
     """Return a step for each count that the source has rows enough to speak of."""
-    source = material.source
+    source = data.source
     if source is None or len(source.y) < _FEWEST_ROWS:
         return []
-    sizes, curve = _learning_curve(model, source, _weights(model, material, source), seed)
+    sizes, curve = _learning_curve(model, source, _weights(model, data, source), seed)
     sign = -1 if model.labels is None else 1
 
     def after(score: float, count: int) -> float:
@@ -61,18 +61,18 @@ def forecast(
     ]
 
 
-def _weights(model: Subject, material: Material, source: Examples) -> Array:
+def _weights(model: ModelAdapter, data: EvaluationData, source: LabelledRows) -> Array:
     """Return weights that give the source's rows the class shares expected in the target."""
     if model.labels is None:
         return np.ones(len(source.y))
     classes = np.unique(np.r_[model.labels, source.y])
-    answers, codes = model.answers(material.target(), classes), np.searchsorted(classes, source.y)
+    answers, codes = model.answers(data.target(), classes), np.searchsorted(classes, source.y)
     shares = (answers.chosen if answers.proba is None else answers.proba).mean(axis=0) + 1e-6
     return shares[codes] / np.bincount(codes)[codes]
 
 
 def _learning_curve(
-    model: Subject, source: Examples, weights: Array, seed: int
+    model: ModelAdapter, source: LabelledRows, weights: Array, seed: int
 ) -> tuple[Array, Array]:
     """Return numbers of rows from 0, and a rising score for each: accuracy, or minus the RMSE."""
     rng = np.random.default_rng(seed)

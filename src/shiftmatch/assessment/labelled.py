@@ -24,7 +24,7 @@ _STEEPEST = 2.0  # λ
 
 
 @dataclass(frozen=True)
-class LabelledSample:
+class LabelledEstimate:
     """The last rows have the classes ``codes``. ``expected`` is the judge's, for all rows."""
 
     codes: Array

@@ -2,39 +2,39 @@
 
 import numpy as np
 
+from shiftmatch.assessment.data import EvaluationData
 from shiftmatch.assessment.intervals import UNKNOWN, Range, around_mean
-from shiftmatch.assessment.material import Material
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.assessment.result import Score
-from shiftmatch.assessment.subject import Subject
 from shiftmatch.base.types import Array
 
 POWERS = {"rmse": 2, "mae": 1}
 
 
 def score_quantity(
-    model: Subject, baseline: Subject | None, material: Material
+    model: ModelAdapter, baseline: ModelAdapter | None, data: EvaluationData
 ) -> dict[str, tuple[Score, Range]]:
     """Return each metric's figures, and the model's gain."""
-    at_home = np.full(1, np.nan)
-    if material.held_out is not None:
-        subject, rows = material.held_out
-        at_home = subject.quantities(rows.X, in_source=True) - rows.y
-    X = material.target() if material.scored is None else material.scored.X
+    on_source = np.full(1, np.nan)
+    if data.held_out is not None:
+        adapter, rows = data.held_out
+        on_source = adapter.quantities(rows.X, in_source=True) - rows.y
+    X = data.target() if data.scored is None else data.scored.X
     ours = model.quantities(X)
     theirs = None if baseline is None else baseline.quantities(X)
     found = {}
     for name, power in POWERS.items():
         own, gain, other, constant = UNKNOWN, UNKNOWN, np.nan, np.nan
-        if material.scored is not None:
-            y = material.scored.y
+        if data.scored is not None:
+            y = data.scored.y
             own = _error(ours - y, power)
-            constant = _mean(y - (material.source or material.scored).y.mean(), power)
+            constant = _mean(y - (data.source or data.scored).y.mean(), power)
             if theirs is not None:
                 gain, other = _gain(ours - y, theirs - y, power), _mean(theirs - y, power)
-        elif theirs is not None and material.held_out is not None:
-            gain = _foreseen(ours - theirs, np.resize(at_home, len(ours)), power)
+        elif theirs is not None and data.held_out is not None:
+            gain = _foreseen(ours - theirs, np.resize(on_source, len(ours)), power)
         score = Score(
-            _mean(at_home, power), own.value, own[1:3], other, gain.value, gain[1:3], constant
+            _mean(on_source, power), own.value, own[1:3], other, gain.value, gain[1:3], constant
         )
         found[name] = score, gain
     return found

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import special
 from sklearn.cluster import KMeans
 
-from shiftmatch.assessment.subject import Subject
+from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.domains import learnt_target_rows
 from shiftmatch.base.given import check_given, take_given
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import check_choice, check_count, seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.components import leading_components
-from shiftmatch.tables.samples import sample_rows
 
 _CANDIDATES, _MOST_TO_LEARN = 10_000, 5000
 _DIRECTIONS, _STEPS = 32, 20
@@ -53,11 +53,13 @@ def rows_to_label(
     >>> better = DMM().fit(X, y, X_target=np.delete(new, ask, axis=0), **known)
     """
     check_choice(purpose, "purpose", ("learn", "assess"))
-    subject, X = Subject.of(model), check_given(X_target, "X_target")
-    return choose_rows(subject, X, check_count(n, "n"), purpose, seeded_generator(random_state))
+    adapter, X = ModelAdapter.of(model), check_given(X_target, "X_target")
+    return choose_rows(adapter, X, check_count(n, "n"), purpose, seeded_generator(random_state))
 
 
-def choose_rows(model: Subject, X: Given, n: int, purpose: str, rng: np.random.Generator) -> Array:
+def choose_rows(
+    model: ModelAdapter, X: Given, n: int, purpose: str, rng: np.random.Generator
+) -> Array:
     """`rows_to_label`, of rows that are already checked."""
     seed, most = int(rng.integers(2**31 - 1)), max(_CANDIDATES, 2 * n)
     learnt = learnt_target_rows(model.estimator)
@@ -80,7 +82,7 @@ def choose_rows(model: Subject, X: Given, n: int, purpose: str, rng: np.random.G
     return rng.permutation(free[_spread(points, beliefs, n, seed)])
 
 
-def _beliefs(model: Subject, X: Given) -> Array:
+def _beliefs(model: ModelAdapter, X: Given) -> Array:
     """Return a probability for each class, or one column of predicted quantities."""
     if model.labels is None:
         return model.quantities(X)[:, None]

@@ -6,14 +6,46 @@ own, as its machine against the rest is weak. Newton steps, halved until they ga
 would gain under 1e-5 a row.
 """
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Annotated, Self
 
+import numpy as np
+from scipy import special
+
+from shiftmatch.base import defaults
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
 
-# The prior's precisions. The first keeps the common slope finite when no held-out row is wrong.
-_COMMON_PRIOR, _CLASS_PRIOR = 0.04, 0.7
 _MOST_STEPS = 50
 _LEAST_SLOPE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A quantity has one slope and one offset. ``smoothing`` is spread evenly over the classes."""
+
+    slopes: Annotated[Array, "floats[o]"]
+    offsets: Annotated[Array, "floats[o]"]
+    smoothing: Annotated[float, "floats[]"] = 0.0
+
+    @classmethod
+    def identity(cls, n_outputs: int) -> Self:
+        return cls(np.ones(n_outputs), np.zeros(n_outputs))
+
+    def logits(self, scores: Array) -> Array:
+        return self.slopes * scores + self.offsets
+
+    def outputs(self, scores: Array) -> Array:
+        """Return the log-probabilities, or the quantity."""
+        if len(self.slopes) == 1:
+            return self.logits(scores)
+        logs = special.log_softmax(self.logits(scores), axis=1)
+        if not self.smoothing:
+            return logs
+        return np.log((1 - self.smoothing) * np.exp(logs) + self.smoothing / len(self.slopes))
+
+    def __check_stored__(self) -> None:
+        require(0 <= self.smoothing <= 1, "A calibration's smoothing must be a probability.")
 
 
 def class_scores(scores: Array) -> Array:
@@ -35,8 +67,9 @@ def calibrate(
     # Classes run down the first axis, where NumPy reduces several times as fast.
     scores, truth = np.ascontiguousarray(scores.T), np.eye(k)[:, codes]
     common = np.r_[np.full(k, 1 / k), np.zeros(k)]
-    prior = _CLASS_PRIOR * np.eye(2 * k)
-    prior += (_COMMON_PRIOR - k * _CLASS_PRIOR) * np.outer(common, common)
+    tuned = defaults.current
+    prior = tuned.class_precision * np.eye(2 * k)
+    prior += (tuned.slope_precision - k * tuned.class_precision) * np.outer(common, common)
     free = np.eye(2 * k) if by_class else k * common[:, None]
 
     def loss_at(point: Array) -> tuple[float, Array]:

@@ -5,22 +5,23 @@ Otherwise a category's code would depend on which others its batch happens to ha
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import narwhals as nw
 
 from shiftmatch.base.frames import as_pandas, is_frame, is_polars
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Given
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnTypes:
-    """Each list has an entry for each column."""
+    """Each list has an entry a column. A dtype is as pandas names it, or as "object[date]"."""
 
-    dtypes: list[str]  # pandas' name for the values; for objects also theirs, as "object[date]"
-    categories: list[list[Any] | None]
-    ordered: list[bool]
-    in_polars: bool | None  # None if the library is not known
+    dtypes: Annotated[list[str], "names[d]"]
+    categories: Annotated[list[list[Any] | None], "data"]
+    ordered: Annotated[list[bool], "list[flag]"]
+    in_polars: Annotated[bool | None, "flag?"]  # None if the library is not known
 
     @classmethod
     def of(cls, X: Given) -> Self | None:
@@ -87,6 +88,11 @@ class ColumnTypes:
             if categories is not None
         ]
         return nw.from_native(nw.from_native(frame).to_polars()).with_columns(casts).to_native()
+
+    def __check_stored__(self) -> None:
+        are_lists = all(each is None or type(each) is list for each in self.categories)
+        are_even = len(self.dtypes) == len(self.categories) == len(self.ordered)
+        require(are_lists and are_even, "The columns' types must be one for each column.")
 
 
 def _storable(category: Any) -> Any:

@@ -1,19 +1,150 @@
-"""Sizes that were chosen by measurement. A test lowers them, to reach large paths with few rows."""
+"""Every number that was chosen by measurement. benchmarks/accuracy/ablation.py varies each.
+
+Only a fit reads them, so a stored model answers the same when they change. Tolerances, the limits
+of formats and the numbers that define a stored function stay beside their code.
+
+Coverage, purity, overlap and h = coverage⁴ are the statistics of diagnostics/shift.py.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class MachineShape(NamedTuple):
+    """One of DMM's matched machines."""
+
+    aligned: bool  # whether it sees the aligned rows
+    size: int  # components for each class
+    rounds: int
 
 
 @dataclass(frozen=True)
 class Defaults:
-    exact_rows: int = 12_000  # up to here, an SVM in cells would save no time
-    cell_rows: int = 3500  # of its own, in each such cell
+    # Large tables
     sample_rows: int = 3000  # of each domain: ample to place the few directions of a projection
-    trial_rows: int = 15_000  # enough for DMM to fit all its members, before it gets twice as many
+    exact_rows: int = 12_000  # up to here, an SVM in cells would save no time
+    cell_rows: int = 3500  # larger cells are slower, and smaller ones less accurate
+    linear_rows: int = 30_000  # ample for the coefficients of a linear model
+    holdout_share: float = 0.05  # of a large table, which then costs a fit next to nothing
+    trial_rows: int = 15_000  # enough for DMM to try its focused anchor, which gains from rows
+    refit_vote: float = 1 / 3  # with less, DMM is not worth a fit on all rows of a large table
+    focus_steps: int = 4  # each pilot of the focused anchor sees less noise than the last
+    weight_landmarks: int = 256  # the weights are a smooth function of few directions
+
+    # Projections
+    directions: int = 96  # further ones hold mostly the noise of single rows
+    spread_shrinkage: float = 0.1  # so that aligning does not blow up a nearly constant column
+    softening: float = 0.25  # of the variance: typical lengths are evened out, and short ones kept
+
+    # Measuring the shift
+    neighbours: int = 4  # more would join clusters that touch
+    graph_directions: int = 32  # in more, all distances become alike
+    evidence_power: float = 4  # makes a statistic from 0 to 1 count only when it is near 1
+    least_share_ratio: float = 0.1  # of its source share, so that no class is ruled out
+    share_prior_rows: float = 10  # target labels a class, which weigh as much as the estimate
+
+    # DMM's machines. A small, patient one suits wide data with clear clusters, and a large, quick
+    # one suits tables. The first is shown in ``components_``, ``weights_`` and ``history_``.
+    machines: tuple[MachineShape, ...] = (
+        MachineShape(aligned=False, size=2, rounds=12),
+        MachineShape(aligned=False, size=4, rounds=6),
+        MachineShape(aligned=False, size=6, rounds=4),
+        MachineShape(aligned=True, size=3, rounds=6),
+    )
+    fewest_classes: int = 4  # fewer count as so many, since very small projections are unreliable
+    most_components: int = 48  # with more, the kernel no longer tells near from far
+    gamma: float = 1.5  # over the projected rows' variance; narrower than usual, to follow clusters
+    mmd_weight: float = 15  # more would match the domains at the cost of the classes
+    step_length: float = 0.12  # of the projection, for each of its directions
+    ridge: float = 0.02  # over the overlap, since weights cannot join domains that are apart
+    loss_factor: float = 6  # times purity²: where classes mix anyway, a large loss marks no outlier
+    marginal_mmd_weight: float = 100  # without labels for the target, MMD has to do all the work
+    marginal_step_length: float = 0.04  # and its larger gradient needs shorter steps
+    marginal_rounds: int = 8  # after which the objective has settled
+
+    # The labels that a machine gives the target
+    temperature: float = 0.25  # of the SVM's margin: a row on the margin is all but certain
+    smoothing: float = 0.95  # times the purity: the part of a label that comes from neighbours
+    balancing: float = 2 / 3  # times 1 − coverage²: class totals go wrong only beyond the source
+    hint_part: float = 0.5  # of the anchors' scores, times 1 − purity: without clusters it drifts
+    pace: float = 6  # over its rounds, the weight of such a label: a patient machine goes slowly
+    turns: int = 3  # one row in so many joins each SVM, so that none confirms its own label
+
+    # DMM's anchors
+    anchor_C: float = 3  # with over two classes, as one between the others needs a tighter fit
+    anchor_penalty: float = 3  # of the linear ones, times the rows' variance
+
+    # Calibration and voting
+    slope_precision: float = 0.04  # keeps the common slope finite when no held-out row is wrong
+    class_precision: float = 0.7  # keeps a rare class's own slope and offset near the common ones
+    least_error: float = 0.05  # differences between Brier scores near 0 are chance
+    least_weight: float = 0.01  # a member with less is not worth its time
+    selectivity: float = 15  # times h, since held-out rows speak only for a target like them
+    machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
+    machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
+    aligned_prior: float = 0.5  # times 1 − h: aligning may be wrong, so it must not outvote
+    flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
+    share_doubt: float = 0.5  # times 1 − coverage: the part of the way to even class shares
+    label_smoothing: float = 0.05  # times 1 − coverage, as members are too sure beyond the source
+
+    # The members of AdaptedClassifier and AdaptedRegressor
     boosting_rounds: int = 100  # scikit-learn's own, as is the next
     learning_rate: float = 0.1
+    cautious_columns: float = 0.3  # trees that cannot lean on one column lose less when it changes
+    cautious_leaves: int = 16  # small trees hold only broad rules, which shift less
+    cautious_penalty: float = 5  # shrinks the leaves of few rows
+    tree_inputs: int = 256  # further columns cost time, and are seldom split on
+    logistic_penalty: float = 0.5  # times the rows' variance, as are the next two
+    ridge_penalty: float = 0.3
+    kernel_width: float = 2  # wide, so that kernel ridge reaches a little beyond the source
+    kernel_penalty: float = 0.3
+    kernel_landmarks: int = 512  # more cost their square, and fit no better
+
+    # Their votes
+    flexible_prior: float = 2  # of boosted trees or the caller's model, where a linear one has 1
+    aligned_member_prior: float = 0.25  # times 1 − h; DMM has aligned members of its own
+    class_selectivity: float = 30  # times h: with no shift, the best member takes nearly all
+    least_class_selectivity: float = 3  # a member that fails on the source is no use beyond it
+    quantity_selectivity: float = 10  # times h, as a power of the squared error
+    least_quantity_selectivity: float = 2
+    known_share_rows: float = 100  # a smaller target may differ from its known shares by chance
+
+    # Stacking on the target's labels. Each deviation is that of a prior around the earlier vote.
+    stacking_folds: int = 3  # each fold is another fit of every member
+    even_part: float = 0.2  # of the first weights, so that labels can recall a member without any
+    weight_deviation: float = 0.2  # for a quantity
+    log_weight_deviation: float = 1  # for classes
+    slope_deviation: float = 0.2
+    offset_deviation: float = 0.3  # of a logit, or in units of a quantity's error
+
+    # The correction of a quantity. Variances are in units of the noise's.
+    correction_counts: float = 8  # its share has the prior Beta(8, 8), as 50 labels say little
+    offset_variance: float = 0.6  # the prior's median: a change of level is the commonest
+    trend_variance: float = 0.22  # the same for each trend, and for the smooth part
+    noise_freedom: float = 4  # of Student's t, so that one wrong label does little harm
+
+    # Novelty
+    novelty_neighbours: int = 20  # fewer make a labelled row's radius noisy
+    novelty_smoothing: float = 0.98  # a new class is a remote cluster, not a remote row
+    novelty_aligned_under: float = 0.25  # with less coverage, every row would be novel as given
+
+    # Warnings. Each threshold trades the harm that is found against false alarms.
+    collapsed_size: float = 0.2  # of the effective sample size before reweighting
+    vanished_share: float = 0.2  # of a class's share of the source
+    harm: float = 0.02  # of accuracy
+    unsupported_change: float = 0.035  # of the class shares, times 1 − coverage
+    chance_change: float = 0.4  # times √((classes − 1) / rows): what sampling changes them by
+    discord: float = 0.3  # rows on which two machines differ, for each row that adapting changed
+    agreement_gain: float = 0.1  # with neighbours, which each overruled row should bring
+    long_tail: float = 3  # of novelty, against its spread below the median
+    neglected_share: float = 0.05  # of the target: rows that are no labelled row's neighbours
+
+    # The range of an estimate without labels, which should hold nine times in ten
+    score_margin: float = 0.03
+    loss_margin: float = 0.25  # as a part of the loss
+    gain_margin: float = 0.25  # for each row on which two models disagree
 
 
 current = Defaults()

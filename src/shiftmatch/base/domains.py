@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, _safe_indexing
 
+from shiftmatch.base.dataset import TARGET_ID, Dataset
 from shiftmatch.base.fingerprints import fingerprints
 from shiftmatch.base.frames import computed
 from shiftmatch.base.given import as_readable_by, check_given, stack_given, take_given
@@ -105,6 +106,12 @@ class Domains:
     @property
     def n_unlabeled(self) -> int:
         return self._rows.n_unlabeled
+
+    def datasets(self, y: Array) -> tuple[Dataset, Dataset]:
+        """Return the labelled rows with this y, and the unlabelled ones, which may be none."""
+        ids = np.where(self.in_target, TARGET_ID, self.domain)
+        unlabelled = self.X[:0] if self.X_unlabeled is None else self.X_unlabeled
+        return Dataset.of(self.X, y, self.sample_weight, ids), Dataset.of(unlabelled)
 
     def target_rows(self) -> Rows | None:
         """All rows of the target domain, the unlabelled ones first, or None if there are none."""

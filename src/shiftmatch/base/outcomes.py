@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from shiftmatch.base.domains import Domains, absent_target
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import encode_classes
 
@@ -56,11 +57,23 @@ def check_numbers(labels: Array, name: str) -> Array:
     return values
 
 
-def deal_folds(codes: Array, count: int, elsewhere: Array | int = 0) -> Array:
-    """Deal each class's rows out to the folds in turn. A class's only row gets -1: no fold.
+def learnt_codes(codes: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the classes that have weight, and each row's number among those."""
+    learnt = np.unique(codes[weights > 0])
+    return learnt, np.searchsorted(learnt, codes).clip(max=len(learnt) - 1)
 
-    ``elsewhere`` is, for each row, how many more of its class are always learnt from.
-    """
-    folds = np.empty(len(codes), np.intp)
-    folds[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % count
-    return np.where(np.bincount(codes)[codes] + elsewhere > 1, folds, -1)
+
+def for_all_classes(classifier: Any, logits: Array) -> Array:
+    """Add columns for the classes that are not among the classifier's ``learnt_classes_``."""
+    full = np.full((len(logits), len(classifier.classes_)), NEVER)
+    full[:, classifier.learnt_classes_] = logits
+    return full
+
+
+def check_learnt_classes(classifier: Any, n_outputs: int) -> None:
+    learnt = classifier.learnt_classes_.tolist()
+    are_places = learnt == sorted(set(learnt) & set(range(len(classifier.classes_))))
+    require(
+        are_places and len(learnt) == n_outputs > 1,
+        "A classifier's outputs must be those of its classes.",
+    )

@@ -79,3 +79,14 @@ def effective_size(weights: Array) -> float:
     """Return (Σw)² / Σw²: how many equal rows would be as informative."""
     relative = weights / weights.max()
     return float(relative.sum() ** 2 / (relative @ relative))
+
+
+def content_keys(X: Rows) -> Array:
+    """Return a number for each row that depends on its values alone, not on its place."""
+    direction = np.random.default_rng(0).standard_normal(X.shape[1])
+    if sparse.issparse(X) or not len(X):
+        return X @ direction
+    # BLAS may round two equal rows differently.
+    return np.concatenate(
+        [np.einsum("ij,j->i", X[rows], direction) for rows in row_blocks(*X.shape)]
+    )

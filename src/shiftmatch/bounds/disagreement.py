@@ -95,11 +95,13 @@ def disagreement_bound(
     in_source, learnt = places < len(source), places % 3 == 0
     critic = fit_critic(points[learnt], chosen[learnt], in_source[learnt])
     disputed = (points @ critic).argmax(axis=1) != chosen.argmax(axis=1)
-    at_home, away = disputed[in_source & ~learnt], disputed[~in_source & ~learnt]
-    n, m = len(at_home), len(away)
+    on_source, on_target = disputed[in_source & ~learnt], disputed[~in_source & ~learnt]
+    n, m = len(on_source), len(on_target)
     terms = {
         "source_error": np.mean((predicted[in_source] != y[source])[~learnt[in_source]]),
-        "discrepancy": max(away.mean() - at_home.mean(), 0.0),  # the model itself would have 0
+        "discrepancy": max(
+            on_target.mean() - on_source.mean(), 0.0
+        ),  # the model itself would have 0
         "confidence": np.sqrt((n + 4 * m) * np.log(1 / delta) / (2 * n * m)),
     }
     return bound_from(terms, "any way in which the labels change that the critic cannot imitate")

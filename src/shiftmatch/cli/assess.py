@@ -11,8 +11,8 @@ from shiftmatch.cli import options, terminal
 from shiftmatch.tables.options import Notes, ReadOptions
 
 if TYPE_CHECKING:
-    from shiftmatch.assessment.material import Examples
-    from shiftmatch.storage.table_model import TableModel
+    from shiftmatch.assessment.data import LabelledRows
+    from shiftmatch.workflow.model import TableModel
 
 
 class Metric(StrEnum):
@@ -67,12 +67,12 @@ def assess(
       shiftmatch assess churn.model new.csv
     """
     from shiftmatch.assessment.result import as_facts
-    from shiftmatch.report.assessing import has_label, hear
-    from shiftmatch.storage.bare_model import for_tables
     from shiftmatch.storage.file import load
+    from shiftmatch.workflow.assess import assess_rows, has_label
+    from shiftmatch.workflow.model import TableModel
 
     renamed, read = options.renamed_labels(relabel), replace(read, label=label)
-    loaded, held_out = for_tables(load(model, trusted=trust or ())), None
+    loaded, held_out = TableModel.around(load(model, trusted=trust or ())), None
     if (source or target_labels) and not (label or loaded.label_):
         raise ValueError("A model from Python does not know its label column. Pass --label.")
     with terminal.noting() as notes, terminal.working("Assessing"):
@@ -81,7 +81,7 @@ def assess(
             if (held_out := rows.at(has_label(rows.y))) is None:
                 raise ValueError(f"{source} is given as a source, but has no labels.")
         rows = _examples(loaded, data, target_labels or [], read, renamed, notes)
-        found = hear(
+        found = assess_rows(
             loaded, *rows, seed, metric=metric.value, source=held_out, positive=positive
         ).found
     if as_json:
@@ -98,11 +98,11 @@ def _examples(
     renamed: dict[str, str],
     notes: Notes,
     in_source: bool = False,
-) -> "Examples":
+) -> "LabelledRows":
     """Return a file's rows as the estimator takes them, with "" or NaN for no label."""
     import numpy as np
 
-    from shiftmatch.assessment.material import Examples
+    from shiftmatch.assessment.data import LabelledRows
     from shiftmatch.tables.asked import MARKER, read_answers, with_answers
     from shiftmatch.tables.labels import match_classes, read_quantities
 
@@ -131,4 +131,4 @@ def _examples(
         )
         table = replace(table.without([table.own_name(label), MARKER]), label=None, named=True)
     (chunk,) = model.chunks(table, read, notes, in_source)
-    return Examples(model.as_input(*chunk), labels)
+    return LabelledRows(model.as_input(*chunk), labels)

@@ -10,9 +10,9 @@ from shiftmatch.cli import options, terminal
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed, quoted
 
 if TYPE_CHECKING:
-    from shiftmatch.tables.batches import Batch
-    from shiftmatch.tables.column_shifts import ColumnShift
-    from shiftmatch.tables.comparison import Shift
+    from shiftmatch.tables.compare.batches import Batch
+    from shiftmatch.tables.compare.column_shifts import ColumnShift
+    from shiftmatch.tables.compare.comparison import Shift
 
 _SHOWN_COLUMNS, _SHOWN_PER_BATCH = 15, 3
 
@@ -71,7 +71,7 @@ def compare(
       shiftmatch compare old.csv new.csv --label outcome
       shiftmatch compare old.csv new.csv --by signed_up --fail-on-shift --min-shift 0.2
     """
-    from shiftmatch.tables.comparison import measure_shift
+    from shiftmatch.tables.compare.comparison import measure_shift
     from shiftmatch.tables.inputs import load_inputs
 
     if by is None and (second is None or every):
@@ -117,8 +117,9 @@ def _batches(
     seed: int,
     notes: Notes,
 ) -> tuple[dict[str, Any], list["Batch"]]:
-    from shiftmatch.tables.batches import compare_batches, cut
-    from shiftmatch.tables.inputs import encode_tables, read_tables
+    from shiftmatch.tables.compare.batches import compare_batches, cut
+    from shiftmatch.tables.inputs import encode_tables
+    from shiftmatch.tables.matching import read_tables
 
     *others, table = read_tables(files, files, read, features, notes)
     by = table.resolve(by, "--by")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.cli.methods import Method, Task, build_estimator, settle_method, settle_task
+from shiftmatch.cli.methods import LabelKind, Method, build_estimator, settle_task
 from shiftmatch.tables.options import FeatureOptions, ReadOptions, listed
 
 
@@ -43,8 +43,9 @@ def fit(
         ),
     ] = Method.AUTO,
     task: Annotated[
-        Task, typer.Option(help="What the label is. By default, numbers are judged from the data.")
-    ] = Task.AUTO,
+        LabelKind,
+        typer.Option(help="What the label is. By default, numbers are judged from the data."),
+    ] = LabelKind.AUTO,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method's estimator."),
@@ -73,19 +74,18 @@ def fit(
           --model churn.model --predictions predicted.csv --report report.html
     """
     from shiftmatch.assessment.result import as_facts
-    from shiftmatch.cli.fitting import read_labels, train
     from shiftmatch.storage.file import save
     from shiftmatch.tables.inputs import load_inputs
+    from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_table
+    from shiftmatch.tables.io.reading import split_part
     from shiftmatch.tables.label_kind import label_is_quantity
-    from shiftmatch.tables.outputs import check_outputs, check_table_name, write_table
-    from shiftmatch.tables.reading import split_part
+    from shiftmatch.workflow.fit import read_labels, train
 
     files, renamed = [*sources, target], options.renamed_labels(relabel)
     answers = target_labels or []
     if Path("-") in (model, predictions, report):
         raise typer.BadParameter("fit writes only named files; predict writes to standard output")
-    asked, settings = method, settings or []
-    method = settle_method(asked, settings)
+    settings = settings or []
     flags = ["--relabel"] * bool(renamed) + ["--new-classes"] * new_classes
     task = settle_task(method, task, settings, flags)
     check_table_name(predictions)
@@ -98,10 +98,8 @@ def fit(
         inputs = load_inputs(files, read, features, notes, needs_label=True, answers=answers)
         if id_column is not None:
             id_column = inputs.tables[-1].resolve(id_column, "--id")
-        if method != asked:
-            notes.add("--set names a parameter that only DMM has, so the method is dmm.")
-        if task == Task.AUTO and label_is_quantity(inputs, notes):
-            estimator = build_estimator(method, settings, seed, Task.QUANTITY)
+        if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
+            estimator = build_estimator(method, settings, seed, LabelKind.QUANTITY)
         labels = read_labels(
             estimator,
             inputs,
@@ -111,7 +109,9 @@ def fit(
             new_classes=new_classes,
             exact=features.keep_spellings,
         )
-    run = train(estimator, inputs, labels, read, seed)
+    with terminal.fitting(estimator):
+        run = train(estimator, inputs, labels, read, seed)
+    terminal.tell("Warning", run.warnings)
 
     outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column)
     facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
@@ -119,22 +119,22 @@ def fit(
         save(run.model, model)
     if predictions:
         write_table([outputs], predictions)
-    hearing = None
+    assessed = None
     if report or "held_out" in facts:
         with terminal.working("Assessing"):
-            hearing = run.hear(seed)
-        facts["assessment"] = as_facts(hearing.found)
-    if report and hearing:
+            assessed = run.assess(seed)
+        facts["assessment"] = as_facts(assessed.found)
+    if report and assessed:
         from shiftmatch.report.page import write_report
 
         with terminal.working("Writing the report"):
-            write_report(report, run, hearing, facts, seed)
+            write_report(report, run, assessed, facts, seed)
     if as_json:
         terminal.say_json(facts)
     else:
         _summarise(facts)
-        if hearing:
-            terminal.say(f"\n{hearing.found}\n")
+        if assessed:
+            terminal.say(f"\n{assessed.found}\n")
         if written := [str(path) for path in (model, predictions, report) if path]:
             terminal.say(f"Wrote {', '.join(written)}.")
         else:
@@ -142,7 +142,7 @@ def fit(
 
 
 def _summarise(facts: dict[str, Any]) -> None:
-    from shiftmatch.report.run import votes_by_kind
+    from shiftmatch.workflow.run import votes_by_kind
 
     sources, target = facts["sources"], facts["target"]
     n_source = sum(source["rows"] for source in sources)

@@ -7,6 +7,7 @@ from typing import Any
 import typer
 
 import shiftmatch
+from shiftmatch.tables.options import BY_CLASS
 
 
 class Method(StrEnum):
@@ -28,7 +29,7 @@ class Method(StrEnum):
     LINEAR_SVM = "linear-svm"
 
 
-class Task(StrEnum):
+class LabelKind(StrEnum):
     AUTO = "auto"
     CLASSES = "classes"
     QUANTITY = "quantity"
@@ -55,39 +56,32 @@ _FOR_EITHER = (
 )
 _WRAPPABLE = (Method.SVM, Method.LINEAR_SVM)
 _NOT_SETTABLE = {"labeled_target_domain", "encoder", "classifier"}
-BY_CLASS = ("class_weight", "target_shares")
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def settle_method(method: Method, settings: list[str]) -> Method:
-    """The default gives way to DMM where a setting is DMM's alone."""
-    if method != Method.AUTO:
-        return method
-    own, of_dmm = (_settable(build_estimator(each, [], 0)) for each in (method, Method.DMM))
-    return Method.DMM if _names(settings) & (of_dmm - own) else method
-
-
-def settle_task(method: Method, task: Task, settings: list[str], class_flags: list[str]) -> Task:
+def settle_task(
+    method: Method, task: LabelKind, settings: list[str], class_flags: list[str]
+) -> LabelKind:
     """Return the task as far as the command line tells it. ``class_flags`` are those given."""
     if method not in _FOR_EITHER:
-        own = Task.QUANTITY if method == Method.ALPHA_REGRESSION else Task.CLASSES
-        if task not in (Task.AUTO, own):
+        own = LabelKind.QUANTITY if method == Method.ALPHA_REGRESSION else LabelKind.CLASSES
+        if task not in (LabelKind.AUTO, own):
             others = ", ".join(_FOR_EITHER)
             message = f"{method} is not for {task}; these are for both: {others}"
             raise typer.BadParameter(message, param_hint="--task")
         task = own
-    if task == Task.QUANTITY and "--relabel" in class_flags:
+    if task == LabelKind.QUANTITY and "--relabel" in class_flags:
         raise typer.BadParameter("a regression has no classes", param_hint="--relabel")
-    if task == Task.AUTO and (class_flags or _names(settings) & {*BY_CLASS, "estimator"}):
-        return Task.CLASSES
+    if task == LabelKind.AUTO and (class_flags or _names(settings) & {*BY_CLASS, "estimator"}):
+        return LabelKind.CLASSES
     return task
 
 
 def build_estimator(
-    method: Method, settings: list[str], seed: int, task: Task = Task.CLASSES
+    method: Method, settings: list[str], seed: int, task: LabelKind = LabelKind.CLASSES
 ) -> Any:
     """Return the method's estimator with each NAME=VALUE set, in order."""
-    is_quantity = task == Task.QUANTITY or method == Method.ALPHA_REGRESSION
+    is_quantity = task == LabelKind.QUANTITY or method == Method.ALPHA_REGRESSION
     estimator = getattr(shiftmatch, _CLASS_NAMES.get(method, method.name))()
     if is_quantity and method == Method.AUTO:
         estimator = shiftmatch.AdaptedRegressor()
@@ -102,8 +96,7 @@ def build_estimator(
         if not equals or name not in _settable(estimator):
             known = ", ".join(sorted(_settable(estimator)))
             if method == Method.AUTO and not is_quantity:
-                more = _settable(shiftmatch.DMM()) - _settable(estimator)
-                known += f"; or of dmm's: {', '.join(sorted(more))}"
+                known += ". For DMM's own, pass --method dmm"
             raise typer.BadParameter(
                 f"{setting!r} is not NAME=VALUE with one of {method}'s names: {known}",
                 param_hint="--set",

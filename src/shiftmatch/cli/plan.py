@@ -4,13 +4,17 @@ import math
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.cli.methods import Task
-from shiftmatch.tables.options import FeatureOptions, ReadOptions
+from shiftmatch.cli.methods import LabelKind, Method, build_estimator
+from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
+
+if TYPE_CHECKING:
+    from shiftmatch.tables.inputs import Inputs
+    from shiftmatch.workflow.run import Run
 
 _MORE_LABELS = (0, 30, 100, 300, 1000, 3000, 10_000)
 _MOST_LABELS = 10**12
@@ -50,7 +54,9 @@ def plan(
     purpose: Annotated[
         Purpose, typer.Option(help="Rows that teach most, or a fair sample to score on.")
     ] = Purpose.LEARN,
-    task: Annotated[Task, typer.Option(help="What the label is, as for fit.")] = Task.AUTO,
+    task: Annotated[
+        LabelKind, typer.Option(help="What the label is, as for fit.")
+    ] = LabelKind.AUTO,
     n_source: Annotated[int | None, _count("Source labels, in place of counting them.")] = None,
     n_target: Annotated[int | None, _count("Target labels, in place of counting them.")] = None,
     distance: Annotated[
@@ -87,10 +93,10 @@ def plan(
     facts: dict[str, Any] = {"n_source": 0, "n_target": 0}
     learnt: dict[str, Any] = {}
     if sources and target:
-        from shiftmatch.cli import planning
         from shiftmatch.tables.inputs import load_inputs
-        from shiftmatch.tables.outputs import check_outputs, check_table_name
-        from shiftmatch.tables.reading import split_part
+        from shiftmatch.tables.io.outputs import check_outputs, check_table_name
+        from shiftmatch.tables.io.reading import split_part
+        from shiftmatch.workflow import plan as planning
 
         files, answers, read = [*sources, target], target_labels or [], replace(read, label=label)
         check_table_name(output)
@@ -104,7 +110,7 @@ def plan(
                 )
                 facts |= planning.measure(inputs, seed)
             try:
-                run = planning.fit_default(inputs, read, task, features.keep_spellings, seed, notes)
+                run = _fit_default(inputs, read, task, features.keep_spellings, seed, notes)
             except ValueError as error:
                 if output:
                     raise
@@ -112,13 +118,15 @@ def plan(
             else:
                 with terminal.working("Forecasting"):
                     if output:
-                        asked = planning.ask(run, rows or _ASKED_ROWS, purpose.value, seed, output)
+                        asked = planning.request_labels(
+                            run, rows or _ASKED_ROWS, purpose.value, seed, output
+                        )
                         learnt["asked"] = {
                             "file": str(output),
                             "purpose": purpose.value,
                             "rows": asked,
                         }
-                    learnt["forecast"] = planning.foresee(run, rows, seed)
+                    learnt["forecast"] = planning.forecast_scores(run, rows, seed)
     facts |= {name: value for name, value in given.items() if value is not None}
     facts |= _advice(**facts, complexity=complexity, goal=goal) | learnt
     if as_json:
@@ -132,6 +140,25 @@ def plan(
             f"\nWrote {len(facts['asked']['rows']):,} rows to {output}. Fill in its last column, "
             f"and pass it to shiftmatch {command}\nas --target-labels."
         )
+
+
+def _fit_default(
+    inputs: "Inputs", read: ReadOptions, task: LabelKind, exact: bool, seed: int, notes: Notes
+) -> "Run":
+    """Fit as ``shiftmatch fit`` would."""
+    from shiftmatch.tables.label_kind import label_is_quantity
+    from shiftmatch.workflow.fit import read_labels, train
+
+    if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
+        task = LabelKind.QUANTITY
+    estimator = build_estimator(Method.AUTO, [], seed, task)
+    labels = read_labels(
+        estimator, inputs, notes, {}, hold_out=False, new_classes=True, exact=exact
+    )
+    with terminal.fitting(estimator):
+        run = train(estimator, inputs, labels, read, seed)
+    terminal.tell("Warning", run.warnings)
+    return run
 
 
 def _explain_forecast(metric: str, steps: list[dict[str, Any]]) -> None:

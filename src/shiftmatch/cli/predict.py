@@ -42,15 +42,18 @@ def predict(
     Example:
       shiftmatch predict churn.model new.csv --id customer_id --output predicted.csv
     """
-    from shiftmatch.storage.bare_model import for_tables
     from shiftmatch.storage.file import load
-    from shiftmatch.tables.outputs import check_outputs, check_table_name, write_csv, write_table
-    from shiftmatch.tables.reading import split_part
+    from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_csv, write_table
+    from shiftmatch.tables.io.reading import split_part
+    from shiftmatch.workflow.model import TableModel
 
     output = None if output == Path("-") else output
     check_outputs([output], [model, split_part(data)[0]])
     check_table_name(output)
-    loaded, read = for_tables(load(model, trusted=trust or ())), replace(read, id_column=id_column)
+    loaded, read = (
+        TableModel.around(load(model, trusted=trust or ())),
+        replace(read, id_column=id_column),
+    )
     if novelty and not hasattr(loaded, "novelty"):
         raise ValueError("This model has no novelty: only the methods auto and dmm give one.")
     with terminal.noting() as notes:

@@ -108,6 +108,18 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) 
 
 
 @contextmanager
+def fitting(estimator: Any) -> Iterator[None]:
+    """Show the estimator's own progress bars if it has some, and else a spinner."""
+    if not sys.stderr.isatty() or estimator.get_params().get("verbose") is not False:
+        with working("Fitting"):
+            yield
+        return
+    estimator.set_params(verbose=True)
+    yield
+    estimator.set_params(verbose=False)
+
+
+@contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show a spinner and the time so far, where someone is watching."""
     if not sys.stderr.isatty():

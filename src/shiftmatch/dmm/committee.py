@@ -1,48 +1,79 @@
-"""A fitted committee: members, each a view and a learner, whose probabilities are averaged."""
+"""One fit of DMM: measure the shift, list the candidates, and fit their ensemble."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from sklearn.utils.extmath import svd_flip
 
-from shiftmatch.base.calibration import class_scores
-from shiftmatch.base.rows import row_blocks
-from shiftmatch.base.types import Array, Rows
-from shiftmatch.dmm.views import View
-
-_TYPICAL_WIDTH = 32  # of a member's coordinates, which sets the size of a block of rows
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    """A learner with a ``decision_function``, behind a view or on the rows themselves."""
-
-    view: View | None
-    learner: Any
-    slopes: Array
-    offsets: Array
-    weight: float
-
-    def log_proba(self, rows: Rows, in_source: Array) -> Array:
-        seen = rows if self.view is None else self.view.map_rows(rows, in_source)
-        scores = class_scores(self.learner.decision_function(seen))
-        return special.log_softmax(self.slopes * scores + self.offsets, axis=1)
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.splits import distinct_rows, holdout
+from shiftmatch.base.transforms import Projection, View, principal_views
+from shiftmatch.dmm import candidates as kinds
+from shiftmatch.dmm.machine import Machine
+from shiftmatch.dmm.memory import cache_within_budget
+from shiftmatch.dmm.plan import default_size
+from shiftmatch.dmm.problem import Problem
+from shiftmatch.dmm.settings import Settings
+from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
+from shiftmatch.kernels.threads import side_by_side
 
 
-@dataclass(frozen=True, eq=False)
-class Committee:
-    """The members' weights sum to 1."""
+class CommitteeFit(NamedTuple):
+    """With a target, the first member is a matched machine. Without one, it is the only anchor."""
 
-    members: list[Member]
+    problem: Problem
+    result: EnsembleFit
+    novelty_views: list[View]
+    projection: Projection  # which `DMM.transform` shows
 
-    def log_proba(self, rows: Rows, in_source: Array) -> Array:
-        """Return the logarithm of the vote, which keeps the order of very small probabilities."""
-        blocks = row_blocks(rows.shape[0], _TYPICAL_WIDTH)
-        return np.concatenate([self._vote(rows[block], in_source[block]) for block in blocks])
 
-    def _vote(self, rows: Rows, in_source: Array) -> Array:
-        total = np.full((rows.shape[0], len(self.members[0].slopes)), -np.inf)
-        for member in self.members:
-            total = np.logaddexp(total, np.log(member.weight) + member.log_proba(rows, in_source))
-        return total
+def fit_committee(
+    data: Dataset, unlabelled: Dataset, settings: Settings, rng: np.random.Generator
+) -> CommitteeFit:
+    """``data`` has the labelled rows, with every class among those of the source."""
+    tuned, seed = defaults.current, int(rng.integers(2**31))
+    settings = replace(settings, cache_mb=cache_within_budget(data, len(unlabelled), settings))
+    labelled = data.sorted_sample(settings.sample_rows)
+    data = labelled if len(labelled) == len(data) else data  # so the caller's order changes nothing
+    sample = labelled.followed_by(unlabelled.sorted_sample(settings.sample_rows))
+    has_target = not sample.in_source.all()
+    is_committee = has_target and settings.committee
+    is_large = is_committee and settings.in_cells and data.n_source > tuned.exact_rows
+
+    split, anchor = holdout(sample, bounded=False), kinds.anchor_learner(sample, settings, seed)
+    count = max(tuned.directions, settings.n_components or 0)
+    anchor_fit, views = side_by_side(
+        lambda: kinds.fit_anchor(
+            anchor, labelled if is_large else data, len(unlabelled), split, settings
+        ),
+        lambda: principal_views(sample, count, rng, aligned=is_committee),
+    )
+    problem = Problem.measure(data, len(unlabelled), views, split, settings)
+
+    anchors = kinds.anchors(problem, anchor, anchor_fit)
+    machines = kinds.matched_machines(problem, anchors, is_large, rng, seed) if has_target else []
+    if is_large:
+        split, anchors = holdout(data), kinds.for_all_rows(anchors, problem)
+        if settings.trust != 1:
+            anchors.append(kinds.focused_anchor(views[0], split.train, anchor.template, rng))
+    candidates = machines + anchors
+    selectivity = tuned.selectivity * problem.shift.relevance
+    result = fit_ensemble(candidates, data, split, problem.loss, selectivity)
+    if isinstance(first := candidates[0].learner, Machine):
+        return CommitteeFit(problem, result, views, first.projection)
+    return CommitteeFit(problem, result, *_without_target(sample, settings, count, rng))
+
+
+def _without_target(
+    sample: Dataset, settings: Settings, count: int, rng: np.random.Generator
+) -> tuple[list[View], Projection]:
+    """Return a view that a repeated row does not change, and its leading directions."""
+    distinct = distinct_rows(sample)
+    views = principal_views(Dataset.of(distinct.X, distinct.y), count, rng, aligned=False)
+    size = settings.n_components or default_size(settings.machines[0], sample.n_classes)
+    directions = views[0].projection.directions[:, :size].copy()
+    svd_flip(directions, None)  # otherwise rounding decides their signs
+    softening = 0.0 if settings.unit_rows else None
+    return views, replace(views[0].projection, directions=directions, softening=softening)

@@ -1,20 +1,23 @@
 """The Distribution Matching Machine as a scikit-learn estimator."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
-from shiftmatch.base.domains import DomainClassifier, Domains, source_mask, split_domains
-from shiftmatch.base.outcomes import NEVER
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domains import DomainClassifier, source_mask, split_domains
+from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.progress import showing_progress
+from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.strays import find_strays
+from shiftmatch.base.transforms import Projection
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_magnitude,
@@ -23,13 +26,17 @@ from shiftmatch.base.validation import (
     seeded_generator,
 )
 from shiftmatch.base.warn import warn
-from shiftmatch.dmm.blend import blended_logits
-from shiftmatch.dmm.doubts import AdaptationWarning, find_doubts
-from shiftmatch.dmm.sample import UNKNOWN, Labelled, weigh_domains
+from shiftmatch.diagnostics.novelty import Novelty, Remoteness, fit_novelty
+from shiftmatch.diagnostics.warnings import AdaptationWarning, TargetPredictions, find_warnings
+from shiftmatch.dmm.candidates import GAUSSIAN
+from shiftmatch.dmm.committee import CommitteeFit, fit_committee
+from shiftmatch.dmm.machine import Machine
+from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.training import Fit, fit_adapted, fit_unadapted
-from shiftmatch.dmm.vote import MATCHED
+from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.learners.svm import SVMPredictor
+from shiftmatch.mixing.domain_weights import is_bound, is_pooled, weigh_domains
 
 
 class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
@@ -85,7 +92,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     alpha : float or "bound"
         The share of labelled target rows in the loss, as in `AlphaWeightedClassifier`.
     domain_weights : "pooled", "uniform", "bound", array-like or mapping
-        Each labelled domain's share, as in `MultiSourceClassifier`. Not together with ``alpha``.
+        Each labelled domain's share, as in `MultiSourceClassifier`.
     labeled_target_domain : int, optional
         The ``sample_domain`` of labelled target rows.
     memory_mb : float or "auto"
@@ -120,10 +127,23 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     """
 
     __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
-    classes_: Array
-    learnt_classes_: Array
-    weights_: Array
-    warnings_: dict[str, str]
+    classes_: Annotated[Array, "labels[k]"]
+    learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
+    ensemble_: Annotated[Ensemble, "Ensemble|Blend"]
+    anchor_: Annotated[Any, "model[d,w]"]
+    svm_: Annotated[Any, "model[r,w]?"]
+    projection_: Annotated[Projection, "Projection"]
+    mean_: Annotated[Array, "floats[d]"]
+    components_: Annotated[Array, "floats[r,d]"]
+    weights_: Annotated[Array, "floats[n]"]
+    trust_: Annotated[float, "floats[]"]
+    novelty_: Annotated[Novelty | None, "Novelty?"]
+    members_: Unchecked
+    history_: Unchecked
+    warnings_: Unchecked
+    overlap_: Unchecked
+    coverage_: Unchecked
+    target_shares_: Unchecked
 
     def __init__(
         self,
@@ -204,7 +224,16 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             X_target_labeled=X_target_labeled,
             y_target=y_target,
         )
-        fit_dmm(self, domains)
+        self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
+        data, unlabelled = without_strays(*domains.datasets(codes))
+        # With the default of pooling the sources, the bound is left to set α alone.
+        alpha = self.alpha if is_pooled(self.domain_weights) or not is_bound(self.alpha) else None
+        domains = replace(domains, sample_weight=data.weight)
+        weights = weigh_domains(domains, alpha, self.domain_weights, self.random_state).row_weights
+        encode_classes(domains.y, weights)  # the weights may leave too few classes
+        fit_dmm(self, replace(data, weight=weights), unlabelled)
+        for sentence in self.warnings_.values():
+            warn(sentence, AdaptationWarning)
         return self
 
     def transform(
@@ -212,7 +241,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     ) -> Array:
         """Project the rows as the first matched machine does. All domains share its projection."""
         rows = check_new_rows(self, X)
-        return replace(self.projection_, softening=0.0 if self.unit_rows_ else None).map_rows(rows)
+        softening = 0.0 if self.projection_.softening == 0 else None
+        return replace(self.projection_, softening=softening).map_rows(rows)
 
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -224,9 +254,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the members' mean probabilities, each calibrated on held-out labelled rows."""
-        proba = special.softmax(self._logits(X, sample_domain), axis=1) * (1 - self.noise_)
-        proba[:, self.learnt_classes_] += self.noise_ / len(self.learnt_classes_)
-        return proba
+        data = self._to_predict(X, sample_domain)
+        with single_threaded_blas():
+            return np.exp(for_all_classes(self, self.ensemble_.scores(data)))
 
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -240,39 +270,21 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
         A labelled row's like has about 0.1. Rows of a class that the source lacks rank highest.
         """
+        data = self._to_predict(X, sample_domain)
+        if self.novelty_ is None:
+            raise ValueError("This model is from a file that holds no novelty. Fit it again.")
+        return self.novelty_.of(data.X, data.in_source)
+
+    def _to_predict(self, X: RowsLike, sample_domain: ArrayLike | None) -> Dataset:
         rows = check_new_rows(self, X)
         check_magnitude(rows, "X")
-        if getattr(self, "novelty_", None) is None:
-            raise ValueError("This model is from a file that holds no novelty. Fit it again.")
         in_source = source_mask(sample_domain, rows.shape[0], self.labeled_target_domain)
-        return self.novelty_.of(rows, in_source)
-
-    def _show(self, fit: Fit) -> None:
-        self.committee_, self.members_, self.noise_ = fit.committee, fit.members, fit.noise
-        self.anchor_, self.offset_, self.novelty_ = fit.anchor, fit.offsets, fit.novelty
-        self.svm_, self.projection_, self.history_ = fit.lead_svm, fit.lead_view, fit.history
-        self.mean_, self.components_ = fit.lead_view.as_projection(self.n_features_in_)
-        self.unit_rows_ = fit.lead_view.softening == 0
-        votes = [each["weight"] for each in fit.members if each["kind"] == MATCHED]
-        self.trust_ = round(float(sum(votes)), 12)
-        self.blend_ = np.array([1 - self.trust_, self.trust_])
-        self.overlap_ = fit.survey and fit.survey.overlap
-        self.coverage_ = fit.survey and fit.survey.coverage
-        self.target_shares_ = fit.survey and np.bincount(
-            self.learnt_classes_, fit.shares, len(self.classes_)
-        )
+        return Dataset.to_predict(rows, in_source)
 
     def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
-        rows = check_new_rows(self, X)
-        check_magnitude(rows, "X")
-        in_source = source_mask(sample_domain, rows.shape[0], self.labeled_target_domain)
-        logits = np.full((rows.shape[0], len(self.classes_)), NEVER)
+        data = self._to_predict(X, sample_domain)
         with single_threaded_blas():
-            if self.committee_ is None:
-                logits[:, self.learnt_classes_] = blended_logits(self, rows)
-            else:
-                logits[:, self.learnt_classes_] = self.committee_.log_proba(rows, in_source)
-        return logits
+            return for_all_classes(self, self.ensemble_.logits(data))
 
     @property
     def _n_features_out(self) -> int:
@@ -283,59 +295,85 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def __check_stored__(self) -> None:
+        width = self.n_features_in_
+        check_learnt_classes(self, self.ensemble_.n_outputs(width))
+        is_shown = self.projection_.output_width(width) == len(self.components_)
+        require(is_shown, "DMM.components_ must be those of its projection.")
+        if self.novelty_ is not None:
+            self.novelty_.check_width(width)
 
-def fit_dmm(dmm: DMM, domains: Domains, brief: bool = False) -> Fit:
-    """Fit the estimator on sorted rows, and return what a larger committee needs to know."""
-    settings = replace(Settings.of(dmm), brief=brief)
-    settings.check_width(domains.X.shape[1])
-    check_magnitude(domains.X, "X")
-    if domains.X_unlabeled is not None:
-        check_magnitude(domains.X_unlabeled, "X_target")
-    encode_classes(domains.y, domains.sample_weight)  # bad labels fail before ζ is measured
-    groups, weights = [domains.y, domains.domain], domains.sample_weight
-    strays = find_strays(domains.X, weights > 0, groups, "labelled")
-    weights = weigh_domains(dmm, replace(domains, sample_weight=weights * ~strays))
-    classes, codes = encode_classes(domains.y, weights)
-    # Only classes with weight are learnt, under numbers of their own.
-    learnt = np.unique(codes[weights > 0])
-    rows = Labelled(
-        domains.X, np.where(weights > 0, np.searchsorted(learnt, codes), UNKNOWN), weights
-    )
-    in_source = _source_rows(rows, domains.in_target, len(learnt))
-    source = rows.where(in_source)
-    target = _target_of(domains, rows) if (~domains.in_target & in_source).any() else None
-    if target is not None:
-        strays = find_strays(target.X, np.ones(len(target), bool), [], "target")
-        target = target.where(~strays | (target.codes != UNKNOWN))
 
-    rng, labelled = seeded_generator(dmm.random_state), rows.where(weights > 0)
+def without_strays(data: Dataset, unlabelled: Dataset) -> tuple[Dataset, Dataset]:
+    """Refuse rows that are too large, and leave out those that lie very far from the rest."""
+    check_magnitude(data.X, "X")
+    data = data.hiding(find_strays(data.X, data.weight > 0, [data.y, data.domain], "labelled"))
+    if not len(unlabelled):
+        return data, unlabelled
+    check_magnitude(unlabelled.X, "X_target")
+    strays = find_strays(unlabelled.X, np.ones(len(unlabelled), bool), [], "target")
+    return data, unlabelled.where(~strays)
+
+
+def fit_dmm(dmm: DMM, data: Dataset, unlabelled: Dataset, brief: bool = False) -> Problem:
+    """Fit the estimator on places in its ``classes_``, and return what it has measured."""
+    settings = replace(Settings.of(dmm), is_brief=brief)
+    settings.check_width(data.X.shape[1])
+    dmm.learnt_classes_, codes = learnt_codes(data.y, data.weight)
+    dmm.weights_ = data.weight.copy()
+    labelled, unlabelled = replace(data, y=codes).split_by_weight(unlabelled)
+    if not labelled.in_source.any():
+        unlabelled = unlabelled.take(np.arange(0))  # there is nothing to match them to
+    # Labelled target rows stand in for any class that the source lacks.
+    is_lacking = np.bincount(labelled.y, labelled.in_source)[labelled.y] == 0
+    labelled = replace(labelled, domain=np.where(is_lacking, 0, labelled.domain))
     with single_threaded_blas(), showing_progress("DMM", dmm.verbose):
-        if target is None:
-            fit = fit_unadapted(labelled, settings, rng)
-        else:
-            fit = fit_adapted(labelled, source, target, settings, rng)
-
-    dmm.classes_, dmm.learnt_classes_ = classes, learnt
-    dmm._show(fit)
-    dmm.weights_ = weights.copy()
-    dmm.weights_[weights > 0 if target is None else in_source] = fit.source_weights
-    dmm.warnings_ = find_doubts(fit, source, classes[learnt])
-    for sentence in dmm.warnings_.values():
-        warn(sentence, AdaptationWarning)
-    return fit
+        fit = fit_committee(labelled, unlabelled, settings, seeded_generator(dmm.random_state))
+        _record(dmm, fit)
+    return fit.problem
 
 
-def _source_rows(rows: Labelled, in_target: Array, n_classes: int) -> Array:
-    """Mark the rows to reweight. Labelled target rows stand in for a class the source lacks."""
-    weighted = rows.weights > 0
-    lacking = np.bincount(rows.codes[weighted & ~in_target], minlength=n_classes) == 0
-    return weighted & (~in_target | lacking[rows.codes])
+def _record(dmm: DMM, fit: CommitteeFit) -> None:
+    """Set the fitted attributes."""
+    problem, (candidates, ensemble, _) = fit.problem, fit.result
+    shift, members = problem.shift, ensemble.members
+    smoothing = defaults.current.label_smoothing * (1 - shift.coverage)
+    calibration = replace(ensemble.calibration, smoothing=smoothing)
+    dmm.ensemble_ = replace(ensemble.pruned(), calibration=calibration)
+    dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection
+    dmm.mean_, dmm.components_ = fit.projection.mean_and_components(dmm.n_features_in_)
+    dmm.novelty_, remoteness = fit_novelty(fit.novelty_views, shift.coverage)
+    n_machines = [candidate.name for candidate in candidates].index(GAUSSIAN)
+    svms = [each.predictor.svm for each in members if isinstance(each.predictor, SVMPredictor)]
+    dmm.anchor_ = svms[n_machines]
+    dmm.trust_ = round(float(ensemble.weights[:n_machines].sum()), 12)
+    dmm.svm_ = dmm.overlap_ = dmm.coverage_ = dmm.target_shares_ = None
+    dmm.history_, dmm.warnings_ = [], {}
+    if isinstance(machine := candidates[0].learner, Machine):
+        dmm.svm_, dmm.history_ = svms[0], machine.history()
+        dmm.overlap_, dmm.coverage_ = shift.overlap, shift.coverage
+        dmm.target_shares_ = np.bincount(dmm.learnt_classes_, problem.shares, len(dmm.classes_))
+        dmm.weights_[problem.data.index] = machine.weights
+        target = _target_predictions(fit, n_machines, remoteness)
+        weights, classes = (
+            machine.weights[problem.data.in_source],
+            dmm.classes_[dmm.learnt_classes_],
+        )
+        dmm.warnings_ = find_warnings(target, problem.data.source, weights, classes)
 
 
-def _target_of(domains: Domains, rows: Labelled) -> Labelled | None:
-    """Return all target rows: the unlabelled ones, then the labelled."""
-    if (X := domains.target_rows()) is None:
-        return None
-    n_unlabeled = X.shape[0] - domains.in_target.sum()
-    codes = np.r_[np.full(n_unlabeled, UNKNOWN), rows.codes[domains.in_target]]
-    return Labelled(X, codes, np.r_[np.zeros(n_unlabeled), rows.weights[domains.in_target]])
+def _target_predictions(
+    fit: CommitteeFit, n_machines: int, remoteness: Remoteness
+) -> TargetPredictions:
+    problem, evaluations = fit.problem, fit.result.evaluations
+    proba = np.array([evaluation.target_proba for evaluation in evaluations])
+    return TargetPredictions(
+        vote=np.tensordot(fit.result.ensemble.weights, proba, 1),
+        anchor=proba[n_machines],
+        anchor_flatness=evaluations[n_machines].flatness,
+        machines=list(proba[:n_machines]),
+        graph=problem.graph,
+        coverage=problem.shift.coverage,
+        remoteness=remoteness,
+        n_labels=len(problem.data) - problem.data.n_source,
+    )

@@ -1,27 +1,29 @@
-"""A matched machine: its plan goes to the core, and its result becomes a view and an SVM.
+"""A matched machine: its plan goes to the core, and its result becomes a projection and an SVM.
 
 The rounds run on a sample. With more rows than that, the last SVM is fitted again on all of them.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import UNLABELLED, Dataset
+from shiftmatch.base.transforms import Projection
 from shiftmatch.base.types import Array
 from shiftmatch.base.warn import warn
 from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free
-from shiftmatch.dmm.plan import Plan, Planner, WeightStep
-from shiftmatch.dmm.sample import UNKNOWN, Labelled
-from shiftmatch.dmm.views import View
+from shiftmatch.dmm.plan import Plan, WeightStep
+from shiftmatch.dmm.problem import Problem
 from shiftmatch.kernels import engine
 from shiftmatch.kernels.landmarks import kernel_product
+from shiftmatch.learners.svm import SVMPredictor
 from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines
 from shiftmatch.svm.kernel_dual import certified, class_signs
 
-_WEIGHT_LANDMARKS = 256  # the weights are a smooth function of few directions
 _WEIGHT_TOLERANCE = 0.02
 
 
@@ -37,17 +39,15 @@ class Result:
     beta: Array
     scores: Array
     outcomes: list[tuple[str, int, float, float]]
-    rehearsed_scores: Array  # of an SVM that has not learnt from the held-out rows
+    held_out_scores: Array  # of an SVM that has not learnt from the held-out rows
     history: list[dict[str, float]]
     weights_converged: bool
 
 
 def run_rounds(plans: list[Plan], on_progress: Callable[[int, int], None]) -> list[Result]:
     """Run the plans side by side. ``on_progress`` is told the rounds done, and their total."""
-    longest, total = (
-        max(len(plan.phases) for plan in plans),
-        sum(len(plan.phases) for plan in plans),
-    )
+    rounds = [len(plan.phases) for plan in plans]
+    longest, total = max(rounds), sum(rounds)
     outputs = engine.run_rounds(plans, lambda done: on_progress(longest * done // total, longest))
     results = [Result(**fields) for fields in outputs]
     if not all(result.weights_converged for result in results):
@@ -56,78 +56,69 @@ def run_rounds(plans: list[Plan], on_progress: Callable[[int, int], None]) -> li
     return results
 
 
-def history_of(plan: Plan, result: Result) -> list[dict[str, float]]:
-    """Return the record of each SVM, with its number and the objective."""
-    return [
-        {
-            "round": number,
-            "objective": parts["svm"] + plan.mmd_weight * (parts["mmd2"] + parts["ridge"]),
-            **parts,
-        }
-        for number, parts in enumerate(result.history)
-    ]
+@dataclass(eq=False)
+class Machine:
+    """A machine after its rounds. As a `Learner`, it fits its last SVM on all labelled rows."""
 
+    problem: Problem
+    plan: Plan
+    result: Result
+    projection: Projection
+    seed: int
 
-def last_svm(plan: Plan, result: Result, planner: Planner, seed: int) -> WeightedSVC:
-    """Return the SVM behind the machine's own view, not yet fitted."""
-    return WeightedSVC(
-        plan.C,
-        gamma=result.gamma,
-        tol=plan.tolerance,
-        cache_size=planner.cache_mb,
-        n_landmarks=planner.settings.n_landmarks,
-        random_state=seed,
-        approximate=planner.settings.in_cells,
-    )
+    def history(self) -> list[dict[str, float]]:
+        """Return the record of each SVM, with its number and the objective."""
+        mu = self.plan.mmd_weight
+        return [
+            {
+                "round": number,
+                "objective": each["svm"] + mu * (each["mmd2"] + each["ridge"]),
+                **each,
+            }
+            for number, each in enumerate(self.result.history)
+        ]
 
+    def on_sample(self) -> SVMPredictor:
+        """Return the last SVM as the rounds left it."""
+        plan, result = self.plan, self.result
+        signs = class_signs(result.codes, plan.n_classes)
+        gradient = signs - result.scores.T + np.array([[each[3]] for each in result.outcomes])
+        caps = plan.C * result.weights
+        machines = certified(result.beta, gradient, result.outcomes, signs, caps, plan.tolerance)
+        classes = np.arange(plan.n_classes)
+        return SVMPredictor(svc_from_machines(self._svm(), result.embedded, classes, machines))
 
-def finish_machine(
-    plan: Plan, result: Result, view: View, planner: Planner, seed: int
-) -> tuple[WeightedSVC, Array]:
-    """Return the machine's fitted SVM, and the weights of all the source's rows."""
-    sample, svm = planner.sample, last_svm(plan, result, planner, seed)
-    if not sample.is_whole:
-        rows = machine_rows(plan, result, view, planner)
-        return svm.fit(rows.X, rows.codes, rows.weights), rows.weights[: len(sample.all_source)]
-    if svm.n_landmarks is None:
-        adopt_duals(svm, plan, result)
-    else:
-        svm.fit(result.embedded, result.codes, result.weights)
-    return svm, result.weights[np.argsort(sample.source_rows)]
+    def fit(self, data: Dataset) -> SVMPredictor:
+        """``data`` is the problem's, projected. The sampled unlabelled rows stand for the rest."""
+        result, unlabelled = self.result, self.plan.codes == UNLABELLED
+        guessed = unlabelled & (result.weights > 0)
+        stands_for = self.problem.n_unlabelled / max(unlabelled.sum(), 1)
+        X, y = np.vstack([data.X, result.embedded[guessed]]), np.r_[data.y, result.codes[guessed]]
+        weights = np.r_[self.weights * (data.weight > 0), stands_for * result.weights[guessed]]
+        return SVMPredictor(self._svm().fit(X, y, weights))
 
+    @cached_property
+    def weights(self) -> Array:
+        """The final weight of each labelled row."""
+        data = self.problem.data
+        if self.problem.is_whole:
+            return self.result.weights[: len(data)]
+        weights = data.with_class_ratios(self.problem.shares / data.source.class_shares()).weight
+        if step := self.plan.weighting:
+            source = self.projection.map_rows(data.source.X, True)
+            weights[data.in_source] *= self._factors(source, weights[data.in_source], step)
+        return weights
 
-def adopt_duals(svm: WeightedSVC, plan: Plan, result: Result) -> WeightedSVC:
-    """Make the SVM fitted, as the rounds left it on the sample."""
-    signs = class_signs(result.codes, plan.n_classes)
-    gradient = signs - result.scores.T + np.array([[each[3]] for each in result.outcomes])
-    caps = plan.C * result.weights
-    machines = certified(result.beta, gradient, result.outcomes, signs, caps, plan.tolerance)
-    return svc_from_machines(svm, result.embedded, np.arange(plan.n_classes), machines)
+    def _factors(self, source: Array, weights: Array, step: WeightStep) -> Array:
+        """Solve the weight step without its loss, in time linear in the rows."""
+        target = self.result.embedded[self.plan.n_source :]
+        count = defaults.current.weight_landmarks
+        product = kernel_product(self.result.gamma, count, source, target)
+        pull = product(source, target, np.full(len(target), 1 / len(target)))
+        qp = WeightProblem(weights / weights.sum(), pull, step.max_weight, step.ridge)
+        factors = solve_matrix_free(qp, partial(product, source, source), tol=_WEIGHT_TOLERANCE)
+        return factors + step.least_class_weight * (1 - factors)
 
-
-def machine_rows(plan: Plan, result: Result, view: View, planner: Planner) -> Labelled:
-    """Return all labelled rows, then the sampled unlabelled ones, which stand for the rest."""
-    sample, n = planner.sample, plan.n_source
-    source = view.map_rows(sample.all_source.X, True)
-    weights = planner.source_weights(sample.all_source)
-    if plan.weighting:
-        weights = weights * _factors(source, weights, result.embedded[n:], result, plan.weighting)
-    known = sample.all_target.where(sample.all_target.weights > 0)
-    guessed = (plan.codes == UNKNOWN) & (result.weights > 0)
-    stands_for = len(sample.all_target) / len(sample.target)
-    return Labelled(
-        np.vstack([source, view.map_rows(known.X), result.embedded[guessed]]),
-        np.r_[sample.all_source.codes, known.codes, result.codes[guessed]],
-        np.r_[weights, known.weights, stands_for * result.weights[guessed]],
-    )
-
-
-def _factors(
-    source: Array, weights: Array, target: Array, result: Result, step: WeightStep
-) -> Array:
-    """Solve the weight step without its loss, in time linear in the rows."""
-    product = kernel_product(result.gamma, _WEIGHT_LANDMARKS, source, target)
-    pull = product(source, target, np.full(len(target), 1 / len(target)))
-    problem = WeightProblem(weights / weights.sum(), pull, step.max_weight, step.ridge)
-    factors = solve_matrix_free(problem, partial(product, source, source), tol=_WEIGHT_TOLERANCE)
-    return factors + step.least_class_weight * (1 - factors)
+    def _svm(self) -> WeightedSVC:
+        svm = self.problem.settings.svm(self.plan.C, self.result.gamma, self.seed)
+        return svm.set_params(tol=self.plan.tolerance)

@@ -8,22 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftmatch.base.basis import by_variance
+from shiftmatch.base import defaults
+from shiftmatch.base.defaults import MachineShape
+from shiftmatch.base.transforms import softening_for
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.dmm import constants
-from shiftmatch.dmm.constants import Recipe
-from shiftmatch.dmm.sample import Labelled, Sample
-from shiftmatch.dmm.settings import Settings
-from shiftmatch.dmm.survey import Survey
-from shiftmatch.dmm.views import softened, softening_for
+from shiftmatch.dmm.problem import Problem
 
 _LEAST_CLASS_WEIGHT = 0.01
-_MOST_DEFAULT_COMPONENTS = 48
-_SMOOTHING_STEPS = 10
+_MARGINAL_RIDGE = 0.01  # as in `match_weights`
+_STEPS, _SMOOTHING_STEPS = 2, 10  # of the projection and of the labels, in each round
 
 
-class Effort(NamedTuple):
-    """The tolerances of a round's SVM, the last SVM and the weights, and the weights' period."""
+class Tolerances(NamedTuple):
+    """Those of a round's SVM, the last SVM and the weights, and then the weights' period."""
 
     round_svm: float
     last_svm: float
@@ -31,8 +28,8 @@ class Effort(NamedTuple):
     period: int
 
 
-# Next to the noise of a mini-batch, rough answers serve.
-_ROUGH, _EXACT = Effort(0.3, 0.03, 0.25, 3), Effort(1e-6, 1e-6, 1e-4, 1)
+# Rough answers are enough, next to the noise of a mini-batch.
+_ROUGH, _EXACT = Tolerances(0.3, 0.03, 0.25, 3), Tolerances(1e-6, 1e-6, 1e-4, 1)
 _ROUGH_ROWS = 1000
 
 
@@ -89,119 +86,94 @@ class Plan:
     labelling: LabelStep | None
 
 
-@dataclass(frozen=True)
-class Planner:
-    """What the plans of one committee share."""
+def make_plan(
+    problem: Problem, shape: MachineShape, hints: Array, rng: np.random.Generator, *, records: bool
+) -> Plan:
+    settings, sample = problem.settings, problem.views[shape.aligned].sample
+    n_classes, tolerances = len(problem.shares), _tolerances(problem)
+    size = settings.n_components or default_size(shape, n_classes)
+    start = np.eye(sample.X.shape[1], dtype=sample.X.dtype)[:size]  # the leading directions
+    softening = 0.0 if settings.unit_rows else None
+    if settings.unit_rows is None:
+        softening = softening_for(sample.X[:, :size])
+    is_joint = settings.joint and problem.graph is not None
+    return Plan(
+        points=sample.X,
+        n_source=sample.n_source,
+        n_classes=n_classes,
+        codes=sample.codes.astype(np.int64),
+        weights=sample.with_class_ratios(problem.loss.class_ratios).weight,
+        held_out=problem.split.train.weight < sample.weight,
+        start=start,
+        phases=_phases(settings.n_rounds or shape.rounds, rng),
+        softening=softening,
+        gamma=settings.gamma,
+        gamma_factor=defaults.current.gamma,
+        # One against the rest leaves a machine few positive rows, so its loss must count more.
+        C=settings.C or np.sqrt(n_classes) / 2,
+        mmd_weight=settings.mmd_weight,
+        two_step=settings.two_step,
+        step_length=settings.step_length * np.sqrt(len(start)),
+        batch_size=settings.batch_size and min(settings.batch_size, len(sample)),
+        round_tolerance=tolerances.round_svm,
+        tolerance=tolerances.last_svm,
+        cache_bytes=settings.cache_mb * 2**20,
+        records=records,
+        weighting=_weight_step(problem, tolerances) if settings.reweight else None,
+        labelling=_label_step(problem, problem.graph, shape, hints) if is_joint else None,
+    )
 
-    sample: Sample
-    settings: Settings
-    survey: Survey
-    shares: Array
-    graph: Rows | None  # None for marginal matching
-    cache_mb: float
 
-    def plan(
-        self, recipe: Recipe, points: Array, hints: Array, rng: np.random.Generator, *, lead: bool
-    ) -> Plan:
-        """``points`` is the sample in the recipe's view."""
-        settings, sample, n_classes = self.settings, self.sample, len(self.shares)
-        start = self._start(recipe, points[len(sample.source) :])
-        softening = 0.0 if settings.unit_rows else None
-        if settings.unit_rows is None:
-            softening = softening_for(points @ start.T)
-        weights = np.r_[self.source_weights(sample.source), sample.target.weights]
-        return Plan(
-            points=points,
-            n_source=len(sample.source),
-            n_classes=n_classes,
-            codes=sample.codes.astype(np.int64),
-            weights=weights,
-            held_out=sample.held_out,
-            start=start,
-            phases=_phases(settings.n_rounds or recipe.rounds, rng),
-            softening=softening,
-            gamma=settings.gamma,
-            gamma_factor=constants.GAMMA,
-            # One against the rest leaves a machine few positive rows, so its loss must count more.
-            C=settings.C or np.sqrt(n_classes) / 2,
-            mmd_weight=settings.mmd_weight,
-            two_step=settings.two_step,
-            step_length=settings.step_length * np.sqrt(len(start)),
-            batch_size=settings.batch_size and min(settings.batch_size, len(points)),
-            round_tolerance=self._effort.round_svm,
-            tolerance=self._effort.last_svm,
-            cache_bytes=self.cache_mb * 2**20,
-            records=lead,
-            weighting=self._weighting() if settings.reweight else None,
-            labelling=None if self.graph is None else self._labelling(self.graph, hints, recipe),
-        )
+def default_size(shape: MachineShape, n_classes: int) -> int:
+    """Return the number of components, before it is reduced to the number of features."""
+    tuned = defaults.current
+    return min(shape.size * max(n_classes, tuned.fewest_classes), tuned.most_components)
 
-    def source_weights(self, rows: Labelled) -> Array:
-        """Return the weights of source rows once they have the target's class shares."""
-        return rows.weights * (self.shares / rows.class_shares())[rows.codes]
 
-    @property
-    def _effort(self) -> Effort:
-        if self.settings.batch_size is None:
-            return _EXACT
-        # A rough SVM depends on rounding, and with few rows a good one costs next to nothing.
-        scale = min(len(self.sample.held_out) / _ROUGH_ROWS, 1) ** 3
-        return _ROUGH._replace(
-            round_svm=max(scale * _ROUGH.round_svm, 1e-3),
-            last_svm=max(scale * _ROUGH.last_svm, 1e-3),
-        )
+def _tolerances(problem: Problem) -> Tolerances:
+    if problem.settings.batch_size is None:
+        return _EXACT
+    # A rough SVM depends on rounding, and with few rows a good one costs next to nothing.
+    scale = min(len(problem.split.train) / _ROUGH_ROWS, 1) ** 3
+    return _ROUGH._replace(
+        round_svm=max(scale * _ROUGH.round_svm, 1e-3), last_svm=max(scale * _ROUGH.last_svm, 1e-3)
+    )
 
-    def _start(self, recipe: Recipe, target: Array) -> Array:
-        size = self.settings.n_components or default_size(recipe, len(self.shares))
-        turn = np.eye(target.shape[1], dtype=target.dtype)
-        if recipe.from_graph and self.graph is not None:
-            # Much of a principal direction of wide data is the noise of single rows.
-            evened = softened(target - target.mean(axis=0), softening_for(target))
-            turn = by_variance((self.graph @ evened).astype(target.dtype), evened)
-        return np.ascontiguousarray(turn.T[:size])
 
-    def _weighting(self) -> WeightStep:
-        settings, n_classes = self.settings, len(self.shares)
-        # Weights cannot bring together domains that do not overlap, and would only add noise.
-        ridge = constants.RIDGE / max(self.survey.overlap, 0.01) if settings.joint else 0.01
-        # Where classes mix anyway, a large loss does not mark an outlier.
-        tempered = constants.LOSS_FACTOR * self.survey.purity**2 / (n_classes - (n_classes == 2))
-        return WeightStep(
-            max_weight=settings.max_weight,
-            least_class_weight=_LEAST_CLASS_WEIGHT,
-            ridge=ridge if settings.ridge is None else settings.ridge,
-            loss_factor=0.0 if settings.two_step else tempered if settings.temper_loss else 1.0,
-            centres_loss=settings.temper_loss,
-            tolerance=self._effort.weights,
-            period=self._effort.period,
-        )
+def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:
+    settings, shift, n_classes = problem.settings, problem.shift, len(problem.shares)
+    ridge = defaults.current.ridge / max(shift.overlap, 0.01) if settings.joint else _MARGINAL_RIDGE
+    tempered = defaults.current.loss_factor * shift.purity**2 / (n_classes - (n_classes == 2))
+    return WeightStep(
+        max_weight=settings.max_weight,
+        least_class_weight=_LEAST_CLASS_WEIGHT,
+        ridge=ridge if settings.ridge is None else settings.ridge,
+        loss_factor=0.0 if settings.two_step else tempered if settings.temper_loss else 1.0,
+        centres_loss=settings.temper_loss,
+        tolerance=tolerances.weights,
+        period=tolerances.period,
+    )
 
-    def _labelling(self, graph: Rows, hints: Array, recipe: Recipe) -> LabelStep:
-        purity, coverage = self.survey.purity, self.survey.coverage
-        indices, starts = graph.indices.astype(np.int32), graph.indptr.astype(np.int64)
-        return LabelStep(
-            graph=(graph.data, indices, starts, graph.shape[1]),
-            hints=np.ascontiguousarray(hints - hints.mean(axis=1, keepdims=True)),
-            # Where the classes form no clusters, the projection alone would drift.
-            hint_part=constants.HINT_PART * (1 - purity) * bool(hints.any()),
-            shares=self.shares,
-            temperature=constants.TEMPERATURE,
-            smoothing=constants.SMOOTHING * purity,
-            smoothing_steps=_SMOOTHING_STEPS,
-            # An SVM's class totals are distorted only beyond the source's reach.
-            balancing=constants.BALANCING * (1 - coverage**2),
-            pseudo_weight=constants.PACE / recipe.rounds * self.sample.source.weights.mean(),
-            turns=constants.TURNS,
-        )
+
+def _label_step(problem: Problem, graph: Rows, shape: MachineShape, hints: Array) -> LabelStep:
+    tuned, sample = defaults.current, problem.views[0].sample
+    indices, starts = graph.indices.astype(np.int32), graph.indptr.astype(np.int64)
+    return LabelStep(
+        graph=(graph.data, indices, starts, graph.shape[1]),
+        hints=np.ascontiguousarray(hints - hints.mean(axis=1, keepdims=True)),
+        hint_part=tuned.hint_part * (1 - problem.shift.purity) * bool(hints.any()),
+        shares=problem.shares,
+        temperature=tuned.temperature,
+        smoothing=tuned.smoothing * problem.shift.purity,
+        smoothing_steps=_SMOOTHING_STEPS,
+        balancing=tuned.balancing * (1 - problem.shift.coverage**2),
+        pseudo_weight=tuned.pace / shape.rounds * sample.weight[sample.in_source].mean(),
+        turns=tuned.turns,
+    )
 
 
 def _phases(n_rounds: int, rng: np.random.Generator) -> Array:
     """Only the start is random. Evenly spread draws use every row alike, so seeds matter less."""
-    turns = np.arange(n_rounds)[:, None] / constants.TURNS
-    batches = np.arange(n_rounds * constants.STEPS).reshape(n_rounds, -1) * (np.sqrt(5) - 1) / 2
+    turns = np.arange(n_rounds)[:, None] / defaults.current.turns
+    batches = np.arange(n_rounds * _STEPS).reshape(n_rounds, -1) * (np.sqrt(5) - 1) / 2
     return (rng.random() + np.hstack([turns, batches])) % 1
-
-
-def default_size(recipe: Recipe, n_classes: int) -> int:
-    """Return the number of components, before it is reduced to the number of features."""
-    return min(recipe.size * max(n_classes, constants.FEWEST_CLASSES), _MOST_DEFAULT_COMPONENTS)

@@ -6,8 +6,8 @@ from typing import Any, Self
 from shiftmatch.base import defaults
 from shiftmatch.base.validation import check_choice, check_count, check_flag, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
-from shiftmatch.dmm import constants
 from shiftmatch.kernels.landmarks import check_landmarks
+from shiftmatch.svm.kernel import WeightedSVC
 
 _MOST_COMPONENTS = 1024
 _MOST_ROUNDS = 10_000
@@ -19,7 +19,7 @@ class Settings:
 
     joint: bool
     committee: bool
-    recipes: tuple[constants.Recipe, ...]
+    machines: tuple[defaults.MachineShape, ...]
     reweight: bool
     two_step: bool
     n_landmarks: int | None
@@ -37,26 +37,28 @@ class Settings:
     estimate_shares: bool
     trust: float | None
     memory_mb: float | None
-    brief: bool = False  # not a parameter: see dmm/all_rows.py
+    # These two are no parameters of DMM.
+    cache_mb: float = 0.0  # of each SVM
+    is_brief: bool = False  # on a large table, only the linear and the focused anchors see it all
 
     @classmethod
     def of(cls, dmm: Any) -> Self:
-        check_choice(dmm.match, "match", tuple(constants.MMD_WEIGHT))
-        joint = dmm.match == "joint"
+        check_choice(dmm.match, "match", ("joint", "marginal"))
+        joint, tuned = dmm.match == "joint", defaults.current
         committee = check_flag(dmm.committee, "committee") and joint
         mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
         trust = _number_or_auto(dmm.trust, "trust", high=1)
         return cls(
             joint=joint,
             committee=committee,
-            recipes=constants.COMMITTEE if committee else (constants.LONE_MACHINE[dmm.match],),
+            machines=_machines(joint, committee),
             reweight=check_flag(dmm.reweight, "reweight"),
             two_step=check_flag(dmm.two_step, "two_step"),
             n_landmarks=check_landmarks(dmm.n_landmarks),
             n_components=_count_or_none(dmm.n_components, "n_components"),
             C=_number_or_auto(dmm.C, "C", low=1e-12, high=1e12),
-            mmd_weight=mmd_weight or constants.MMD_WEIGHT[dmm.match],
-            step_length=constants.STEP_LENGTH[dmm.match],
+            mmd_weight=mmd_weight or (tuned.mmd_weight if joint else tuned.marginal_mmd_weight),
+            step_length=tuned.step_length if joint else tuned.marginal_step_length,
             n_rounds=_rounds_or_auto(dmm.n_rounds),
             max_weight=check_max_weight(dmm.max_weight),
             ridge=_number_or_auto(dmm.ridge, "ridge"),
@@ -79,12 +81,30 @@ class Settings:
         """Whether an SVM on very many rows is solved in cells."""
         return self.batch_size is not None and self.n_landmarks is None
 
+    def svm(self, C: float, gamma: float, seed: int) -> WeightedSVC:
+        """Return an unfitted SVM that takes any number of rows."""
+        return WeightedSVC(
+            C,
+            gamma=gamma,
+            cache_size=self.cache_mb,
+            n_landmarks=self.n_landmarks,
+            random_state=seed,
+            approximate=self.in_cells,
+        )
+
     def check_width(self, n_features: int) -> None:
         """More components than features are reduced, but very many are refused."""
         if min(self.n_components or 0, n_features) > _MOST_COMPONENTS:
             raise ValueError(
                 f"n_components must be at most {_MOST_COMPONENTS:,}; got {self.n_components:,}."
             )
+
+
+def _machines(joint: bool, committee: bool) -> tuple[defaults.MachineShape, ...]:
+    shapes = defaults.current.machines
+    if joint:
+        return shapes if committee else shapes[1:2]
+    return (shapes[0]._replace(rounds=defaults.current.marginal_rounds),)
 
 
 def _is_auto(value: Any) -> bool:

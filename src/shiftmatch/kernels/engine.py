@@ -150,6 +150,19 @@ def _run_plan(plan: Any) -> dict[str, Any]:
     return _core.run_rounds((plan,), lambda done: None, thread_count())[0]
 
 
+def solve_weights(
+    product: Callable[[Array], Array], vectors: Sequence[Array], *limits: Any
+) -> tuple[Array, bool]:
+    """Return the weights, and whether they converged. csrc/qp/weights.hpp has the problem.
+
+    ``vectors`` and ``limits`` are the further arguments of ``_core.solve_weights``.
+    """
+    shares, pull, start = (np.ascontiguousarray(each, np.float64) for each in vectors)
+    return _core.solve_weights(
+        lambda u: np.ascontiguousarray(product(u), np.float64), shares, pull, start, *limits
+    )
+
+
 def forest_sums(
     rows: Array, nodes: Array, values: Array, sets: Array, starts: Array, outputs: int
 ) -> Array:

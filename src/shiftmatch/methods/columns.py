@@ -9,7 +9,7 @@ from shiftmatch.base.types import Array
 from shiftmatch.methods.evidence import Samples, Weighted, belief_in_means
 
 
-class Columns(NamedTuple):
+class ColumnChanges(NamedTuple):
     """The arrays have the source first. What has not changed is the same in both."""
 
     means: Array

@@ -1,6 +1,6 @@
 """Correlation alignment: give the source the target's mean and covariance."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from shiftmatch.base.types import Array
 from shiftmatch.methods.evidence import Weighted
@@ -33,6 +33,8 @@ class CORAL(SourceMover):
         Whether the target's rows move, and not the source's.
     estimator_ : estimator
     """
+
+    matrix_: Annotated[Array, "floats[d,d]"]
 
     def __init__(self, estimator: Any = None, *, shrinkage: float | str = "auto") -> None:
         self.estimator = estimator

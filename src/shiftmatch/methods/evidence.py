@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import row_norms
 
-from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows, take_rows
+from shiftmatch.base.rows import column_moments, content_keys, spaced_rows, stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import kernel_matrix
 from shiftmatch.kernels.gaussian import resolve_gamma
@@ -125,9 +125,7 @@ def merge_repeats(rows: Rows, contrast: Array, labels: Array | int = 0) -> Array
 
     Rows that both domains hold, or that take only a few values, are equal by nature and stay apart.
     """
-    direction = np.random.default_rng(0).standard_normal(rows.shape[1])
-    # BLAS would round equal rows differently.
-    keys = rows @ direction if sparse.issparse(rows) else np.einsum("ij,j->i", rows, direction)
+    keys = content_keys(rows)
     _, first, kinds = np.unique(keys + 1j * labels, return_index=True, return_inverse=True)
     if not _FEW_VALUES < len(first) < len(keys):
         return contrast

@@ -1,6 +1,6 @@
 """Importance weighting: count each source row by how much likelier it is in the target."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse, special, stats
@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import stack_given, take_given
 from shiftmatch.base.rows import column_moments, stack_rows
+from shiftmatch.base.splits import folds
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.base.wrapped import Weighting, ask_scores, fit_clone, refuse_frozen
@@ -50,6 +51,10 @@ class ImportanceWeighted(WrapperOfEither):
         The ratio, scaled to mean 1, times ``sample_weight``.
     estimator_ : estimator
     """
+
+    n_features_in_: Annotated[int, "size[d]?"]
+    weights_: Annotated[Array, "floats[n]"]
+    estimator_: Annotated[Any, "model[d]"]
 
     def __init__(
         self,
@@ -140,8 +145,7 @@ def _cross_fitted(classifier: Any, X: Given, in_target: Array, weights: Array) -
     if min(in_target.sum(), (~in_target).sum()) < _FOLDS:
         raise ValueError(f"To cross-fit classifier, each domain needs at least {_FOLDS} rows.")
     log_odds, codes = np.empty(len(weights)), in_target.astype(int)
-    for fold in range(_FOLDS):
-        held = np.arange(len(weights)) % _FOLDS == fold
+    for held in folds(codes, _FOLDS) == np.arange(_FOLDS)[:, None]:
         kept = Weighting.unless_ones(~held, weights[~held])
         model = fit_clone(classifier, take_given(X, ~held), codes[~held], kept.weights)
         log_odds[held] = ask_scores(model, take_given(X, held), np.arange(2)) @ [-1, 1]

@@ -1,6 +1,6 @@
 """Kernel mean matching: reweight the source rows, and leave the features alone."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class KMM(WrapperClassifier):
     estimator_ : classifier
     classes_ : ndarray
     """
+
+    classes_: Annotated[Array, "labels[k]"]
+    weights_: Annotated[Array, "floats[n]"]
+    estimator_: Annotated[Any, "model[d,k]"]
 
     def __init__(
         self,

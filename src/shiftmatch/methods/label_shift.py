@@ -1,6 +1,6 @@
 """Label shift: the classes look as they did, and only their shares have changed."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.base import splits
 from shiftmatch.base.calibration import calibrate, decision_values
 from shiftmatch.base.domains import Domains, source_mask
 from shiftmatch.base.given import take_given
-from shiftmatch.base.outcomes import deal_folds
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.base.warn import warn
@@ -56,6 +56,14 @@ class LabelShift(WrapperClassifier):
         The calibration of the estimator's scores. Without a target, there is none.
     estimator_ : classifier
     """
+
+    n_features_in_: Annotated[int, "size[d]?"]
+    classes_: Annotated[Array, "labels[k]"]
+    source_shares_: Annotated[Array, "floats[k]"]
+    target_shares_: Annotated[Array, "floats[k]"]
+    slopes_: Annotated[Array, "floats[k]"]
+    offsets_: Annotated[Array, "floats[k]"]
+    estimator_: Annotated[Any, "model[d,k]"]
 
     def __init__(self, estimator: Any = None, method: str = "em", *, n_folds: int = 3) -> None:
         self.estimator = estimator
@@ -142,7 +150,7 @@ class LabelShift(WrapperClassifier):
 
         Each fold's model scores a part of the target, so that both domains are scored alike.
         """
-        folds = deal_folds(codes, self.n_folds)
+        folds = splits.folds(codes, self.n_folds)
         if folds.max() < 0:
             raise ValueError("LabelShift needs two labelled rows of a class, to hold one out.")
         scores, theirs = np.empty((len(codes), len(self.classes_))), []

@@ -10,7 +10,7 @@
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +32,7 @@ _QUANTILES = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
 _QUANTILE_ROWS = 1000
 
 
-class _Moments(NamedTuple):
+class _DomainMoments(NamedTuple):
     multiplicity: Array
     means: list[Array]  # of the kernel values in the source and, if there is one, the target
     scatters: list[Array]
@@ -70,6 +70,9 @@ class LSSA(SubspaceMethod):
     classes_ : ndarray
     """
 
+    source_components_: Annotated[Array, "floats[r,l]"]
+    source_offset_: Annotated[Array, "floats[r]"]
+
     def __init__(
         self,
         estimator: Any = None,
@@ -99,7 +102,7 @@ class LSSA(SubspaceMethod):
         predicted, y, sample_weight = scored_rows(predicted, y, sample_weight, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def _measure(self, pool: Pool) -> _Moments:
+    def _measure(self, pool: Pool) -> _DomainMoments:
         threshold = check_number(self.threshold, "threshold", high=1)
         if 0 < np.count_nonzero(~pool.in_source) <= self.n_components and _are_alike(pool):
             pool = replace(pool, in_source=np.ones_like(pool.in_source))
@@ -115,7 +118,7 @@ class LSSA(SubspaceMethod):
             )
         self.gamma_ = float(gammas[0])
         self.landmarks_ = pool.rows[pool.landmarks[chosen]]
-        moments = _Moments(pool.multiplicity()[chosen], [], [])
+        moments = _DomainMoments(pool.multiplicity()[chosen], [], [])
         for members in (pool.in_source, ~pool.in_source):
             if members.any():
                 shares = pool.weights[members] / pool.weights[members].sum()
@@ -126,7 +129,7 @@ class LSSA(SubspaceMethod):
                 moments.scatters.append(scatter)
         return moments
 
-    def _solve(self, moments: _Moments) -> None:
+    def _solve(self, moments: _DomainMoments) -> None:
         # A landmark that stands for k rows is k equal columns, which is PCA in the metric 1/k.
         metric = 1 / moments.multiplicity
         bases = [leading_directions(S, self.n_components, metric) for S in moments.scatters]

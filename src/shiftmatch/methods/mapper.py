@@ -1,6 +1,6 @@
 """What the adapters that change the features share."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from shiftmatch.base.domains import Domains, check_sample_domain
 from shiftmatch.base.nested import holds_frozen
 from shiftmatch.base.rows import take_rows
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Given, Rows, RowsLike
 from shiftmatch.base.validation import check_magnitude
 from shiftmatch.base.wrapped import Weighting, fit_clone
@@ -53,7 +54,9 @@ class SourceMover(Mapper, WrapperOfEither):
     The other domain's rows stay as they are.
     """
 
-    moves_target_: bool
+    moves_target_: Annotated[bool, "flag"]
+    means_: Annotated[Any, "floats[j,d]"]
+    estimator_: Annotated[Any, "model[d]"]
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the map, without fitting ``estimator``."""
@@ -122,6 +125,11 @@ class SourceMover(Mapper, WrapperOfEither):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = False
         return tags
+
+    def __check_stored__(self) -> None:
+        require(len(self.means_) == 2, "The means must be those of two domains.")
+        scales = getattr(self, "scales_", None)
+        require(scales is None or scales.min() > 0, "The scales must be positive.")
 
 
 def both_domains(domains: Domains) -> tuple[Weighted, Weighted]:

@@ -11,7 +11,7 @@ from shiftmatch.base.rows import CACHED_VALUES, row_blocks
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.columns import Columns
+from shiftmatch.methods.columns import ColumnChanges
 from shiftmatch.methods.evidence import Weighted, belief_in_correlations
 
 MOST_COLUMNS = 5000
@@ -72,7 +72,7 @@ def fit_linear_map(
                 raise ValueError("One target row has no covariance. Leave shrinkage at 'auto'.")
             moments = Moments.of(source, target, shrinkage)
             return moments.means, solve(moments.covariances[order], moments.spreads)
-        columns = Columns.of(source, target)
+        columns = ColumnChanges.of(source, target)
         old, new = columns.scales[order]
         belief = belief_in_correlations(columns.remainder)
         matrix = np.diag((1 - belief) * new / old)

@@ -1,15 +1,16 @@
 """Optimal transport: move the source onto the target, by as little as possible."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from shiftmatch.base.rows import column_moments, spaced_rows
+from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_choice, check_count, check_number
 from shiftmatch.discrepancy.transport import sinkhorn
 from shiftmatch.kernels.engine import soft_minima
-from shiftmatch.methods.columns import Columns, move_columns
+from shiftmatch.methods.columns import ColumnChanges, move_columns
 from shiftmatch.methods.evidence import Weighted, belief_in_correlations, belief_in_shapes
 from shiftmatch.methods.mapper import SourceMover
 from shiftmatch.methods.moments import fit_linear_map, is_auto, move_linearly, roots
@@ -57,13 +58,13 @@ class OptimalTransport(SourceMover):
     estimator_ : estimator
     """
 
-    means_: Any
-    matrix_: Any
-    scales_: Any
-    belief_: Any
-    target_: Any
-    potential_: Any
-    epsilon_: Any
+    matrix_: Annotated[Any, "floats[d,d]?"]
+    scales_: Annotated[Any, "floats[j,d]?"]
+    belief_: Annotated[Any, "floats[]?"]
+    target_: Annotated[Any, "floats[t,d]?"]
+    potential_: Annotated[Any, "floats[t]?"]
+    epsilon_: Annotated[Any, "positive?"]
+    n_iter_: Unchecked
 
     def __init__(
         self,
@@ -94,7 +95,7 @@ class OptimalTransport(SourceMover):
             )
             return
         if is_auto(self.shrinkage):
-            self.means_, self.scales_, remainder = Columns.of(source, target)
+            self.means_, self.scales_, remainder = ColumnChanges.of(source, target)
             belief = belief_in_correlations(remainder)
             self.belief_ = belief if belief == 1 else max(belief, belief_in_shapes(remainder))
         else:
@@ -133,6 +134,12 @@ class OptimalTransport(SourceMover):
         X, Y = self._scaled(rows, self.target_)
         sent = soft_minima(X, Y, self.potential_, self.epsilon_, Y)[1] * scales[1] + means[1]
         return (1 - self.belief_) * moved + self.belief_ * sent
+
+    def __check_stored__(self) -> None:
+        super().__check_stored__()
+        columns, plan = {"scales_", "belief_"}, {"target_", "potential_", "epsilon_"}
+        parts = {key for key in ("matrix_", *columns, *plan) if vars(self).get(key) is not None}
+        require(parts in ({"matrix_"}, columns, columns | plan), "A transport map must be whole.")
 
 
 def _least_move(covariances: Array, spreads: Array) -> Array:

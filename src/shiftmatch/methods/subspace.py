@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +41,12 @@ class SubspaceMethod(Mapper, WrapperClassifier):
     n_components: int
     n_landmarks: int | None
     random_state: Seed
-    components_: Array
+    classes_: Annotated[Array, "labels[k]"]
+    landmarks_: Annotated[Rows, "rows[l,d]"]
+    components_: Annotated[Array, "floats[r,l]"]
+    offset_: Annotated[Array, "floats[r]"]
+    gamma_: Annotated[float | None, "positive?"]
+    estimator_: Annotated[Any, "model[r,k]"]
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the components, without fitting ``estimator``."""

@@ -1,6 +1,6 @@
 """Subspace alignment: turn the source's principal directions towards the target's."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -8,10 +8,11 @@ from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.utils import Tags, get_tags
 
 from shiftmatch.base.rows import column_moments, take_rows
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.columns import Columns, move_columns
+from shiftmatch.methods.columns import ColumnChanges, move_columns
 from shiftmatch.methods.evidence import Samples, Weighted, belief_in_correlations, belief_in_means
 from shiftmatch.methods.mapper import SourceMover
 from shiftmatch.methods.moments import mean_and_covariance
@@ -50,8 +51,10 @@ class SubspaceAlignment(SourceMover):
     estimator_ : estimator
     """
 
-    components_: Any
-    source_components_: Any
+    scales_: Annotated[Array, "floats[j,d]"]
+    components_: Annotated[Any, "floats[r,d]?"]
+    source_components_: Annotated[Any, "floats[r,d]?"]
+    estimator_: Annotated[Any, "model"]
 
     def __init__(self, estimator: Any = None, n_components: int | str = "auto") -> None:
         self.estimator = estimator
@@ -92,7 +95,7 @@ class SubspaceAlignment(SourceMover):
                 if belief > 0.5 or not self._takes_sparse():
                     self.means_ = self._align(source, target, _COMPONENTS)
                 return
-            self.means_, self.scales_, remainder = Columns.of(source, target)
+            self.means_, self.scales_, remainder = ColumnChanges.of(source, target)
             # A frozen model cannot learn to do without the directions that a projection drops.
             may_project = width > _COMPONENTS and not self.moves_target_
             if may_project and belief_in_correlations(remainder) > 0.5:
@@ -130,6 +133,14 @@ class SubspaceAlignment(SourceMover):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def __check_stored__(self) -> None:
+        super().__check_stored__()
+        is_whole = (self.components_ is None) == (self.source_components_ is None)
+        require(is_whole, "The components must be those of two domains.")
+        width = self.n_features_in_ if self._keeps_columns() else len(self.components_)
+        is_own = getattr(self.estimator_, "n_features_in_", width) == width
+        require(is_own, "The estimator must be of the aligned features.")
 
 
 def _evening(spreads: Array) -> Array:

@@ -23,7 +23,7 @@ from shiftmatch.methods.kernel_columns import combine_columns, kernel_moments
 from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
 
-class Moments(NamedTuple):
+class KernelMoments(NamedTuple):
     """All that the eigenproblem needs to know about the rows."""
 
     pool: Pool
@@ -90,7 +90,7 @@ class TCA(SubspaceMethod):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def _measure(self, pool: Pool) -> Moments:
+    def _measure(self, pool: Pool) -> KernelMoments:
         check_choice(self.kernel, "kernel", ("linear", "rbf"))
         check_choice(self.unit_rows, "unit_rows", (True, False))
         check_number(self.penalty, "penalty", above=True)
@@ -98,18 +98,18 @@ class TCA(SubspaceMethod):
         self.gamma_ = None if self.kernel == "linear" else gamma or median_gamma(pool.rows)
         self.landmarks_ = pool.rows[pool.landmarks]
         contrast = pool.weights * mean_contrast(pool)
-        return Moments(
+        return KernelMoments(
             pool, *kernel_moments(pool.rows, self.landmarks_, self.gamma_, pool.weights, contrast)
         )
 
-    def _solve(self, moments: Moments) -> None:
+    def _solve(self, moments: KernelMoments) -> None:
         W = self._coefficients(moments) * np.sqrt(moments.pool.weights.sum())
         self.components_, self.offset_ = W.T, moments.mean @ W
 
-    def _coefficients(self, moments: Moments) -> Array:
+    def _coefficients(self, moments: KernelMoments) -> Array:
         return self._best_coefficients(moments, 1 / moments.pool.multiplicity())
 
-    def _best_coefficients(self, moments: Moments, row_penalties: Array) -> Array:
+    def _best_coefficients(self, moments: KernelMoments, row_penalties: Array) -> Array:
         """Return the W that is best under the penalty μ·tr(Wᵀ·diag(row_penalties)·W)."""
         values, W = leading_directions(
             moments.scatter, self.n_components, self.penalty * row_penalties, moments.gap

@@ -15,7 +15,7 @@ import numpy as np
 
 from shiftmatch.base.types import Array, Seed
 from shiftmatch.base.validation import check_count
-from shiftmatch.methods.tca import TCA, Moments, mean_contrast
+from shiftmatch.methods.tca import TCA, KernelMoments, mean_contrast
 
 _SMALLEST_NORM = 1e-12  # of the largest: keeps G finite where a row of W has vanished
 
@@ -64,7 +64,7 @@ class TJM(TCA):
         )
         self.n_rounds = n_rounds
 
-    def _coefficients(self, moments: Moments) -> Array:
+    def _coefficients(self, moments: KernelMoments) -> Array:
         pool = moments.pool
         length = np.sqrt(pool.weights @ mean_contrast(pool) ** 2)
         moments = moments._replace(gap=moments.gap / (length or 1.0))

@@ -1,16 +1,17 @@
 """Learners that minimise α·(target risk) + (1 − α)·(source risk)."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.linear_model import Ridge
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.types import RowsLike, Seed
+from shiftmatch.base.stored import Unchecked
+from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_choice
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.base.wrapper import WrapperClassifier, WrapperRegressor
-from shiftmatch.mixing.domain_weights import alpha_row_weights, check_alpha, resolve_alpha
+from shiftmatch.mixing.domain_weights import weigh_domains
 from shiftmatch.mixing.path import cross_validate_alpha
 from shiftmatch.svm.linear import WeightedLinearSVC
 
@@ -57,6 +58,14 @@ class AlphaWeightedClassifier(WrapperClassifier):
 
     __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
     _keeps_unweighted_classes = True
+    n_features_in_: Annotated[int, "size[d]?"]
+    classes_: Annotated[Array, "labels[k]"]
+    weighted_classes_: Annotated[Array, "labels[w]"]
+    estimator_: Annotated[Any, "model[d,w]?"]
+    weights_: Annotated[Array, "floats[n]"]
+    distance_: Unchecked
+    alpha_: Annotated[float, "floats[]"]
+    cv_results_: Unchecked
 
     def __init__(
         self,
@@ -96,18 +105,17 @@ class AlphaWeightedClassifier(WrapperClassifier):
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""
-        self.distance_ = self.cv_results_ = None
-        if isinstance(self.alpha, str):
-            check_choice(self.alpha, "alpha, if not a number,", ["bound", "cv"])
-        if isinstance(self.alpha, str) and self.alpha == "cv":
-            self.alpha_, self.cv_results_ = cross_validate_alpha(
+        alpha, self.cv_results_ = self.alpha, None
+        if isinstance(alpha, str) or alpha is None:
+            check_choice(alpha, "alpha, if not a number,", ["bound", "cv"])
+        if isinstance(alpha, str) and alpha == "cv":
+            alpha, self.cv_results_ = cross_validate_alpha(
                 self._template(), domains, self.alphas, self.random_state, classify=True
             )
-        else:
-            self.alpha_, self.distance_ = resolve_alpha(
-                domains, self.alpha, complexity=self.complexity, random_state=self.random_state
-            )
-        self.weights_ = alpha_row_weights(domains, self.alpha_)
+        found = weigh_domains(
+            domains, alpha, "pooled", self.random_state, complexity=self.complexity
+        )
+        self.weights_, self.alpha_, self.distance_ = found.row_weights, found.alpha, found.distance
         return Weighting.positive(self.weights_)
 
     def _default_estimator(self) -> WeightedLinearSVC:
@@ -134,6 +142,11 @@ class AlphaWeightedRegressor(WrapperRegressor):
     """
 
     __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+    n_features_in_: Annotated[int, "size[d]?"]
+    estimator_: Annotated[Any, "model[d]"]
+    weights_: Annotated[Array, "floats[n]"]
+    alpha_: Annotated[float, "floats[]"]
+    cv_results_: Unchecked
 
     def __init__(
         self,
@@ -167,14 +180,14 @@ class AlphaWeightedRegressor(WrapperRegressor):
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""
-        if isinstance(self.alpha, str):
-            check_choice(self.alpha, "alpha, if not a number,", ["cv"])
-            self.alpha_, self.cv_results_ = cross_validate_alpha(
+        alpha, self.cv_results_ = self.alpha, None
+        if isinstance(alpha, str) or alpha is None:
+            check_choice(alpha, "alpha, if not a number,", ["cv"])
+            alpha, self.cv_results_ = cross_validate_alpha(
                 self._template(), domains, self.alphas, self.random_state, classify=False
             )
-        else:
-            self.alpha_, self.cv_results_ = check_alpha(domains, self.alpha), None
-        self.weights_ = alpha_row_weights(domains, self.alpha_)
+        found = weigh_domains(domains, alpha)
+        self.weights_, self.alpha_ = found.row_weights, found.alpha
         return Weighting.positive(self.weights_)
 
     def _default_estimator(self) -> Ridge:

@@ -1,15 +1,15 @@
 """A learner that weighs several source domains."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.types import RowsLike, Seed
+from shiftmatch.base.stored import Unchecked
+from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.wrapped import Weighting
 from shiftmatch.base.wrapper import WrapperClassifier
-from shiftmatch.mixing.domain_weights import resolve_domain_weights, row_weights
+from shiftmatch.mixing.domain_weights import weigh_domains
 from shiftmatch.svm.linear import WeightedLinearSVC
 
 
@@ -50,6 +50,14 @@ class MultiSourceClassifier(WrapperClassifier):
 
     __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
     _keeps_unweighted_classes = True
+    n_features_in_: Annotated[int, "size[d]?"]
+    classes_: Annotated[Array, "labels[k]"]
+    weighted_classes_: Annotated[Array, "labels[w]"]
+    estimator_: Annotated[Any, "model[d,w]?"]
+    weights_: Annotated[Array, "floats[n]"]
+    distance_: Unchecked
+    domains_: Annotated[Array, "ints[j]"]
+    domain_weights_: Annotated[Array, "floats[j]"]
 
     def __init__(
         self,
@@ -89,15 +97,9 @@ class MultiSourceClassifier(WrapperClassifier):
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``domain_weights_`` and ``weights_``, without fitting ``estimator_``."""
-        self.domains_, groups = np.unique(domains.domain, return_inverse=True)
-        self.domain_weights_, self.distance_ = resolve_domain_weights(
-            domains,
-            self.domain_weights,
-            distance=self.distance,
-            complexity=self.complexity,
-            random_state=self.random_state,
-        )
-        self.weights_ = row_weights(groups, self.domain_weights_, domains.sample_weight)
+        bound: dict[str, Any] = {"distance": self.distance, "complexity": self.complexity}
+        found = weigh_domains(domains, None, self.domain_weights, self.random_state, **bound)
+        self.weights_, self.domains_, self.domain_weights_, _, self.distance_ = found
         return Weighting.positive(self.weights_)
 
     def _default_estimator(self) -> WeightedLinearSVC:

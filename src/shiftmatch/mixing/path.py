@@ -15,7 +15,7 @@ from shiftmatch.base.validation import check_rows
 from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import Weighting, ask, fit_clone
 from shiftmatch.bounds.arguments import check_values
-from shiftmatch.mixing.domain_weights import alpha_row_weights, label_counts
+from shiftmatch.mixing.domain_weights import label_counts, weigh_domains
 from shiftmatch.svm.linear import WeightedLinearSVC
 
 ALPHA_GRID = np.arange(11) / 10
@@ -39,7 +39,7 @@ def path_losses(
     model = clone(estimator).set_params(warm_start=True) if warm else None
     X_test = check_rows(X_test, "X") if warm else X_test
     for alpha in alphas:
-        weights = alpha_row_weights(domains, alpha)
+        weights = weigh_domains(domains, alpha).row_weights
         labels = domains.y[weights > 0]
         if classify and (labels == labels[0]).all():
             predicted = labels[0]

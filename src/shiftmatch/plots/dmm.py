@@ -12,6 +12,7 @@ from sklearn.manifold import TSNE
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_choice, check_labels, check_pair, check_weights
@@ -183,7 +184,7 @@ def plot_convergence(
 ) -> "Axes":
     """Draw one quantity of a fitted `DMM`'s ``history_``, such as ``"mmd2"``, round by round."""
     check_is_fitted(model)
-    history = getattr(model, "history_", None)
+    history = getattr(matching_part(model), "history_", None)
     if not history:
         raise ValueError("The model has no rounds to draw: it must be a DMM fitted with a target.")
     check_choice(quantity, "quantity", [key for key in history[0] if key != "round"])
@@ -205,7 +206,7 @@ def _as_seen_by(model: Any, X_source: RowsLike, X_target: RowsLike) -> tuple[Row
     if hasattr(model, "transform"):
         source = model.transform(X_source, sample_domain=np.ones(source.shape[0], dtype=int))
         source, target = check_pair(source, model.transform(X_target))
-    weights = getattr(model, "weights_", np.ones(source.shape[0]))
+    weights = getattr(matching_part(model), "weights_", np.ones(source.shape[0]))
     if has_fit_parameter(model, "y_target"):
         weights = weights[: source.shape[0]]  # those of labelled target rows follow
     # With all the weight on the target's labels, no source row counts for more than another.

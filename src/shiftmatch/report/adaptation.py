@@ -10,9 +10,10 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance
 from shiftmatch.discrepancy.mmd import mmd2
 from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
-from shiftmatch.report.run import Run
+from shiftmatch.tables.columns import layout
+from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.components import leading_components
-from shiftmatch.tables.samples import sample_rows
+from shiftmatch.workflow.run import Run
 
 _COMPARED_ROWS = 1000
 COLOURS = 10  # the commonest classes have one each, and all others share one more
@@ -85,7 +86,10 @@ def lightest_rows(run: Run, weights: Array, count: int) -> list[dict[str, Any]]:
     sources, masks = run.inputs.tables[:-1], run.labels.used[:-1]
     files = np.repeat(np.arange(len(sources)), [mask.sum() for mask in masks])
     rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
-    names = {"label": run.inputs.label, "id": next(iter(run.inputs.encoder.names("id")), None)}
+    names = {
+        "label": run.inputs.label,
+        "id": next(iter(layout.names_of(run.inputs.encoder.columns_, "id")), None),
+    }
     tied = np.flatnonzero(weights <= np.sort(weights)[:count][-1])
     source = stack_rows(*run.inputs.rows[:-1])[np.flatnonzero(np.concatenate(masks))[tied]]
     target = spaced_rows(run.inputs.rows[-1], _COMPARED_ROWS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftmatch.base.types import Array
 from shiftmatch.report.adaptation import Snapshot
-from shiftmatch.tables.samples import sample_rows
+from shiftmatch.tables.compare.samples import sample_rows
 
 # The plotting area inside a 400 × 240 picture.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 388, 12, 200

@@ -15,7 +15,7 @@ from shiftmatch.assessment.result import (
 )
 from shiftmatch.base.types import Array
 from shiftmatch.report import charts
-from shiftmatch.report.assessing import Hearing
+from shiftmatch.workflow.assess import AssessmentRun
 
 _MOST_CLASSES, _BINS, _ROWS_PER_BIN = 20, 10, 20
 _ASKED_ROWS = 50
@@ -69,14 +69,14 @@ def _next_steps(found: Assessment, is_useless: bool) -> list[tuple[str, str]]:
     return [*steps, (improving, f"{_FILES} --rows {_ASKED_ROWS} --output ask.csv")]
 
 
-def class_shares(hearing: Hearing, facts: dict[str, Any]) -> list[dict[str, Any]]:
+def class_shares(assessed: AssessmentRun, facts: dict[str, Any]) -> list[dict[str, Any]]:
     """Add the unadapted model's shares and the true ones to those of the facts, where known."""
-    material, rows = hearing.material, [dict(row) for row in facts["classes"]]
-    baseline = baseline_of(hearing.subject, material.source) if rows else None
-    sides = {"true_share": None if material.scored is None else material.scored.y}
-    if baseline is not None and baseline.subject.labels is not None:
-        classes = np.unique(baseline.subject.labels)
-        chosen = baseline.subject.answers(material.target(), classes).chosen
+    data, rows = assessed.data, [dict(row) for row in facts["classes"]]
+    baseline = baseline_of(assessed.adapter, data.source) if rows else None
+    sides = {"true_share": None if data.scored is None else data.scored.y}
+    if baseline is not None and baseline.adapter.labels is not None:
+        classes = np.unique(baseline.adapter.labels)
+        chosen = baseline.adapter.answers(data.target(), classes).chosen
         sides["unadapted_share"] = classes[chosen.argmax(axis=1)]
     for key, labels in sides.items():
         for row in rows if labels is not None else []:
@@ -84,9 +84,9 @@ def class_shares(hearing: Hearing, facts: dict[str, Any]) -> list[dict[str, Any]
     return rows
 
 
-def mistakes(hearing: Hearing, order: list[str]) -> dict[str, Any] | None:
+def mistakes(assessed: AssessmentRun, order: list[str]) -> dict[str, Any] | None:
     """Return the confusion matrix and the calibration, if a classifier has labels to score."""
-    scored, model = hearing.material.scored, hearing.subject
+    scored, model = assessed.data.scored, assessed.adapter
     if scored is None or model.labels is None:
         return None
     classes = np.unique(order)

@@ -7,17 +7,18 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shiftmatch import __version__
+from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.assessment.result import findings, table_of
 from shiftmatch.report import charts, outcome
 from shiftmatch.report.adaptation import before_and_after, coloured_classes, lightest_rows
-from shiftmatch.report.assessing import Hearing
-from shiftmatch.report.costs import column_costs
-from shiftmatch.report.run import Run, votes_by_kind
 from shiftmatch.report.spreads import column_chart
-from shiftmatch.tables.column_shifts import ColumnShift
-from shiftmatch.tables.comparison import measure_shift
+from shiftmatch.tables.compare.column_shifts import ColumnShift
+from shiftmatch.tables.compare.comparison import measure_shift
+from shiftmatch.tables.io.outputs import atomic_path
 from shiftmatch.tables.options import Notes
-from shiftmatch.tables.outputs import atomic_path
+from shiftmatch.workflow.assess import AssessmentRun
+from shiftmatch.workflow.column_costs import column_costs
+from shiftmatch.workflow.run import Run, votes_by_kind
 
 _MEASURED_ROWS = 2000  # of each domain
 _LISTED, _COSTED, _DRAWN = 10, 25, 4
@@ -31,7 +32,9 @@ _CURVES = {
 }
 
 
-def write_report(path: Path, run: Run, hearing: Hearing, facts: dict[str, Any], seed: int) -> None:
+def write_report(
+    path: Path, run: Run, assessed: AssessmentRun, facts: dict[str, Any], seed: int
+) -> None:
     """Write the report. ``facts`` are those that ``fit --json`` prints."""
     weights = run.source_weights()
     measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.labels.used[:-1])) > 1
@@ -50,12 +53,12 @@ def write_report(path: Path, run: Run, hearing: Hearing, facts: dict[str, Any], 
     environment.filters["show"] = format
     page = environment.get_template("report.html").render(
         facts=facts,
-        found=hearing.found,
-        verdict=outcome.verdict(hearing.found),
-        findings=findings(hearing.found),
-        scores=table_of(hearing.found),
-        shares=outcome.class_shares(hearing, facts),
-        mistakes=outcome.mistakes(hearing, run.labels.classes),
+        found=assessed.found,
+        verdict=outcome.verdict(assessed.found),
+        findings=findings(assessed.found),
+        scores=table_of(assessed.found),
+        shares=outcome.class_shares(assessed, facts),
+        mistakes=outcome.mistakes(assessed, run.labels.classes),
         legend=[run.labels.classes[number] for number in coloured_classes(run)],
         votes=votes_by_kind(facts),
         version=__version__,
@@ -63,24 +66,24 @@ def write_report(path: Path, run: Run, hearing: Hearing, facts: dict[str, Any], 
         projects=hasattr(run.model.estimator_, "transform"),
         measured_rows=_MEASURED_ROWS,
         shift=shift,
-        columns=_ranked(run, hearing, columns, seed),
+        columns=_ranked(run, assessed, columns, seed),
         views=views,
         scatters={name: charts.scatter(view) for name, view in views.items()},
         histogram=None if weights is None else charts.histogram(weights),
         lightest=lightest,
         n_weightless=0 if weights is None else int((weights < _NO_WEIGHT).sum()),
-        curves=_curves(getattr(run.model.estimator_, "history_", [])),
+        curves=_curves(getattr(matching_part(run.model.estimator_), "history_", [])),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _ranked(
-    run: Run, hearing: Hearing, columns: list[ColumnShift], seed: int
+    run: Run, assessed: AssessmentRun, columns: list[ColumnShift], seed: int
 ) -> list[dict[str, Any]]:
     """Return the columns that differ beyond chance, the costliest first."""
     shifted = [column for column in columns if column.pvalue <= _SURE][:_COSTED]
-    costs = column_costs(run, hearing, shifted, seed)
+    costs = column_costs(run, assessed, shifted, seed)
     shifted.sort(key=lambda column: -costs.get(column.name, -math.inf))
     return [
         {

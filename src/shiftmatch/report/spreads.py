@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from shiftmatch.report import charts
-from shiftmatch.tables.features import categories, numeric
+from shiftmatch.tables.columns.categorical import (
+    CategoricalColumn,
+    categories_of,
+    commonest_spellings,
+)
+from shiftmatch.tables.columns.numeric import NumericColumn
 from shiftmatch.tables.inputs import Inputs
 
 _BINS, _SHOWN_CATEGORIES, _SHOWN_CHARACTERS = 20, 6, 9
@@ -14,20 +19,16 @@ _BINS, _SHOWN_CATEGORIES, _SHOWN_CHARACTERS = 20, 6, 9
 
 def column_chart(inputs: Inputs, name: str) -> dict[str, Any] | None:
     """Return the histograms of a column of numbers or categories, and None for any other."""
-    column = next((c for c in inputs.encoder.columns_ if c["name"] == name), None)
-    if column is None:
+    column = next((c for c in inputs.encoder.columns_ if c.name == name), None)
+    if isinstance(column, NumericColumn):
+        return _of_numbers(list(map(column.numbers, inputs.tables)))
+    if not isinstance(column, CategoricalColumn):
         return None
-    if column["kind"] == "numeric":
-        return _of_numbers([numeric.numbers_of(column, table) for table in inputs.tables])
-    if column["kind"] != "categorical":
-        return None
-    *sources, target = (categories.categories_of(t, name, column["exact"]) for t in inputs.tables)
+    *sources, target = (categories_of(t, name, column.exact) for t in inputs.tables)
     sides = Counter(np.concatenate(sources).tolist()), Counter(target.tolist())
     levels = sorted(sides[0] | sides[1], key=lambda k: -max(s[k] / s.total() for s in sides))
     levels = levels[:_SHOWN_CATEGORIES]
-    spellings = categories.commonest_spellings(inputs.tables, name, column["exact"]) | {
-        "": "missing"
-    }
+    spellings = commonest_spellings(inputs.tables, name, column.exact) | {"": "missing"}
     shares = np.array([[side[level] / side.total() for level in levels] for side in sides])
     room = _SHOWN_CHARACTERS * _SHOWN_CATEGORIES // len(levels) - 1
     texts = (

@@ -54,7 +54,8 @@ def seal(path: Path) -> None:
         file.write(digest)
 
 
-def read_archive(path: Path, max_bytes: int) -> tuple[Any, list[Array]]:
+def read_archive(path: Path, max_bytes: int) -> tuple[int, Any, list[Array]]:
+    """Return the format's number, the JSON document and the arrays."""
     if path.exists() and not path.is_file():
         raise Unreadable("is not a regular file")
     with path.open("rb") as file:
@@ -74,7 +75,7 @@ def read_archive(path: Path, max_bytes: int) -> tuple[Any, list[Array]]:
         if not is_intact:
             raise Unreadable("is damaged or was altered: its checksum does not match")
         with zipfile.ZipFile(file) as archive:
-            return _read_members(archive, size)
+            return int(found[1]), *_read_members(archive, size)
 
 
 def _digest(file: IO[bytes]) -> bytes:

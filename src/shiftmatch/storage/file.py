@@ -14,10 +14,12 @@ from shiftmatch.base.validation import check_count
 from shiftmatch.base.warn import silenced
 from shiftmatch.storage.archive import Unreadable, read_archive, write_archive
 from shiftmatch.storage.checks import check_runs
+from shiftmatch.storage.codec import pack, unpack
 from shiftmatch.storage.foreign import check_trusted, full_name, is_foreign
-from shiftmatch.storage.table_model import TableModel
-from shiftmatch.storage.values import pack, unpack
-from shiftmatch.tables.outputs import atomic_path
+from shiftmatch.storage.forms import check_stored
+from shiftmatch.storage.migrations.upgrade import LAST_OLD_FORMAT
+from shiftmatch.tables.io.outputs import atomic_path
+from shiftmatch.workflow.model import TableModel
 
 _MAX_BYTES = 1 << 32
 
@@ -50,6 +52,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     arrays: list[Array] = []
     document = {"written_by": __version__, "model": pack(model, arrays, type(model).__name__, [])}
+    check_stored(model)
     if not isinstance(model, TableModel):
         check_is_fitted(model)
     with atomic_path(path) as scratch:
@@ -101,9 +104,10 @@ def load(
 def _read(path: Path, max_bytes: int, trusted: Iterable[str | type] | None) -> Any:
     """``trusted`` is None for a file that this process has just written."""
     with silenced():
-        document, arrays = read_archive(path, max_bytes)
+        version, document, arrays = read_archive(path, max_bytes)
         if trusted is not None:
             check_trusted(document["model"], arrays, trusted)
-        model = unpack(document["model"], dict(enumerate(arrays)), [])
+        model = unpack(document["model"], dict(enumerate(arrays)), [], version <= LAST_OLD_FORMAT)
+        check_stored(model)
         check_runs(model)
     return model

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from shiftmatch.base.types import Array
 from shiftmatch.storage.archive import Unreadable
 from shiftmatch.storage.differences import first_difference
-from shiftmatch.storage.schema import name_of
+from shiftmatch.storage.registry import name_of
 
 
 def is_foreign(value: Any) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from shiftmatch.base.basis import principal_span
 from shiftmatch.base.rows import column_moments, row_blocks, take_columns
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.centres import cluster_centres, nearest_centres
 from shiftmatch.kernels.engine import kernel_sum
@@ -26,10 +27,10 @@ class Partition:
     across noise would only part rows that have the same to teach.
     """
 
-    columns: Array
-    directions: Array
-    origin: Array
-    centres: Array
+    columns: Annotated[Array, "ints[u]"]
+    directions: Annotated[Array, "floats[u,r]"]
+    origin: Annotated[Array, "floats[r]"]
+    centres: Annotated[Array, "floats[c,r]"]
 
     @classmethod
     def of(
@@ -77,11 +78,22 @@ class Partition:
 class Cells:
     """Cell c has the entries of ``support`` and ``coefficients`` from ``starts[c]`` on."""
 
-    partition: Partition
-    starts: Array
-    support: Array
-    coefficients: Array  # a column for each machine
-    intercepts: Array
+    partition: Annotated[Partition, "Partition"]
+    starts: Annotated[Array, "ints[e]"]
+    support: Annotated[Array, "ints[s]"]
+    coefficients: Annotated[Array, "floats[s,m]"]  # a column for each machine
+    intercepts: Annotated[Array, "floats[c,m]"]
+
+    def check_sizes(self, n_machines: int, n_support: int, width: int) -> None:
+        """Hold stored cells to the SVM that they belong to."""
+        starts, count = self.starts.tolist(), len(self.partition.centres)
+        is_whole = self.intercepts.shape == (count, n_machines) and 0 < count == len(starts) - 1
+        require(is_whole, "Each cell must have a centre, a start and its intercepts.")
+        are_rising = starts == sorted(starts) and (starts[0], starts[-1]) == (0, len(self.support))
+        require(are_rising, "The cells' starts must be rising places among their support vectors.")
+        for indices, limit in ((self.support, n_support), (self.partition.columns, width)):
+            are_known = np.all((indices >= 0) & (indices < limit))
+            require(are_known, "The cells must be of support vectors and columns that the SVM has.")
 
     def scores(self, X: Rows, support_vectors: Rows, gamma: float) -> Array:
         """Return the mean of the nearest cells' scores.

@@ -1,6 +1,6 @@
 """A kernel SVM with a bound for each row."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.rows import column_moments, product_in_blocks, take_rows
+from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_choice,
@@ -86,9 +87,18 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         serves ``warm_start`` but does not give the scores, and the certificates are the cells' own.
     """
 
-    kkt_violation_: Array | None
-    gamma_: float | None
-    cells_: Cells | None = None  # which a file of format 1 lacks
+    classes_: Annotated[Array, "labels[k]"]
+    support_: Annotated[Array, "ints[s]"]
+    support_vectors_: Annotated[Rows, "rows[s,d]"]
+    dual_coef_: Annotated[Array, "floats[m,s]"]
+    intercept_: Annotated[Array, "floats[m]"]
+    gamma_: Annotated[float | None, "positive?"]
+    cells_: Annotated[Cells | None, "Cells?"] = None
+    objective_: Unchecked
+    duality_gap_: Unchecked
+    kkt_violation_: Unchecked
+    n_iter_: Unchecked
+    shape_fit_: Unchecked
 
     def __init__(
         self,
@@ -256,6 +266,11 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def __check_stored__(self) -> None:
+        if self.cells_ is not None:
+            require(self.gamma_ is not None, "An SVM in cells must be Gaussian.")
+            self.cells_.check_sizes(len(self.intercept_), len(self.support_), self.n_features_in_)
 
 
 def svc_from_machines(

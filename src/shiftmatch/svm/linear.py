@@ -1,6 +1,6 @@
 """The linear hinge-loss SVM with a weight for each row."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.outcomes import NEVER
 from shiftmatch.base.rows import product_in_blocks
+from shiftmatch.base.stored import Unchecked
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
     check_choice,
@@ -65,6 +66,15 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
     n_iter_ : int
         The most passes that a machine took.
     """
+
+    classes_: Annotated[Array, "labels[k]"]
+    coef_: Annotated[Array, "floats[m,d]"]
+    intercept_: Annotated[Array, "floats[m]"]
+    dual_coef_: Annotated[Array, "floats[m,n]"]
+    dual_bounds_: Annotated[Array, "floats[n]"]
+    objective_: Unchecked
+    duality_gap_: Unchecked
+    n_iter_: Unchecked
 
     def __init__(
         self,

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
+from shiftmatch.tables.io.reading import read_table
 from shiftmatch.tables.numbers import parse_numbers
 from shiftmatch.tables.options import Notes, ReadOptions, quoted
-from shiftmatch.tables.reading import read_table
 from shiftmatch.tables.table import Table
 
 MARKER = "shiftmatch_row"  # the row's number in the target's file

@@ -1,29 +1,50 @@
-"""The command's encoding of columns, as a scikit-learn transformer."""
+"""From tables to features, for Python and the command alike."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.domains import DomainEstimator, check_sample_domain
 from shiftmatch.base.frames import column_names
-from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.rows import spaced_rows, stack_rows
+from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import check_flag
+from shiftmatch.base.validation import align_rows, check_choice, check_flag
+from shiftmatch.base.warn import warn
 from shiftmatch.tables import cells
-from shiftmatch.tables.features.kinds import Column
-from shiftmatch.tables.inputs import Inputs, encode_tables, read_tables
-from shiftmatch.tables.keywords import in_python_terms, options_of, warn_of
-from shiftmatch.tables.options import Notes
-from shiftmatch.tables.reading import read_any
+from shiftmatch.tables.columns import layout
+from shiftmatch.tables.columns.balance import balanced
+from shiftmatch.tables.columns.column import Column, FitTables
+from shiftmatch.tables.columns.fitting import fit_columns
+from shiftmatch.tables.columns.matrix import SparseMatrix
+from shiftmatch.tables.columns.numeric import read_columns
+from shiftmatch.tables.columns.watch import Watch
+from shiftmatch.tables.io.reading import read_any
+from shiftmatch.tables.matching import MatchedTables, match_tables, read_tables
+from shiftmatch.tables.notation import with_fitted_notations
+from shiftmatch.tables.options import (
+    FeatureOptions,
+    Notes,
+    ReadOptions,
+    in_python_terms,
+    kinds_by_name,
+)
+from shiftmatch.tables.scaler import DomainScaler, scale_rows
 from shiftmatch.tables.table import Table
+
+# The parameters that name columns, and the kind that each gives them
+_KINDS = {"ignore": "ignored", "numeric": "numeric", "categorical": "categorical", "text": "text"}
+_BALANCED_ROWS = 3000  # of each table
 
 
 class TableEncoder(TransformerMixin, DomainEstimator):
@@ -69,6 +90,13 @@ class TableEncoder(TransformerMixin, DomainEstimator):
     >>> encoder.transform(table[1:2]).tolist()
     [[40.0, 0.0, 1.0]]
     """
+
+    columns_: Annotated[list[Column], "list[Column]"]
+    matrix_: Annotated[SparseMatrix | None, "SparseMatrix?"]  # of a sparse file, without columns
+    scaler_: Annotated[DomainScaler | None, "DomainScaler?"]
+    unit_rows_: Annotated[bool, "flag"]
+    kinds_: Unchecked
+    notes_: Annotated[list[str], "names[n]"]
 
     def __init__(
         self,
@@ -125,22 +153,104 @@ class TableEncoder(TransformerMixin, DomainEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return the features' names: numeric columns, then the others, each sorted by name."""
         check_is_fitted(self)
-        return np.array(self._encoding.feature_names(), dtype=object)
+        names = map(str, range(self.matrix_.width)) if self.matrix_ else ()
+        return np.array([*names, *layout.feature_names(self.columns_)], dtype=object)
+
+    # The next methods take tables that have been read, and serve the command too.
+
+    @property
+    def n_features_out(self) -> int:
+        spans = layout.spans(self.columns_)
+        return self.matrix_.width if self.matrix_ else spans[-1][1].stop if spans else 0
+
+    def fit_tables(self, matched: MatchedTables, domains: list[int], notes: Notes) -> list[Rows]:
+        """Fit, and return each table's features. A target is the last table, of domain -1."""
+        tables, options = matched.tables, matched.options
+        given = FitTables(tables, domains[-1] < 0 < len(tables) - 1, options)
+        self.columns_, self.matrix_ = (
+            fit_columns(matched.names, given, notes),
+            SparseMatrix.fit(tables),
+        )
+        self.scaler_, self.unit_rows_ = None, options.unit_rows
+        kinds = {column.name: column.kind for column in self.columns_}
+        self.kinds_ = {name: kinds[name] for name in matched.names}
+        self.n_features_in_ = self.matrix_.width if self.matrix_ else len(self.kinds_)
+        if not self.n_features_out and not options.comparing:
+            few = ", since one sample shows no variation" * (sum(map(len, tables)) == 1)
+            raise ValueError(f"{tables[0].origin} has no column left to learn from{few}.")
+        if options.scale != "none":
+            self._fit_scales(tables, domains, per_domain=options.scale == "per-domain")
+        rows = []
+        for table, domain in zip(tables, domains, strict=True):
+            rows.append(self.encode(table, notes, domain))
+            watch = self.watch()
+            watch.see(table, notes)
+            if domain < 0 and not options.comparing:  # a comparison says this better
+                watch.report(table.origin, notes)
+        self.notes_ = []
+        return align_rows(*rows)
+
+    def needed_columns(self) -> list[str]:
+        return layout.needed(self.columns_)
+
+    def with_notations(self, table: Table, decimal: str | None = None) -> Table:
+        """Return new rows, to be read as the fit's were. ``decimal`` overrules the fit's mark."""
+        fitted = {c.name: own for c in self.columns_ if (own := getattr(c, "notation", None))}
+        return with_fitted_notations(
+            table, fitted, layout.names_of(self.columns_, "numeric"), decimal
+        )
+
+    def encode(self, table: Table, notes: Notes, domain: int | Array = -1) -> Rows:
+        """Return the features, with gaps filled. The rows are of one domain, or each of its own."""
+        numbers, *blocks = self._blocks(table, notes, domain)
+        rows = layout.joined(self.columns_, table, numbers, blocks)
+        return normalize(rows) if self.unit_rows_ and rows.shape[1] else rows
+
+    def watch(self) -> Watch:
+        return Watch(self.columns_, draws_in=self.scaler_ is not None)
+
+    def _fit_scales(self, tables: list[Table], domains: list[int], per_domain: bool) -> None:
+        if self.matrix_ or layout.numeric(self.columns_):
+            numbers = align_rows(*(self._numbers(table, Notes(), "median") for table in tables))
+            ids = np.repeat(domains, list(map(len, tables)))
+            scaler = DomainScaler(
+                per_domain=per_domain, with_mean=not self.matrix_, unit_rows=False
+            )
+            self.scaler_ = scaler.fit(stack_rows(*numbers), sample_domain=ids)
+        n_learnt = sum(column.width > 0 for column in self.columns_)
+        if layout.of_kind(self.columns_, "text", "vector") and n_learnt > 1:
+            samples = (t.take(spaced_rows(np.arange(len(t)), _BALANCED_ROWS)) for t in tables)
+            encoded = [self._blocks(t, Notes(), d) for t, d in zip(samples, domains, strict=True)]
+            plain, *blocks = (stack_rows(*parts) for parts in zip(*encoded, strict=True))
+            self.columns_ = balanced(self.columns_, plain, blocks)
+
+    def _blocks(self, table: Table, notes: Notes, domain: int | Array) -> list[Rows]:
+        """Return the scaled numbers, and then the features of each other column."""
+        table.require(self.needed_columns(), ", which the model needs")
+        numbers = self._numbers(table, notes, "given" if self.scaler_ is None else "drawn in")
+        if self.scaler_ is not None:
+            numbers = scale_rows(self.scaler_, numbers, np.full(len(table), domain))
+        return [numbers, *(c.transform(table, notes) for c in layout.others(self.columns_))]
+
+    def _numbers(self, table: Table, notes: Notes, wild_as: str) -> Rows:
+        if table.block is None and self.matrix_ is None:
+            return read_columns(layout.numeric(self.columns_), table, notes, wild_as)
+        return (self.matrix_ or SparseMatrix(0)).transform(table, notes, wild_as)
 
     def _finished(self, rows: Rows, table: Table) -> Rows:
-        return self._encoding.with_gaps(rows, table) if self.keep_gaps else rows
+        return layout.with_gaps(self.columns_, table, rows) if self.keep_gaps else rows
 
     @atomic_fit
     def _fit(
         self, X: Any, sample_domain: ArrayLike | None, X_target: Any
-    ) -> tuple[Inputs, list[Array]]:
-        """Return the domains as encoded, and the places in X of those that it holds."""
+    ) -> tuple[list[Rows], list[Array]]:
+        """Return the features of each domain, and the places in X of those that it holds."""
         check_flag(self.keep_gaps, "keep_gaps")
         (read, features), notes = options_of(self), Notes()
         data = {"X": _as_table(X)}
         if X_target is not None:
             data["X_target"] = _as_table(X_target, column_names(data["X"]))
-        with in_python_terms(notes) as sentences:
+        with in_python_terms():
             whole, *target = read_tables([*data.values()], [*data], read, features, notes)
             ids = np.maximum(check_sample_domain(sample_domain, len(whole)), -1)
             if target and (ids < 0).any():
@@ -148,19 +258,26 @@ class TableEncoder(TransformerMixin, DomainEstimator):
             domains = sorted(np.unique(ids).tolist(), key=lambda domain: domain < 0)
             places = [np.flatnonzero(ids == domain) for domain in domains]
             tables: list[Table] = [whole] if len(domains) == 1 else list(map(whole.take, places))
-            inputs = encode_tables(
-                tables + target, read, features, notes, domains=domains + [-1] * len(target)
-            )
-        self._encoding, self.notes_ = inputs.encoder, sentences
-        kinds = {column["name"]: column["kind"] for column in inputs.encoder.columns_}
-        self.kinds_ = {name: kinds[name] for name in inputs.layout}
-        self.n_features_in_ = len(inputs.layout) or inputs.encoder.block_width_
+            matched = match_tables(tables + target, read, features, notes)
+            rows = self.fit_tables(matched, domains + [-1] * len(target), notes)
+        self.notes_ = notes.sentences()
         if (names := column_names(X)) and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(inputs.layout, dtype=object)
+            self.feature_names_in_ = np.array(matched.layout, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        warn_of(notes)
-        return inputs, places
+        _warn_of(notes)
+        return list(map(self._finished, rows, matched.tables)), places
+
+    def __check_stored__(self) -> None:
+        options_of(self)
+        require(all(type(name) is str for name in self.kinds_), "An encoder's names must be text.")
+        is_mixed = self.matrix_ and any(column.width for column in self.columns_)
+        require(not is_mixed, "The encoder has both a sparse matrix and columns.")
+        if self.scaler_ is not None:
+            width = self.matrix_.width if self.matrix_ else len(layout.numeric(self.columns_))
+            is_sound = self.scaler_.n_features_in_ == width and np.all(self.scaler_.scale_ > 0)
+            require(is_sound, "The encoder's scaler must have a positive scale for each number.")
+            scale_rows(self.scaler_, np.zeros((1, width)), np.full(1, -1))  # checks its parameters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -170,28 +287,50 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         return tags
 
 
-def fitted_columns(encoder: TableEncoder) -> list[Column]:
-    return encoder._encoding.columns_
+def options_of(encoder: TableEncoder) -> tuple[ReadOptions, FeatureOptions]:
+    """Check an encoder's parameters, and return them as the command's options."""
+    check_choice(encoder.scale, "scale", ("pooled", "per-domain", "none"))
+    check_choice(encoder.decimal, "decimal", (None, ".", ","))
+    kinds = kinds_by_name({kind: _texts(getattr(encoder, key)) for key, kind in _KINDS.items()})
+    gaps = _texts(encoder.missing), _texts(encoder.not_missing)
+    read = ReadOptions(decimal=encoder.decimal, missing=gaps[0], not_missing=gaps[1])
+    flags = (check_flag(getattr(encoder, name), name) for name in ("unit_rows", "keep_spellings"))
+    return read, FeatureOptions(kinds, encoder.scale, *flags)
+
+
+def encoder_for(read: ReadOptions, features: FeatureOptions) -> TableEncoder:
+    """Return the unfitted encoder that has the command's options."""
+    named = {
+        key: [n for n, own in features.kinds.items() if own == kind] for key, kind in _KINDS.items()
+    }
+    named |= {"missing": [*read.missing], "not_missing": [*read.not_missing]}
+    encoder = TableEncoder(
+        scale=features.scale,
+        unit_rows=features.unit_rows,
+        keep_spellings=features.keep_spellings,
+        decimal=read.decimal,
+    )
+    return encoder.set_params(**{key: values for key, values in named.items() if values})
 
 
 def encode_rows(encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None) -> Rows:
     """`TableEncoder.transform`, whatever scikit-learn's ``transform_output`` is."""
     check_is_fitted(encoder)
-    notes, names = Notes(), list(encoder.kinds_)
-    needed = set(map(cells.name_key, encoder._encoding.needed()))
+    notes, names, watch = Notes(), list(encoder.kinds_), encoder.watch()
+    needed = set(map(cells.name_key, encoder.needed_columns()))
     read = replace(
         options_of(encoder)[0],
         expected=tuple(names),
         is_used=lambda name: cells.name_key(name) in needed,
     )
-    with in_python_terms(notes):
+    with in_python_terms():
         table = read_any(_as_table(X, names), "X", read, notes).named_like(names, None, notes)
-        table = encoder._encoding.with_notations(table)
+        table = encoder.with_notations(table)
         ids = -1 if sample_domain is None else check_sample_domain(sample_domain, len(table))
-        rows, watch = encoder._encoding.transform(table, notes, ids), encoder._encoding.watch()
+        rows = encoder.encode(table, notes, ids)
         watch.see(table, notes)
         watch.report(table.origin, notes)
-    warn_of(notes)
+    _warn_of(notes)
     return encoder._finished(rows, table)
 
 
@@ -199,10 +338,19 @@ def encode_domains(
     encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None, X_target: Any
 ) -> list[Rows]:
     """Fit the encoder, and return the features of X and then, if given, of the target."""
-    inputs, places = encoder._fit(X, sample_domain, X_target)
-    rows = list(map(encoder._finished, inputs.rows, inputs.tables))
+    rows, places = encoder._fit(X, sample_domain, X_target)
     in_order = stack_rows(*rows[: len(places)])[np.argsort(np.concatenate(places))]
     return [in_order, *rows[len(places) :]]
+
+
+def _warn_of(notes: Notes) -> None:
+    for sentence in notes.sentences(routine=False):
+        warn(sentence)
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return () if given is None else tuple(map(str, [given] if is_one else given))
 
 
 def _as_table(X: Any, names: list[Any] | None = None) -> Any:

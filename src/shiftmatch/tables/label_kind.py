@@ -8,11 +8,11 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.labels import FEW_CLASSES
 from shiftmatch.tables.numbers import parse_numbers
 from shiftmatch.tables.options import Notes, quoted
-from shiftmatch.tables.samples import sample_rows
 
 _JUDGED_ROWS = 3000
 _LEAST_LEAD = 0.1

@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
-from shiftmatch.tables.features import categories, wild
+from shiftmatch.tables.columns import categorical, wild
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import Notes, listed, quoted
 from shiftmatch.tables.table import Table
@@ -29,17 +29,17 @@ def read_classes(
     ``renamed`` maps labels to those that they are to be read as.
     """
     keys = [
-        categories.categories_of(table, label, exact)
+        categorical.categories_of(table, label, exact)
         if label in table
         else np.full(len(table), "", dtype=object)
         for table in tables
     ]
     keys = _rename(keys, renamed, label, exact) if renamed else keys
-    spelling = categories.commonest_spellings(tables[-1:], label, exact)
-    spelling |= categories.commonest_spellings(tables[:-1], label, exact)
+    spelling = categorical.commonest_spellings(tables[-1:], label, exact)
+    spelling |= categorical.commonest_spellings(tables[:-1], label, exact)
     spelling |= {cells.key_function(exact)(new): new for new in (renamed or {}).values()}
     if not exact:
-        categories.note_merged(label, categories.count_spellings(tables, label), notes)
+        categorical.note_merged(label, categorical.count_spellings(tables, label), notes)
     known = {key for source in keys[:-1] for key in source} - {""}
     new = np.array([key not in known and key != "" for key in keys[-1]])
     order = sorted(known | set(keys[-1][new]), key=_natural_order)

@@ -11,7 +11,7 @@ from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
 from shiftmatch.tables.dates import day_readings
 from shiftmatch.tables.notation import notation_of, without_unit
-from shiftmatch.tables.options import Notation, quoted
+from shiftmatch.tables.options import Notation, option, quoted
 from shiftmatch.tables.table import Table
 
 _TRIED_CELLS = 100
@@ -65,7 +65,7 @@ def _value(text: str, notation: Notation, dates: bool) -> float | None:
         if notation.decimal is None:
             raise ValueError(
                 f"may be {meanings[0]:g} or {meanings[1]:g}. "
-                "Say which with --decimal point or --decimal comma."
+                f"Say which with {option('decimal', '.')} or {option('decimal', ',')}."
             )
         return numbers[notation.decimal]
     if dates and (days := day_readings(text)):
@@ -95,7 +95,7 @@ def read_numbers(table: Table, name: str, advice: str = "", *, dates: bool = Fal
             fault = "is no valid date"
         raise ValueError(
             f"{table.place(row, name)}: {quoted(text)} {fault}. "
-            f"If it means no value, pass --missing {quoted(text)}.{advice}"
+            f"If it means no value, pass {option('missing', text)}.{advice}"
         )
     return values
 

@@ -3,12 +3,19 @@
 Nothing heavy is imported here, because the command's help needs this module.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Annotated
 
 _SHOWN_CHARACTERS = 40
 _SHOWN_TEXTS = 10
+_LONGEST_CODE = 1 << 16
+_DECIMAL_WORDS = {".": "point", ",": "comma"}
+_in_python: ContextVar[bool] = ContextVar("shiftmatch_in_python", default=False)
+BY_CLASS = ("class_weight", "target_shares")  # the settings whose keys are labels
 # The options that a model remembers, with their flags.
 READING_FLAGS = {
     "encoding": "--encoding",
@@ -50,11 +57,15 @@ class ReadOptions:
 class Notation:
     """How one column's values are written. None means that nothing has shown it."""
 
-    decimal: str | None = "."
-    grouped: bool = False  # whether the other mark is known to group thousands
-    day_first: bool | None = None
-    unit: str = ""  # which follows each number
-    digits: int = 0  # of codes with leading zeros, which a spreadsheet or pandas may have dropped
+    decimal: Annotated[str | None, "text?"] = "."
+    grouped: Annotated[bool, "flag"] = False  # whether the other mark is known to group thousands
+    day_first: Annotated[bool | None, "flag?"] = None
+    unit: Annotated[str, "text"] = ""  # which follows each number
+    digits: Annotated[int, "size[n]"] = 0  # of codes whose leading zeros may have been dropped
+
+    def __check_stored__(self) -> None:
+        if self.decimal not in (".", ",", None) or self.digits > _LONGEST_CODE:
+            raise ValueError("A column's notation must be of a decimal mark and of short codes.")
 
 
 @dataclass(frozen=True)
@@ -115,6 +126,28 @@ class Notes:
             text = sentence.replace("{rows}", _rows(count, first)) if count else sentence
             said.append(text.replace("{texts}", shown) if texts else text)
         return said
+
+
+@contextmanager
+def in_python_terms() -> Iterator[None]:
+    """Have `option` name keywords, where it would otherwise name the command's flags."""
+    token = _in_python.set(True)
+    try:
+        yield
+    finally:
+        _in_python.reset(token)
+
+
+def option(name: str, value: str | bool | None = None) -> str:
+    """Show an option that Python and the command both have, as the caller would write it."""
+    if not _in_python.get():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, str):
+            return f"{flag} {_DECIMAL_WORDS[value] if name == 'decimal' else quoted(value)}"
+        return flag
+    if isinstance(value, str):
+        return f"{name}={value!r}" if name == "decimal" else f"{name}=[{quoted(value)}]"
+    return f"{name}={value or ''}"
 
 
 def _rows(count: int, first: list[str]) -> str:

@@ -1,6 +1,6 @@
 """The papers' preprocessing as a pipeline step: z-scores for each domain, then unit rows."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,6 +62,10 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
     >>> scaler.fit_transform([[0], [2], [10], [30]], sample_domain=[1, 1, -1, -1]).ravel()
     array([-1.,  1., -1.,  1.])
     """
+
+    domains_: Annotated[Array, "ints[j]"]
+    mean_: Annotated[Array, "floats[j,d]"]
+    scale_: Annotated[Array, "floats[j,d]"]
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables import cells
-from shiftmatch.tables.options import Notation, Notes, ReadOptions, listed, quoted
+from shiftmatch.tables.options import Notation, Notes, ReadOptions, listed, option, quoted
 
 CHUNK_CELLS = 1 << 19  # readers yield tables of about this size, which bounds their memory
 
@@ -76,7 +76,7 @@ class Table:
     def is_unreadable(self, name: str) -> bool:
         return bool(self.unreadable) and self.own_name(name) in self.unreadable
 
-    def resolve(self, wanted: str, option: str) -> str:
+    def resolve(self, wanted: str, named_by: str) -> str:
         """Return the name of the column that a user means by a name, a position or "last"."""
         if wanted in self:
             return self.own_name(wanted)
@@ -86,16 +86,16 @@ class Table:
             return self.names[places[key]]
         if not self.named:
             raise ValueError(
-                f"{self.origin} has no header, so no column {quoted(wanted)}. Give {option} a "
+                f"{self.origin} has no header, so no column {quoted(wanted)}. Give {named_by} a "
                 f"position from 1 to {len(self.names)}, or name the columns with --columns."
             )
         raise ValueError(
-            f"{self.origin} has no column {quoted(wanted)} ({option}). {self._hint(key)}"
+            f"{self.origin} has no column {quoted(wanted)} ({named_by}). {self._hint(key)}"
         )
 
     def require(self, names: Sequence[str], why: str, *, ignorable: bool = False) -> None:
         for name in names:
-            advice = f" To do without it, pass --ignore {quoted(name)}." if ignorable else ""
+            advice = f" To do without it, pass {option('ignore', name)}." if ignorable else ""
             if name in self and self.is_unreadable(name):
                 raise ValueError(
                     f"{self.origin}: column {quoted(name)} holds "

@@ -1,0 +1,1 @@
+"""What can be learnt of a shift without the target's labels."""

@@ -1,0 +1,64 @@
+"""What the candidates of one fit share: the rows, a sample, its views, and the measured shift."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.splits import Split
+from shiftmatch.base.transforms import View
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.diagnostics.class_shares import estimate_shares, with_target_labels
+from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift, neighbour_graph
+from shiftmatch.dmm.settings import Settings
+from shiftmatch.ensemble.losses import BrierLoss
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The sample has the source first, then the labelled target rows, then the unlabelled ones."""
+
+    data: Dataset  # all labelled rows
+    n_unlabelled: int
+    views: list[View]  # of the sample: as given, and in a committee also aligned
+    split: Split  # of the sample
+    settings: Settings
+    shift: ShiftStatistics
+    shares: Array  # of the classes in the target
+    graph: Rows | None  # over the sample's target rows, if it has any
+    loss: BrierLoss
+
+    @classmethod
+    def measure(
+        cls, data: Dataset, n_unlabelled: int, views: list[View], split: Split, settings: Settings
+    ) -> Self:
+        sample = views[0].sample
+        shift, source, target = measure_shift(sample), sample.source, sample.target
+        shares, belief = source.class_shares(), 0.0
+        if settings.estimate_shares and len(target):
+            shares, belief = estimate_shares(source, target.X)
+            shares = with_target_labels(shares, target.codes)
+        # Beyond the source, its class shares are a guess: go a part of the way to even ones.
+        doubt = defaults.current.share_doubt * (1 - shift.coverage) * (1 - belief)
+        is_committee = settings.committee and len(target) > 0
+        loss = BrierLoss(
+            class_ratios=shares / source.class_shares(),
+            offsets=-doubt * is_committee * (np.log(shares) - np.log(shares).mean()),
+            by_class=is_committee,
+            target=split.train.target if len(target) else None,
+            remoteness=(1 - shift.coverage) * shift.target_size,
+        )
+        graph = neighbour_graph(target.X) if len(target) else None
+        return cls(data, n_unlabelled, views, split, settings, shift, shares, graph, loss)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample has every row. It then begins with ``data``."""
+        return len(self.split.train) == len(self.data) + self.n_unlabelled
+
+    def split_in(self, view: View) -> tuple[Dataset, Dataset]:
+        """Return the sample's training rows and its held-out rows, in a view."""
+        train, test = self.split.train, self.split.test
+        return replace(train, X=view.sample.X), replace(test, X=view.sample.X[self.split.places])

@@ -1,0 +1,1 @@
+"""One weighted vote of calibrated members, for classes and for quantities."""

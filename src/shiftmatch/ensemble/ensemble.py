@@ -1,0 +1,124 @@
+"""A fitted ensemble, and what its members must be able to do."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.stored import require
+from shiftmatch.base.types import Array
+
+_BLOCK_ROWS = 1 << 15  # bounds the memory of the members' projected rows
+_MOST_MEMBERS = 64  # in a file, which could otherwise repeat one large member without end
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """A fitted model, as a model file stores it."""
+
+    def scores(self, data: Dataset) -> Array:
+        """Return a column for each class, or one for a quantity."""
+
+    def n_outputs(self, width: int) -> int:
+        """Return the number of those columns. Raise ValueError if it needs another width."""
+
+
+@runtime_checkable
+class Transform(Protocol):
+    """A map of the rows, which may treat the source and the target differently."""
+
+    def apply(self, data: Dataset) -> Dataset: ...
+
+    def output_width(self, width: int) -> int:
+        """Return the width after the map. Raise ValueError if it takes rows of another."""
+
+
+def transformed(data: Dataset, transform: Transform | None) -> Dataset:
+    return data if transform is None else transform.apply(data)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    predictor: Annotated[Predictor, "Predictor"]
+    transform: Annotated[Transform | None, "Transform?"]
+    calibration: Annotated[Calibration, "Calibration"]
+    weight: Annotated[float, "floats[]"]
+
+    def outputs(self, data: Dataset) -> Array:
+        """Return the calibrated log-probabilities, or the quantity as one column."""
+        return self.calibration.outputs(self.predictor.scores(transformed(data, self.transform)))
+
+    def n_outputs(self, width: int) -> int:
+        width = width if self.transform is None else self.transform.output_width(width)
+        count = self.predictor.n_outputs(width)
+        require(count == len(self.calibration.slopes), "A calibration must fit its predictor.")
+        return count
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Pools the members as ln Σ wᵢ pᵢ for classes, or Σ wᵢ fᵢ for a quantity, and calibrates that.
+
+    It is itself a `Predictor`.
+    """
+
+    members: Annotated[list[Member], "list[Member]"]
+    calibration: Annotated[Calibration, "Calibration"]
+
+    @property
+    def weights(self) -> Array:
+        return np.array([member.weight for member in self.members])
+
+    @property
+    def has_classes(self) -> bool:
+        return len(self.calibration.slopes) > 1
+
+    def scores(self, data: Dataset) -> Array:
+        """Return the log-probabilities, or the quantity as one column."""
+        return self.calibration.outputs(self._pooled_in_blocks(data))
+
+    def logits(self, data: Dataset) -> Array:
+        """Return the scores before smoothing, which keep the order of tiny probabilities."""
+        return self.calibration.logits(self._pooled_in_blocks(data))
+
+    def with_weights(self, weights: Array, calibration: Calibration) -> Self:
+        pairs = zip(self.members, weights.tolist(), strict=True)
+        return type(self)([replace(member, weight=w) for member, w in pairs], calibration)
+
+    def shifted(self, offsets: Array) -> Self:
+        moved = replace(self.calibration, offsets=self.calibration.offsets + offsets)
+        return replace(self, calibration=moved)
+
+    def pruned(self, n_kept: int = 0) -> Self:
+        """Drop the members of no weight, except among the first ``n_kept``."""
+        members = [each for place, each in enumerate(self.members) if each.weight or place < n_kept]
+        return replace(self, members=members)
+
+    def n_outputs(self, width: int) -> int:
+        counts = {len(self.calibration.slopes), *(each.n_outputs(width) for each in self.members)}
+        require(len(counts) == 1, "An ensemble's members must have the same outputs.")
+        return counts.pop()
+
+    def _pooled_in_blocks(self, data: Dataset) -> Array:
+        if len(data) <= _BLOCK_ROWS:
+            return self._pooled(data)
+        blocks = np.array_split(np.arange(len(data)), -(-len(data) // _BLOCK_ROWS))
+        return np.concatenate([self._pooled(data.take(places)) for places in blocks])
+
+    def _pooled(self, data: Dataset) -> Array:
+        voting = [member for member in self.members if member.weight]
+        total = np.zeros((len(data), len(self.calibration.slopes)))
+        if not self.has_classes:
+            return sum((member.weight * member.outputs(data) for member in voting), total)
+        total -= np.inf
+        for member in voting:
+            total = np.logaddexp(total, np.log(member.weight) + member.outputs(data))
+        return total
+
+    def __check_stored__(self) -> None:
+        require(0 < len(self.members) <= _MOST_MEMBERS, "An ensemble must have a few members.")
+        if self.has_classes:
+            are_shares = self.weights.min() >= 0 and np.isclose(self.weights.sum(), 1)
+            require(are_shares, "An ensemble's weights must be shares that sum to 1.")

@@ -1,0 +1,150 @@
+"""From candidates to an ensemble: evaluate each on held-out rows, weigh them, and fit those needed.
+
+A candidate that is costly on many rows brings a `Trial` from a sample. It learns from all rows only
+if that earns it a large enough vote. On a large table it is then evaluated again, since an error on
+a sample says little of the error on a hundred times as many rows.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.splits import Split
+from shiftmatch.base.types import Array
+from shiftmatch.ensemble.ensemble import Ensemble, Member, Predictor, Transform, transformed
+from shiftmatch.ensemble.losses import Evaluation, Loss
+from shiftmatch.ensemble.voting import voting_weights
+
+# Values of `Trial.refit_from`
+ALWAYS, ANY_VOTE, NEVER = 0.0, 1e-300, np.inf
+
+
+class Learner(Protocol):
+    """It must not learn from rows of weight 0. Equal learners may share a fit."""
+
+    def __hash__(self) -> int: ...
+
+    def fit(self, data: Dataset) -> Predictor: ...
+
+
+class Trial(NamedTuple):
+    """A fit, and how it did on held-out rows."""
+
+    predictor: Predictor
+    evaluation: Evaluation
+    refit_from: float = NEVER  # the weight from which the candidate learns from all rows
+    is_calibrated: bool = False  # the learner calibrates its own predictors
+    saw_test_rows: bool = False  # then those rows can count against it, but not for it
+
+
+class Candidate(NamedTuple):
+    name: str
+    learner: Learner
+    prior: float
+    transform: Transform | None = None
+    is_aligned: bool = False  # whether the transform aligns the domains
+    trial: Trial | None = None
+    is_required: bool = False  # it is fitted on all rows even without a vote
+    share: float | None = None  # a fixed total weight for all the candidates that have this one
+
+
+class EnsembleFit(NamedTuple):
+    """Each candidate has a member and an evaluation, also if it has no weight."""
+
+    candidates: list[Candidate]
+    ensemble: Ensemble
+    evaluations: list[Evaluation]
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Return an entry of ``members_`` for each candidate."""
+        entries = []
+        pairs = zip(self.candidates, self.evaluations, strict=True)
+        for (candidate, evaluation), member in zip(pairs, self.ensemble.members, strict=True):
+            entry: dict[str, Any] = {"kind": candidate.name}
+            entry["view"] = "aligned" if candidate.is_aligned else "as given"
+            if self.ensemble.has_classes:
+                directions = getattr(member.transform, "directions", None)
+                entry["n_components"] = None if directions is None else directions.shape[1]
+                entry["held_out_brier"] = float(evaluation.error)
+            else:
+                entry["held_out_rmse"] = evaluation.error**0.5
+            entries.append(entry | {"weight": member.weight})
+        return entries
+
+
+def fit_ensemble(
+    candidates: list[Candidate], data: Dataset, split: Split, loss: Loss, selectivity: float
+) -> EnsembleFit:
+    """``split`` is of ``data``, or of a sample of it if every candidate has a trial."""
+
+    @cache
+    def fit_as_given(learner: Learner, rows: Dataset) -> Predictor:
+        return learner.fit(rows)
+
+    def fit(candidate: Candidate, rows: Dataset) -> Predictor:
+        """Candidates share a fit if their transforms move none of its rows."""
+        seen = transformed(rows, candidate.transform)
+        is_moved = seen is not rows
+        return candidate.learner.fit(seen) if is_moved else fit_as_given(candidate.learner, rows)
+
+    def on_holdout(candidate: Candidate) -> Trial:
+        # A few labels of the target are too precious to leave out of the last fit.
+        is_final = split.is_large and split.test.in_source.all()
+        predictor = fit(candidate, split.train)
+        evaluation = _evaluate(candidate, predictor, split.test, loss)
+        needs = NEVER if is_final else ALWAYS if candidate.is_required else ANY_VOTE
+        return Trial(predictor, evaluation, needs)
+
+    trials = [candidate.trial or on_holdout(candidate) for candidate in candidates]
+    trials = _without_unfair_leads(trials, loss)
+    weights = _vote(candidates, trials, loss, selectivity)
+    if split.is_large:
+        for place, candidate in enumerate(candidates):
+            if candidate.trial and weights[place] >= candidate.trial.refit_from:
+                trials[place] = on_holdout(candidate)
+        weights = _vote(candidates, trials, loss, selectivity)
+
+    members = []
+    for candidate, trial, weight in zip(candidates, trials, weights.tolist(), strict=True):
+        predictor = fit(candidate, data) if weight >= trial.refit_from else trial.predictor
+        members.append(Member(predictor, candidate.transform, trial.evaluation.calibration, weight))
+    ensemble = Ensemble(members, Calibration.identity(len(loss.uncalibrated.slopes)))
+    return EnsembleFit(candidates, ensemble, [trial.evaluation for trial in trials])
+
+
+def _evaluate(candidate: Candidate, predictor: Predictor, test: Dataset, loss: Loss) -> Evaluation:
+    asked = [test] if loss.target is None else [test, loss.target]
+    scores = [predictor.scores(transformed(rows, candidate.transform)) for rows in asked]
+    evaluation = loss.evaluate(test, *scores)
+    if candidate.trial is None or not candidate.trial.is_calibrated:
+        return evaluation
+    earlier = candidate.trial.evaluation
+    return earlier._replace(error=min(earlier.error, evaluation.error))  # more rows do no harm
+
+
+def _without_unfair_leads(trials: list[Trial], loss: Loss) -> list[Trial]:
+    """A trial that has seen the held-out rows is at best as good as the best of the others."""
+    least = min(trial.evaluation.error for trial in trials if not trial.saw_test_rows)
+    as_good = Evaluation(loss.uncalibrated, least)
+    return [t._replace(evaluation=as_good) if t.evaluation.error < least else t for t in trials]
+
+
+def _vote(
+    candidates: list[Candidate], trials: list[Trial], loss: Loss, selectivity: float
+) -> Array:
+    evaluations = [trial.evaluation for trial in trials]
+    # Many rows teach a member to lean on fine cues. If those have faded, it is less sure.
+    is_refitted = [trial is not c.trial for c, trial in zip(candidates, trials, strict=True)]
+    errors = np.array([each.error for each in evaluations])
+    errors += np.where(is_refitted, [each.lost_confidence for each in evaluations], 0)
+    prior = np.array([c.prior * e.reach for c, e in zip(candidates, evaluations, strict=True)])
+    excess, weights = loss.excess(errors), np.zeros(len(trials))
+    is_fixed = np.array([candidate.share is not None for candidate in candidates])
+    share = max(candidate.share or 0 for candidate in candidates)
+    for group, total in ((is_fixed, share), (~is_fixed, 1 - share)):
+        if total:
+            weights[group] = total * voting_weights(prior[group], excess[group], selectivity)
+    return weights

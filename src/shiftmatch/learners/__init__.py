@@ -1,0 +1,1 @@
+"""The kinds of member. Each file has a learner, and the predictor that it fits."""

@@ -1,0 +1,34 @@
+"""A Gaussian SVM as a member."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from sklearn.base import clone
+
+from shiftmatch.base.calibration import class_scores
+from shiftmatch.base.dataset import UNLABELLED, Dataset
+from shiftmatch.base.stored import require
+from shiftmatch.base.types import Array
+from shiftmatch.svm.kernel import WeightedSVC
+
+
+@dataclass(frozen=True, eq=False)
+class SVMPredictor:
+    svm: Annotated[WeightedSVC, "model"]
+
+    def scores(self, data: Dataset) -> Array:
+        return class_scores(self.svm.decision_function(data.X))
+
+    def n_outputs(self, width: int) -> int:
+        require(self.svm.n_features_in_ == width, "An SVM must be of its member's features.")
+        return len(self.svm.classes_)
+
+
+@dataclass(frozen=True, eq=False)
+class SVMLearner:
+    template: WeightedSVC
+
+    def fit(self, data: Dataset) -> SVMPredictor:
+        """Held-out rows stay in with no weight, which spares a large table a copy."""
+        data = data.where(data.y != UNLABELLED)
+        return SVMPredictor(clone(self.template).fit(data.X, data.y, data.weight))

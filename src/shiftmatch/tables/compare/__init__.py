@@ -1,0 +1,1 @@
+"""Whether tables differ, and in which columns."""

@@ -1,1 +1,0 @@
-"""One reader for each file format. ``tables.reading`` chooses among them."""

@@ -1,0 +1,1 @@
+"""What the commands do with files, apart from parsing their arguments and printing."""

@@ -1,0 +1,209 @@
+"""What ``shiftmatch fit`` saves: an estimator together with its preprocessing and labels."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils.metaestimators import available_if
+
+from shiftmatch.adapted.estimator import Adapted
+from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.stored import require
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.warn import warn
+from shiftmatch.base.wrapped import scores_by_class
+from shiftmatch.dmm.estimator import DMM
+from shiftmatch.svm.kernel import WeightedSVC
+from shiftmatch.tables import cells
+from shiftmatch.tables.columns import layout
+from shiftmatch.tables.encoder import TableEncoder
+from shiftmatch.tables.io.reading import read_chunks, read_table
+from shiftmatch.tables.io.typed import frame_table
+from shiftmatch.tables.options import Notes, ReadOptions, listed
+from shiftmatch.tables.table import Table
+from shiftmatch.workflow.python_input import PythonInput
+from shiftmatch.workflow.reference import Reference
+
+_READING_TYPES = {
+    **dict.fromkeys(("encoding", "decimal", "delimiter"), str),
+    **dict.fromkeys(("quotes", "header", "pad_rows"), bool),
+    **dict.fromkeys(("skip_rows", "skip_footer"), int),
+    "names": tuple,
+}
+
+
+class TableModel:
+    """Predicts from a file or a data frame with the columns that ``shiftmatch fit`` saw.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted on the encoded rows.
+    classes_ : ndarray
+        The user's labels, in the order of the estimator's classes. Empty for a regression.
+    """
+
+    estimator_: Annotated[Any, "model[d]"]
+    encoder_: Annotated[TableEncoder | None, "TableEncoder"]  # None around a model from Python
+    classes_: Annotated[Array, "labels[k]"]
+    label_: Annotated[str | None, "text"]
+    layout_: Annotated[list[str], "names[a]"]
+    missing_: Annotated[list[str], "names[b]"]
+    not_missing_: Annotated[list[str], "names[c]"]
+    reading_: Annotated[dict[str, Any] | None, "data"]  # the other reading options, if known
+    reference_: Annotated[Reference | None, "Reference?"] = None
+
+    @classmethod
+    def around(cls, loaded: Any) -> "TableModel":
+        """Return what a model file holds as a model of tables, also if it is from Python."""
+        if isinstance(loaded, TableModel):
+            return loaded
+        model, columns = cls(), PythonInput(loaded)
+        model.estimator_, model.encoder_, model.label_, model.reading_ = loaded, None, None, {}
+        model.classes_, model.layout_ = np.asarray(getattr(loaded, "classes_", [])), columns.layout
+        model.missing_, model.not_missing_ = columns.missing, columns.not_missing
+        return model
+
+    def predict(self, data: Any) -> Array:
+        """Return a label for each row of a file, or of a pandas, polars or Arrow frame."""
+        return np.concatenate([self._labels(rows) for rows in self._encoded(data)])
+
+    @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
+    def predict_proba(self, data: Any) -> Array:
+        """Return the probability of each of ``classes_``, if the method has probabilities."""
+        return np.concatenate([self.estimator_.predict_proba(rows) for rows in self._encoded(data)])
+
+    @available_if(lambda self: hasattr(self.estimator_, "novelty"))
+    def novelty(self, data: Any) -> Array:
+        """Return how unlike the labelled rows each row is, if the method is auto or dmm."""
+        return np.concatenate([self.estimator_.novelty(rows) for rows in self._encoded(data)])
+
+    def features(self, data: Any, in_source: bool = False) -> Rows:
+        """Return the rows as ``estimator_`` takes them."""
+        return stack_rows(*self._encoded(data, in_source))
+
+    def _encoded(self, data: Any, in_source: bool = False) -> Iterator[Rows]:
+        notes = Notes()
+        chunks = self.chunks(data, ReadOptions(), notes, in_source)
+        yield from (self.as_input(*chunk) for chunk in chunks)
+        for sentence in notes.sentences():
+            warn(sentence)
+
+    def chunks(
+        self, data: Any, options: ReadOptions, notes: Notes, in_source: bool = False
+    ) -> Iterator[tuple[Table, Rows]]:
+        """Yield each part of a file, a frame or a table, as read and as encoded."""
+        decimal, options = options.decimal, self._reading(options, options.id_column)
+        if isinstance(data, str | os.PathLike):
+            tables = read_chunks(os.fspath(data), options, notes, remembered=self.reading_)
+        elif isinstance(data, Table):
+            tables = iter([data])
+        else:
+            options = replace(options, decimal=(self.reading_ or {}).get("decimal"))
+            tables = iter([frame_table(data, "the data frame", options)])
+        encoder = self._input()
+        watch = encoder.watch()
+        for table in tables:
+            table = table.named_like(self.layout_, self.label_, notes)
+            table = encoder.with_notations(table, decimal)
+            if self.encoder_ is not None:
+                self._note_unknown(table, notes)
+            rows = encoder.encode(table, notes, 1 if in_source else -1)
+            watch.see(table, notes)
+            yield table, rows
+        watch.report(table.origin, notes)
+
+    def read_whole(self, file: str, options: ReadOptions, notes: Notes) -> Table:
+        """Return a file with its labels, read as the fit's files were."""
+        options = self._reading(options, options.label or self.label_)
+        table = read_table(file, options, notes, remembered=self.reading_)
+        return table.named_like(self.layout_, self.label_, notes)
+
+    def _reading(self, options: ReadOptions, also_needed: str | None) -> ReadOptions:
+        needed = set(map(cells.name_key, [*self._input().needed_columns(), also_needed or ""]))
+        return replace(
+            options,
+            label=self.label_,
+            expected=tuple(self.layout_),
+            missing=(*self.missing_, *options.missing),
+            not_missing=(*self.not_missing_, *options.not_missing),
+            is_used=lambda name: cells.name_key(name) in needed,
+            raw_durations=self.reading_ is None,
+        )
+
+    def as_input(self, table: Table, rows: Rows) -> Rows:
+        """Return a table's encoded rows for the estimator. Boosted trees learn from gaps too."""
+        if self.encoder_ is None or not isinstance(self.estimator_, Adapted):
+            return rows
+        return layout.with_gaps(self.encoder_.columns_, table, rows)
+
+    def _input(self) -> TableEncoder | PythonInput:
+        return PythonInput(self.estimator_) if self.encoder_ is None else self.encoder_
+
+    def _note_unknown(self, table: Table, notes: Notes) -> None:
+        known = {*map(cells.name_key, self.layout_), *map(cells.name_key, table.index)}
+        if extra := [name for name in table.names if cells.name_key(name) not in known]:
+            notes.add(f"{table.origin}: the model does not know {listed(extra)}.")
+
+    def _labels(self, rows: Rows) -> Array:
+        predicted = self.estimator_.predict(rows)
+        if is_regressor(self.estimator_):
+            return predicted
+        order = np.argsort(known := self.estimator_.classes_)
+        return self.classes_[order[np.searchsorted(known, predicted, sorter=order)]]
+
+    def outputs(
+        self, table: Table, rows: Rows, id_column: str | None, novelty: bool = False
+    ) -> dict[str, Array]:
+        """Return the predictions' columns. A method without probabilities gives its scores."""
+        rows = self.as_input(table, rows)
+        outputs = self._predictions(rows)
+        if novelty:
+            outputs["novelty"] = self.estimator_.novelty(rows)
+        if id_column is None:
+            return outputs
+        name = table.resolve(id_column, "--id")
+        ids = np.array(table.texts(name), dtype=object)
+        return {f"{name} (id)" if name in outputs else name: ids} | outputs
+
+    def _predictions(self, rows: Rows) -> dict[str, Array]:
+        if hasattr(self.estimator_, "predict_proba"):
+            prefix, values = "probability", self.estimator_.predict_proba(rows)
+        elif hasattr(self.estimator_, "decision_function"):
+            decisions = self.estimator_.decision_function(rows)
+            prefix, values = "score", scores_by_class(self.estimator_, decisions)
+        else:
+            return {"prediction": self._labels(rows)}
+        # These predict their highest score, and are too slow to ask twice.
+        by_score = isinstance(self.estimator_, DMM | WeightedSVC | Adapted)
+        outputs = {
+            "prediction": self.classes_[values.argmax(axis=1)] if by_score else self._labels(rows)
+        }
+        names = (f"{prefix}_{label}" for label in self.classes_)
+        return outputs | dict(zip(names, values.T, strict=True))
+
+    def __repr__(self) -> str:
+        columns = listed(self._input().needed_columns()) or "a sparse matrix"
+        return f"<TableModel: {self.estimator_!r} on {columns}>"
+
+    def __check_stored__(self) -> None:
+        estimator = self.estimator_
+        require(hasattr(estimator, "predict"), "The model needs an estimator that predicts.")
+        for key, value in (self.reading_ or {}).items():
+            is_sound = type(value) is _READING_TYPES.get(key) and not (
+                type(value) is int and value < 0
+            )
+            require(is_sound, f"The model's reading option {key!r} is unknown or malformed.")
+        width = self.encoder_ and self.encoder_.n_features_out
+        require(
+            width == estimator.n_features_in_, "The encoder's features are not the estimator's."
+        )
+        n_classes = 0 if is_regressor(estimator) else len(estimator.classes_)
+        require(
+            len(self.classes_) == n_classes, "The model's labels must be as many as its classes."
+        )
+        if self.reference_ is not None:
+            self.reference_.check_sizes(estimator.n_features_in_, n_classes)

@@ -1,0 +1,101 @@
+"""One fit from files: what went in, what came out, and the figures that sum it up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftmatch.adapted.classifier import matching_part
+from shiftmatch.base.rows import effective_size
+from shiftmatch.base.types import Array
+from shiftmatch.tables.inputs import Inputs
+from shiftmatch.workflow.assess import AssessmentRun, assess_rows
+from shiftmatch.workflow.model import TableModel
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The lists of arrays have one item for each source and then one for the target."""
+
+    classes: list[str]  # empty for a regression
+    values: list[Array]  # each row's index into the classes, or its quantity; NaN for none
+    used: list[Array]  # whether each row's label is learnt from
+
+
+@dataclass(frozen=True)
+class Run:
+    model: TableModel
+    inputs: Inputs
+    labels: Labels
+    seconds: float
+    warnings: list[str]
+
+    def assess(self, seed: int) -> AssessmentRun:
+        """Assess the model, with any target labels that it has not learnt."""
+        table, rows, values = self.inputs.tables[-1], self.inputs.rows[-1], self.labels.values[-1]
+        if self.labels.classes:
+            values = np.array([*self.labels.classes, ""])[np.nan_to_num(values, nan=-1).astype(int)]
+        return assess_rows(self.model, self.model.as_input(table, rows), values, seed)
+
+    def source_weights(self) -> Array | None:
+        """Return the learnt-from source rows' weights with mean 1, or None if they are equal."""
+        n_source = sum(mask.sum() for mask in self.labels.used[:-1])
+        weights = getattr(matching_part(self.model.estimator_), "weights_", np.ones(1))[:n_source]
+        return None if np.allclose(weights, weights[0], rtol=1e-6) else weights / weights.mean()
+
+    def facts(self, predicted: Array) -> dict[str, Any]:
+        """Return what ``fit --json`` prints, given the target's predictions."""
+        encoder, estimator = self.inputs.encoder, self.model.estimator_
+        counts = [
+            {"file": table.origin, "rows": len(table), "labels_used": int(mask.sum())}
+            for table, mask in zip(self.inputs.tables, self.labels.used, strict=True)
+        ]
+        columns: dict[str, list[str]] = {}
+        for name, kind in encoder.kinds_.items():
+            columns.setdefault(kind, []).append(name)
+        values, used = self.labels.values, self.labels.used
+        source_labels = np.concatenate(values[:-1])[np.concatenate(used[:-1])]
+        facts: dict[str, Any] = {
+            "seconds": self.seconds,
+            "sources": counts[:-1],
+            "target": counts[-1],
+            "label": self.inputs.label,
+            "task": "classes" if self.labels.classes else "quantity",
+            "columns": columns,
+            "features": encoder.n_features_out,
+            "classes": [
+                {
+                    "label": name,
+                    "source_share": float(np.mean(source_labels == index)),
+                    "predicted_share": float(np.mean(predicted == name)),
+                }
+                for index, name in enumerate(self.labels.classes)
+            ],
+            "warnings": self.warnings,
+        }
+        if (weights := self.source_weights()) is not None:
+            facts["effective_sample_size"] = effective_size(weights)
+        if hasattr(estimator, "members_"):
+            facts["members"] = estimator.members_
+        if used[-1].any() and getattr(estimator, "alpha_", None) is not None:
+            facts["alpha"] = float(estimator.alpha_)
+        for source, weight in zip(counts, getattr(estimator, "domain_weights_", ()), strict=False):
+            source["weight"] = float(weight)
+        if (held_out := ~np.isnan(values[-1]) & ~used[-1]).any():
+            facts["held_out"] = self._score(predicted[held_out], values[-1][held_out])
+        return facts
+
+    def _score(self, predicted: Array, truth: Array) -> dict[str, float]:
+        if not self.labels.classes:
+            return {"rows": len(truth), "rmse": float(np.sqrt(np.mean((predicted - truth) ** 2)))}
+        names = np.array(self.labels.classes)[truth.astype(int)]
+        return {"rows": len(truth), "accuracy": float(np.mean(predicted == names))}
+
+
+def votes_by_kind(facts: dict[str, Any]) -> list[tuple[str, float]]:
+    """Return the kinds of member that have a say in a committee, and their weights, in order."""
+    totals: dict[str, float] = {}
+    for member in facts.get("members", []):
+        totals[member["kind"]] = totals.get(member["kind"], 0) + member["weight"]
+    voting = (pair for pair in totals.items() if abs(pair[1]) >= 0.005)
+    return sorted(voting, key=lambda pair: -pair[1])
