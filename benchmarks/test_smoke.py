@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
+import ablation
 import adapted
 import bound_coverage
 import chosen_rows
@@ -14,8 +16,10 @@ import novelty
 import numpy as np
 import pytest
 import single
+import studies
 import verdicts
 
+import shiftmatch
 from shiftmatch.base import defaults
 
 from . import cluster_model, compare, power, scaling, weight_solvers
@@ -173,3 +177,20 @@ def test_weight_solvers(capsys):
 def test_cluster_model(capsys):
     cluster_model.main(["--small", "--rows", "40000"])
     assert capsys.readouterr().out.count("| 40,000 |") == 4
+
+
+def test_ablation(made_set, capsys, monkeypatch):
+    monkeypatch.setattr(studies, "TUNED_ON", (made_set,))
+    monkeypatch.setitem(studies.STUDIES, "DMM", (studies.classes, (made_set,), False, ""))
+    ablation.main(["the machines", "gamma"])
+    changes = [line.split("|")[2].strip() for line in capsys.readouterr().out.splitlines()[3:]]
+    assert changes == ["without the machines", "gamma halved", "gamma doubled"]
+
+
+def test_every_default_is_read_and_can_be_varied():
+    source = "".join(path.read_text() for path in Path(shiftmatch.__file__).parent.rglob("*.py"))
+    assert [
+        name for name in studies.NAMES if not re.search(rf"(tuned|current)\.{name}\b", source)
+    ] == []
+    for name in studies.NAMES:
+        assert any(value != getattr(studies.TUNED, name) for _, value in ablation.probes(name))

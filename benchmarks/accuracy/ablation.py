@@ -8,42 +8,30 @@ Needs $SHIFTMATCH_DATA. The sets that are set aside are left out, so that they s
 """
 
 import argparse
-import os
-import warnings
-from dataclasses import fields, replace
-from functools import cache, partial
+from functools import cache
 
-import novelty
 import numpy as np
-from cases import PUBLIC, suite
 from joblib import Parallel, delayed
-from measures import measure, print_table
-from natural_sets import OTHERS, QUANTITIES, TUNED_ON, load_natural
-from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+from measures import print_table
+from studies import NAMES, STUDIES, TUNED, run
 
-from shiftmatch import DMM, AdaptedClassifier, AdaptedRegressor, assess
 from shiftmatch.base import defaults
-from shiftmatch.datasets import Task, make_shifted
 
-ROWS, LABELS = 1500, 50
-TUNED = defaults.Defaults()
 # Each has values for `Defaults`, or for the estimator's parameters.
 PARTS = {
     "the committee": {"committee": False},
     "the anchors": {"trust": 1},
     "the machines": {"trust": 0},
     "the aligned view": {"aligned_prior": 0},
-    "softening": {"unit_rows": False},
+    "the softening": {"unit_rows": False},
     "the projection step": {"step_length": 0},
     "the weight step": {"reweight": False},
     "the loss in the weight step": {"loss_factor": 0},
-    "smoothing": {"smoothing": 0},
-    "balancing": {"balancing": 0},
-    "hints": {"hint_part": 0},
+    "the smoothing of labels": {"smoothing": 0},
+    "the balancing of classes": {"balancing": 0},
+    "the hints": {"hint_part": 0},
     "learning from its own labels": {"pace": 0},
-    "turns": {"turns": 1},
+    "the turns": {"turns": 1},
     "the estimate of shares": {"estimate_shares": False},
     "the held-out errors": {"selectivity": 0},
     "the machines' discount": {"machine_discount": 0},
@@ -53,138 +41,16 @@ PARTS = {
     "the classifier's aligned members": {"aligned_member_prior": 0},
 }
 SHARES = {"smoothing", "balancing", "novelty_smoothing", "machine_discount"}  # at most 1
-TABLES = (*TUNED_ON, "telco")
-SMALL = ("no shift: moons", "no shift: quantiles", "no shift: clusters, 2 classes")
-SKEWED = ("skewed target: sentiment400", "skewed source: sentiment400")
-
-
-@cache
-def tasks_of(name, raw=False):
-    if name in (*TUNED_ON, *OTHERS, *QUANTITIES):
-        tasks = load_natural(name, os.environ["SHIFTMATCH_DATA"], raw)
-        parts = ((t.X_source, t.y_source, t.X_target, t.y_target) for t in tasks)
-        return [Task(name, *(part[:ROWS] for part in each)) for each in parts]
-    if name == "many clusters":
-        X, y = make_classification(
-            50_000, 48, n_informative=12, n_clusters_per_class=4, flip_y=0.05, random_state=0
-        )
-        return [Task(name, scale(X)[:40_000], y[:40_000], scale(X)[40_000:] + 0.1, y[40_000:])]
-    if name == "many shifted rows":
-        return [make_shifted(32_000, 10_000, 32, random_state=0)]
-    return novelty.CASES[name]() if name in novelty.CASES else suite()[name](0)
-
-
-def fitted(kind, task, n_labels, **parameters):
-    """Return the model, and the target rows and labels that it is scored on."""
-    X, T, truth = task.X_source, task.X_target, task.y_target
-    if kind is DMM:
-        X, T = X.astype(np.float32), T.astype(np.float32)
-    known = {"X_target_labeled": T[:n_labels], "y_target": truth[:n_labels]} if n_labels else {}
-    model = kind(**parameters).fit(X, task.y_source, X_target=T[n_labels:], **known)
-    return model, T[n_labels:], truth[n_labels:]
-
-
-def classes(task, kind=DMM, n_labels=0, **parameters):
-    model, T, truth = fitted(kind, task, n_labels, **parameters)
-    proba = model.predict_proba(T)
-    return measure(truth, model.classes_, model.classes_[proba.argmax(axis=1)], proba)[::2]
-
-
-def quantity(task, n_labels=0, **parameters):
-    model, T, truth = fitted(AdaptedRegressor, task, n_labels, **parameters)
-    misses = np.abs(model.predict(T) - truth)
-    return -100 * np.log(np.mean(misses**2)) / 2, np.log(misses.mean())
-
-
-def warned(task, **parameters):
-    model, T, truth = fitted(DMM, task, 0, **parameters)
-    is_harmed = model.score(T, truth) < model.anchor_.score(T, truth) - 0.02
-    return 100 * (bool(model.warnings_) == is_harmed), bool(model.warnings_)
-
-
-def new_classes(task, random_state):
-    auc, _, is_warned = novelty.run_task(task, random_state)
-    return 100 * auc, is_warned
-
-
-def ranges(task, random_state):
-    X, y, middle = task.X_source, task.y_source, len(task.y_source) // 2
-    model = LogisticRegression(max_iter=200).fit(X[:middle], y[:middle])
-    other = LogisticRegression(max_iter=3).fit(X[:middle], y[:middle])
-    given = {"X_target": task.X_target, "baseline": other, "random_state": random_state}
-    found = assess(model, X[middle:], y[middle:], **given)
-    low, high = found.interval
-    widths = [
-        np.ptp(found.scores["log_loss"].interval),
-        np.ptp(found.scores["accuracy"].gain_interval),
-        high - low,
-    ]
-    return 100 * (low <= model.score(task.X_target, task.y_target) <= high), sum(widths)
-
-
-_adapted = partial(classes, kind=AdaptedClassifier)
-# Each has its function, its sets, whether they are frames, and its two figures.
-STUDIES = {
-    "DMM": (classes, (*TUNED_ON, *OTHERS, *PUBLIC, *SMALL, *SKEWED), False, "accuracy; log loss"),
-    "marginal": (partial(classes, match="marginal"), PUBLIC, False, "accuracy; log loss"),
-    "classifier": (_adapted, TABLES, True, "accuracy; log loss"),
-    "regressor": (quantity, QUANTITIES, True, "RMSE saved, in percent; log MAE"),
-    "classifier, labels": (partial(_adapted, n_labels=LABELS), TABLES, True, "accuracy; log loss"),
-    "regressor, labels": (partial(quantity, n_labels=LABELS), QUANTITIES, True, "as above"),
-    "known shares": (
-        partial(_adapted, class_weight="balanced"),
-        TABLES[:3],
-        True,
-        "accuracy; log loss",
-    ),
-    "large": (classes, ("many clusters", "many shifted rows"), False, "accuracy; log loss"),
-    "large, classifier": (_adapted, ("many clusters",), False, "accuracy; log loss"),
-    "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),
-    "novelty": (
-        new_classes,
-        ("COIL-20", "scanned digits", "Inception-ResNet"),
-        False,
-        "AUC; warned",
-    ),
-    "warnings": (warned, (*TABLES, "selected: circles", "selected: moons"), False, "right; warned"),
-}
 # Every fit reads these, but only their own study can show what they do.
-_NAMES = [field.name for field in fields(TUNED)]
 OWN_STUDY = {
-    **dict.fromkeys(_NAMES[: _NAMES.index("directions")], "large"),
+    **dict.fromkeys(NAMES[: NAMES.index("directions")], "large"),
     **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
+    **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     "share_prior_rows": "classifier, labels",
-    **dict.fromkeys(
-        _NAMES[_NAMES.index("collapsed_size") : _NAMES.index("score_margin")], "warnings"
-    ),
+    **dict.fromkeys(NAMES[NAMES.index("collapsed_size") : NAMES.index("score_margin")], "warnings"),
     **dict.fromkeys(("long_tail", "neglected_share"), "novelty"),
-    **{name: "novelty" for name in _NAMES if name.startswith("novelty")},
+    **{name: "novelty" for name in NAMES if name.startswith("novelty")},
 }
-
-
-class Recording:
-    """Stands in for the defaults, and notes which are read."""
-
-    def __init__(self, values):
-        self.values, self.read = values, set()
-
-    def __getattr__(self, name):
-        self.read.add(name)
-        return getattr(self.values, name)
-
-
-def run(study, name, n_tasks, changes):
-    """Return a set's two figures, and the names of the defaults that its fits have read."""
-    warnings.simplefilter("ignore")
-    function, _, raw, _ = STUDIES[study]
-    values = {key: value for key, value in changes.items() if key in _NAMES}
-    parameters = {"random_state": 0} | {k: v for k, v in changes.items() if k not in _NAMES}
-    before, defaults.current = defaults.current, Recording(replace(TUNED, **values))
-    try:
-        found = [function(task, **parameters) for task in tasks_of(name, raw)[:n_tasks]]
-        return np.mean(found, axis=0), defaults.current.read
-    finally:
-        defaults.current = before
 
 
 def probes(name):
@@ -207,7 +73,7 @@ def main(argv=None):
     parser.add_argument("--numbers", action="store_true", help="only the numbers")
     parser.add_argument("--tasks", type=int, default=1, help="of each set")
     arguments = parser.parse_args(argv)
-    wanted = arguments.names or [*PARTS] * (not arguments.numbers) + _NAMES * (not arguments.parts)
+    wanted = arguments.names or [*PARTS] * (not arguments.numbers) + NAMES * (not arguments.parts)
     parallel = Parallel(-1)
 
     def results(study, changes):
@@ -219,7 +85,7 @@ def main(argv=None):
 
     def study_of(key):
         readers = (study for study in STUDIES if key in baseline(study)[1])
-        return OWN_STUDY.get(key) or next(readers) if key in _NAMES else "DMM"
+        return OWN_STUDY.get(key) or next(readers) if key in NAMES else "DMM"
 
     def row(study, title, changes):
         change = results(study, changes)[0] - baseline(study)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -82,6 +83,11 @@ class Dataset:
 
     @property
     def labelled(self) -> Self:
+        return self if self.weight.all() else self._labelled
+
+    @cached_property
+    def _labelled(self) -> Self:
+        """Several learners ask a split for these, so they are copied once."""
         return self.where(self.weight > 0)
 
     def where(self, mask: Array) -> Self:

@@ -26,6 +26,9 @@ class Defaults:
     sample_rows: int = 3000  # of each domain: ample to place the few directions of a projection
     exact_rows: int = 12_000  # up to here, an SVM in cells would save no time
     cell_rows: int = 3500  # larger cells are slower, and smaller ones less accurate
+    cell_overlap: int = 2  # cells that each row joins, so that no boundary lacks its other side
+    pilot_rows: int = 6000  # of an SVM that finds the directions in which the classes differ
+    stretch_power: float = 0.25  # of their relevance: more would trust a noisy pilot too far
     linear_rows: int = 30_000  # ample for the coefficients of a linear model
     holdout_share: float = 0.05  # of a large table, which then costs a fit next to nothing
     trial_rows: int = 15_000  # enough for DMM to try its focused anchor, which gains from rows
@@ -140,6 +143,11 @@ class Defaults:
     agreement_gain: float = 0.1  # with neighbours, which each overruled row should bring
     long_tail: float = 3  # of novelty, against its spread below the median
     neglected_share: float = 0.05  # of the target: rows that are no labelled row's neighbours
+
+    # The single methods
+    evidence_level: float = 0.001  # the p-value from which a change is corrected at all
+    explained_power: float = 4  # a drift that mimics half a change of shares misleads LabelShift
+    widest_ratio: float = 4  # between two columns' spreads; a wider one is a matter of units
 
     # The range of an estimate without labels, which should hold nine times in ten
     score_margin: float = 0.03

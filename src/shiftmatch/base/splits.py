@@ -1,4 +1,4 @@
-"""Holding rows out. Equal rows stay together, so that a repeat acts as a weight of 2."""
+"""Holding rows out."""
 
 from dataclasses import dataclass, replace
 
@@ -29,7 +29,8 @@ class Split:
 def holdout(data: Dataset, *, bounded: bool = True) -> Split:
     """Hold out a third of each class on each side, but never its first row.
 
-    With ``bounded``, that is a third of a sample. The rows' order changes nothing.
+    With ``bounded``, that is a third of a sample. The rows' order changes nothing, and equal rows
+    stay together, so that a repeat acts as a weight of 2.
     """
     tuned, most = defaults.current, None
     if bounded:
@@ -38,8 +39,8 @@ def holdout(data: Dataset, *, bounded: bool = True) -> Split:
     places = data.sample_places(most)
     sample = data.sample_at(places)
     strata = 2 * sample.codes + sample.in_source
-    ranks = np.cumsum(is_first_of_equals(strata, content_keys(sample.X)))
-    ranks -= np.maximum.accumulate(ranks * is_first_of_equals(strata))
+    ranks = np.cumsum(_is_first_of_equals(strata, content_keys(sample.X)))
+    ranks -= np.maximum.accumulate(ranks * _is_first_of_equals(strata))
     is_held = (ranks % _PARTS == 1) & (sample.weight > 0)
     if not is_held.any():
         return Split(data, data.labelled, np.flatnonzero(data.weight), is_large=False)
@@ -57,16 +58,23 @@ def folds(codes: Array, count: int, keys: Array | None = None, elsewhere: Array 
     """
     keys = np.arange(len(codes)) if keys is None else keys
     order, numbers = np.lexsort((keys, codes)), np.empty(len(codes), np.intp)
-    is_first = is_first_of_equals(codes[order], keys[order])
+    is_first = _is_first_of_equals(codes[order], keys[order])
     numbers[order] = (np.cumsum(is_first) - 1) % count
     return np.where(np.bincount(codes[order], is_first)[codes] + elsewhere > 1, numbers, -1)
 
 
-def is_first_of_equals(*sorted_keys: Array) -> Array:
+def shuffled_folds(labels: Array, count: int, random: np.random.RandomState) -> list[Array]:
+    """Return a mask for each fold. Each class, or range of values, is spread evenly over them."""
+    codes, count = np.unique(labels, return_inverse=True)[1], min(count, len(labels))
+    numbers = folds(codes, count, random.permutation(len(codes)), elsewhere=1)
+    return [numbers == fold for fold in range(count)]
+
+
+def _is_first_of_equals(*sorted_keys: Array) -> Array:
     """Mark the rows that differ from the one before in any of the keys."""
     return np.any(np.diff(np.column_stack(sorted_keys), axis=0, prepend=np.nan) != 0, axis=1)
 
 
 def distinct_rows(sorted_data: Dataset) -> Dataset:
     """Return the first of each run of equal rows."""
-    return sorted_data.where(is_first_of_equals(sorted_data.codes, content_keys(sorted_data.X)))
+    return sorted_data.where(_is_first_of_equals(sorted_data.codes, content_keys(sorted_data.X)))

@@ -102,7 +102,7 @@ def ask(estimator: Any, method: str, X: Given) -> Array:
     """Call a fitted estimator on rows whose column names the wrapper has already checked.
 
     The estimator would repeat the wrapper's warning about them. One that was fitted on bare
-    numbers, as older model files hold, would also warn of names that the wrapper knows.
+    numbers would also warn of names that the wrapper knows.
     """
     names_agree = is_frame(X) == hasattr(estimator, "feature_names_in_")
     with nullcontext() if names_agree else silenced(UserWarning):

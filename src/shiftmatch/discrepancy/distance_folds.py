@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from shiftmatch.base.rows import column_moments, stack_rows
+from shiftmatch.base.splits import shuffled_folds
 from shiftmatch.base.types import Array, Rows, Seed
 from shiftmatch.svm.linear_problem import LinearProblem, LinearRows, Solution
 from shiftmatch.svm.linear_solver import Start, carry_over, draw_seed, solve_all
@@ -30,11 +31,7 @@ class Discriminator:
         self.n_source = n_source
 
         strata = np.append(np.zeros(n_source) if groups is None else groups, [-1] * n_target)
-        order = np.lexsort((random.permutation(len(strata)), strata))
-        n_folds = min(_FOLDS, len(strata))
-        fold = np.empty_like(order)
-        fold[order] = np.arange(len(order)) % n_folds
-        self._held_out = [fold == index for index in range(n_folds)]
+        self._held_out = shuffled_folds(strata, _FOLDS, random)
         self._seed = draw_seed(random)
         self._last: list[tuple[LinearProblem, Solution]] = []
 

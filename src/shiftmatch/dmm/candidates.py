@@ -28,7 +28,7 @@ from shiftmatch.learners.linear import RidgeLearner
 from shiftmatch.learners.svm import SVMLearner, SVMPredictor
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.kernel_dual import class_signs
-from shiftmatch.svm.relevance import PILOT_ROWS, pilot_gradients, stretch_for
+from shiftmatch.svm.relevance import pilot_gradients, stretch_for
 
 MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
 FOCUSED = "focused anchor"
@@ -95,8 +95,8 @@ def focused_anchor(
     """Each of a few pilot SVMs stretches the directions in which its scores change."""
     order, directions = rng.permutation(np.flatnonzero(train.weight)), view.projection.directions
     stretch = np.eye(directions.shape[1], dtype=directions.dtype)
-    for step in range(defaults.current.focus_steps):
-        places = order.take(np.arange(PILOT_ROWS) + step * PILOT_ROWS, mode="wrap")
+    steps, count = defaults.current.focus_steps, defaults.current.pilot_rows
+    for places in np.resize(order, (steps, count)):
         pilot = view.projection.apply(train.take(places))
         points, signs = pilot.X @ stretch, class_signs(pilot.y, train.n_classes)
         gamma = 1 / replace(pilot, X=points).total_variance()

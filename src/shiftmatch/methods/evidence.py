@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import row_norms
 
+from shiftmatch.base import defaults
 from shiftmatch.base.rows import column_moments, content_keys, spaced_rows, stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import kernel_matrix
@@ -22,7 +23,6 @@ from shiftmatch.kernels.gaussian import resolve_gamma
 # Rows, and their weights or None
 Weighted = tuple[Rows, Array | None]
 
-_LEVEL = 1e-3
 # Of each domain, so many rows are read: more if they hold few values, and fewer if very many.
 _ROWS, _LEAST_ROWS = 1000, 200
 _LEAST_VALUES, _MOST_VALUES = 1 << 16, 1 << 21
@@ -182,7 +182,8 @@ def _p_value(gap: float, w: Array, lengths: Array, gram: Callable[[Array], Array
 
 
 def _belief(p_values: Array | float) -> Array:
-    return np.log(np.clip(p_values, _LEVEL**2, _LEVEL) / _LEVEL) / np.log(_LEVEL)
+    level = defaults.current.evidence_level
+    return np.log(np.clip(p_values, level**2, level) / level) / np.log(level)
 
 
 def _dots(Z: Rows) -> Array:

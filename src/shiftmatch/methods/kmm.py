@@ -37,7 +37,7 @@ class KMM(WrapperClassifier):
     Parameters
     ----------
     estimator : classifier, default=WeightedSVC()
-        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one.
+        If its ``fit`` takes no ``sample_weight``, rows are repeated.
     gamma : float, optional
         Of the Gaussian kernel. Default: from the median distance, as in `match_weights`.
     max_weight : float, default=1000

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch.base import splits
+from shiftmatch.base import defaults, splits
 from shiftmatch.base.calibration import calibrate, decision_values
 from shiftmatch.base.domains import Domains, source_mask
 from shiftmatch.base.given import take_given
@@ -25,7 +25,6 @@ from shiftmatch.methods.explained import explained_part
 
 _SETTLED, _MOST_ROUNDS = 1e-6, 10_000
 _LEAST_SHARE = 1e-12
-_EXPLAINED_POWER = 4  # a drift that mimics half a change of shares misleads the estimate wholly
 
 
 class LabelShift(WrapperClassifier):
@@ -136,7 +135,8 @@ class LabelShift(WrapperClassifier):
         except ValueError:  # only the estimator can read these rows, so its scores stand for them
             old, new, (codes, weights) = scores, theirs, held
         with single_threaded_blas():
-            belief *= explained_part(old, codes, weights, new, shares) ** _EXPLAINED_POWER
+            explained = explained_part(old, codes, weights, new, shares)
+        belief *= explained**defaults.current.explained_power
         self.source_shares_, self.target_shares_ = prior, prior + belief * (shares - prior)
         self.slopes_, self.offsets_ = (1 - belief) * np.array(plain) + belief * np.array(by_class)
 

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.utils import Tags, get_tags
 
+from shiftmatch.base import defaults
 from shiftmatch.base.rows import column_moments, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
@@ -18,7 +19,6 @@ from shiftmatch.methods.mapper import SourceMover
 from shiftmatch.methods.moments import mean_and_covariance
 
 _COMPONENTS = 30
-_WIDEST_RATIO = 4  # between the spreads of columns; a wider one is taken for a matter of units
 _COVARIANCE_COLUMNS = 1000  # with more, iterating is faster than forming the covariance
 
 
@@ -149,7 +149,7 @@ def _evening(spreads: Array) -> Array:
     Among columns of one unit the wider ones tend to matter more, so those are left as they are.
     """
     logs = np.log(spreads).mean(axis=0)
-    kept = logs / max(np.ptp(logs) / np.log(_WIDEST_RATIO), 1) ** 2
+    kept = logs / max(np.ptp(logs) / np.log(defaults.current.widest_ratio), 1) ** 2
     return np.exp([logs - kept] * 2)
 
 

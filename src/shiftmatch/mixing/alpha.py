@@ -1,22 +1,22 @@
 """Learners that minimise α·(target risk) + (1 − α)·(source risk)."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any
 
 from numpy.typing import ArrayLike
 from sklearn.linear_model import Ridge
 
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.stored import Unchecked
-from shiftmatch.base.types import Array, RowsLike, Seed
+from shiftmatch.base.types import Seed
 from shiftmatch.base.validation import check_choice
 from shiftmatch.base.wrapped import Weighting
-from shiftmatch.base.wrapper import WrapperClassifier, WrapperRegressor
+from shiftmatch.base.wrapper import WrapperRegressor
 from shiftmatch.mixing.domain_weights import weigh_domains
 from shiftmatch.mixing.path import cross_validate_alpha
-from shiftmatch.svm.linear import WeightedLinearSVC
+from shiftmatch.mixing.weighted import DomainWeighted, DomainWeightedClassifier
 
 
-class AlphaWeightedClassifier(WrapperClassifier):
+class AlphaWeightedClassifier(DomainWeightedClassifier):
     """Learn from many source labels and a few target labels (Blitzer et al., 2007).
 
     The target's rows carry the share α of the loss. α = 0 is the estimator fitted to the source
@@ -25,7 +25,7 @@ class AlphaWeightedClassifier(WrapperClassifier):
     Parameters
     ----------
     estimator : classifier, optional
-        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
+        If its ``fit`` takes no ``sample_weight``, rows are repeated. By default
         ``WeightedLinearSVC()``. It gets X as given, so a data frame may have text and gaps unless
         ``alpha="bound"``, which measures the rows as numbers.
     alpha : float in [0, 1], "bound" or "cv", default="bound"
@@ -56,14 +56,6 @@ class AlphaWeightedClassifier(WrapperClassifier):
         All the classes, and those that have weight.
     """
 
-    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
-    _keeps_unweighted_classes = True
-    n_features_in_: Annotated[int, "size[d]?"]
-    classes_: Annotated[Array, "labels[k]"]
-    weighted_classes_: Annotated[Array, "labels[w]"]
-    estimator_: Annotated[Any, "model[d,w]?"]
-    weights_: Annotated[Array, "floats[n]"]
-    distance_: Unchecked
     alpha_: Annotated[float, "floats[]"]
     cv_results_: Unchecked
 
@@ -84,25 +76,6 @@ class AlphaWeightedClassifier(WrapperClassifier):
         self.labeled_target_domain = labeled_target_domain
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        X_target: RowsLike | None = None,
-        X_target_labeled: RowsLike | None = None,
-        y_target: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to the source (X, y) and the target (``X_target_labeled``, ``y_target``).
-
-        Unlabelled rows ``X_target`` sharpen the distance. Alternatively all rows come in X, and
-        ``sample_domain`` tells them apart. A ``sample_weight`` of k counts a row k times.
-        """
-        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
-
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""
         alpha, self.cv_results_ = self.alpha, None
@@ -118,17 +91,14 @@ class AlphaWeightedClassifier(WrapperClassifier):
         self.weights_, self.alpha_, self.distance_ = found.row_weights, found.alpha, found.distance
         return Weighting.positive(self.weights_)
 
-    def _default_estimator(self) -> WeightedLinearSVC:
-        return WeightedLinearSVC()
 
-
-class AlphaWeightedRegressor(WrapperRegressor):
+class AlphaWeightedRegressor(DomainWeighted, WrapperRegressor):
     """`AlphaWeightedClassifier` for numbers, whose parameters and attributes it shares.
 
     Parameters
     ----------
     estimator : regressor, optional
-        Any whose ``fit`` takes ``sample_weight``. By default, ridge regression.
+        By default, ridge regression.
     alpha : float in [0, 1] or "cv", default="cv"
         ``"cv"`` minimises the squared error on held-out target labels. The bound covers only
         classification.
@@ -141,10 +111,6 @@ class AlphaWeightedRegressor(WrapperRegressor):
     alpha_, cv_results_, weights_, estimator_
     """
 
-    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
-    n_features_in_: Annotated[int, "size[d]?"]
-    estimator_: Annotated[Any, "model[d]"]
-    weights_: Annotated[Array, "floats[n]"]
     alpha_: Annotated[float, "floats[]"]
     cv_results_: Unchecked
 
@@ -162,21 +128,6 @@ class AlphaWeightedRegressor(WrapperRegressor):
         self.alphas = alphas
         self.labeled_target_domain = labeled_target_domain
         self.random_state = random_state
-
-    def fit(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        X_target: RowsLike | None = None,
-        X_target_labeled: RowsLike | None = None,
-        y_target: ArrayLike | None = None,
-    ) -> Self:
-        """Fit as `AlphaWeightedClassifier.fit` does. Unlabelled rows are not used."""
-        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``alpha_`` and ``weights_``, without fitting ``estimator_``."""

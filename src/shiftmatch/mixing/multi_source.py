@@ -1,25 +1,21 @@
 """A learner that weighs several source domains."""
 
-from typing import Annotated, Any, ClassVar, Self
-
-from numpy.typing import ArrayLike
+from typing import Annotated, Any
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.stored import Unchecked
-from shiftmatch.base.types import Array, RowsLike, Seed
+from shiftmatch.base.types import Array, Seed
 from shiftmatch.base.wrapped import Weighting
-from shiftmatch.base.wrapper import WrapperClassifier
 from shiftmatch.mixing.domain_weights import weigh_domains
-from shiftmatch.svm.linear import WeightedLinearSVC
+from shiftmatch.mixing.weighted import DomainWeightedClassifier
 
 
-class MultiSourceClassifier(WrapperClassifier):
+class MultiSourceClassifier(DomainWeightedClassifier):
     """Minimise a weighted sum of several domains' risks (Blitzer et al., 2007, section 5).
 
     Parameters
     ----------
     estimator : classifier, optional
-        Any whose ``fit`` takes ``sample_weight``, or a pipeline that ends in one. By default
+        If its ``fit`` takes no ``sample_weight``, rows are repeated. By default
         ``WeightedLinearSVC()``. It gets X as given, so a data frame may have text and gaps unless
         ``domain_weights="bound"``, which measures the rows as numbers.
     domain_weights : {"bound", "uniform", "pooled"}, array-like or mapping, default="bound"
@@ -48,14 +44,6 @@ class MultiSourceClassifier(WrapperClassifier):
         As in `AlphaWeightedClassifier`.
     """
 
-    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
-    _keeps_unweighted_classes = True
-    n_features_in_: Annotated[int, "size[d]?"]
-    classes_: Annotated[Array, "labels[k]"]
-    weighted_classes_: Annotated[Array, "labels[w]"]
-    estimator_: Annotated[Any, "model[d,w]?"]
-    weights_: Annotated[Array, "floats[n]"]
-    distance_: Unchecked
     domains_: Annotated[Array, "ints[j]"]
     domain_weights_: Annotated[Array, "floats[j]"]
 
@@ -76,31 +64,9 @@ class MultiSourceClassifier(WrapperClassifier):
         self.labeled_target_domain = labeled_target_domain
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: RowsLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sample_domain: ArrayLike | None = None,
-        X_target: RowsLike | None = None,
-        X_target_labeled: RowsLike | None = None,
-        y_target: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to (X, y), where ``sample_domain`` gives each row's source.
-
-        Target rows come as ``X_target``, or in X with a negative id; labelled ones come as
-        ``X_target_labeled`` and ``y_target``. A ``sample_weight`` of k counts a row k times.
-        """
-        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        return self._fit(X, y, sample_weight, sample_domain=sample_domain, **target)
-
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Choose ``domain_weights_`` and ``weights_``, without fitting ``estimator_``."""
         bound: dict[str, Any] = {"distance": self.distance, "complexity": self.complexity}
         found = weigh_domains(domains, None, self.domain_weights, self.random_state, **bound)
         self.weights_, self.domains_, self.domain_weights_, _, self.distance_ = found
         return Weighting.positive(self.weights_)
-
-    def _default_estimator(self) -> WeightedLinearSVC:
-        return WeightedLinearSVC()

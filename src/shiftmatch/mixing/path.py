@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import take_given
+from shiftmatch.base.splits import shuffled_folds
 from shiftmatch.base.types import Array, Given, Seed
 from shiftmatch.base.validation import check_rows
 from shiftmatch.base.warn import warn
@@ -78,12 +79,9 @@ def cross_validate_alpha(
         alphas = alphas[
             alphas < 1
         ]  # α = 1 would forget a class, and no held-out label could show it
-    # Dealing out sorted labels spreads each class, or range of values, over the folds.
-    target = check_random_state(random_state).permutation(target)
-    target = target[np.argsort(domains.y[target], kind="stable")]
     errors = np.zeros(len(alphas))
-    for fold in range(min(_FOLDS, len(target))):
-        held_out = target[fold::_FOLDS]
+    for mask in shuffled_folds(domains.y[target], _FOLDS, check_random_state(random_state)):
+        held_out = target[mask]
         weights = domains.sample_weight.copy()
         weights[held_out] = 0
         training = replace(domains, sample_weight=weights)

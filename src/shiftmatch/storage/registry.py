@@ -1,8 +1,10 @@
-"""The classes that a model file may hold, by the names that it gives them."""
+"""The classes that a model file may hold, by the names that it gives them. Those never change."""
 
+import pkgutil
+from collections.abc import Iterator
 from importlib import import_module
+from typing import Any
 
-# Each is imported on first use, from the package or from one of its modules.
 _OURS = {
     "": (
         *("DMM", "AdaptedClassifier", "AdaptedRegressor", "WeightedSVC", "WeightedLinearSVC"),
@@ -18,25 +20,29 @@ _OURS = {
     ".base.transforms": ("DomainAffine", "Projection"),
     ".diagnostics.novelty": ("Novelty",),
     ".ensemble.ensemble": ("Ensemble", "Member"),
-    ".learners.external": ("ExternalEstimator",),
-    ".learners.kernel_ridge": ("KernelRidgePredictor",),
-    ".learners.linear": ("LinearPredictor",),
-    ".learners.svm": ("SVMPredictor",),
-    ".learners.tree_inputs": ("TreeInputs",),
-    ".learners.trees": ("Forest",),
     ".storage.migrations.ensembles": ("Blend",),
     ".svm.cells": ("Cells", "Partition"),
-    ".tables.columns.categorical": ("CategoricalColumn",),
-    ".tables.columns.column": ("LeftOutColumn",),
-    ".tables.columns.matrix": ("SparseMatrix",),
-    ".tables.columns.numeric": ("NumericColumn",),
-    ".tables.columns.text": ("TextColumn",),
-    ".tables.columns.vector": ("VectorColumn",),
     ".tables.options": ("Notation",),
     ".workflow.model": ("TableModel",),
     ".workflow.reference": ("Reference",),
 }
-MODULES = {name: f"shiftmatch{module}" for module, names in _OURS.items() for name in names} | {
+
+
+def _with_stored_fields(package: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the module of each class that annotates a field with its form."""
+    for found in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        for name, value in vars(import_module(found.name)).items():
+            is_own = isinstance(value, type) and value.__module__ == found.name
+            hints: Any = value.__annotations__.values() if is_own else ()
+            if any(hasattr(hint, "__metadata__") for hint in hints) and name != "Column":
+                yield name, found.name
+
+
+MODULES = {
+    **{name: f"shiftmatch{module}" for module, names in _OURS.items() for name in names},
+    # A new predictor or kind of column needs no line here.
+    **dict(_with_stored_fields("shiftmatch.learners")),
+    **dict(_with_stored_fields("shiftmatch.tables.columns")),
     "Pipeline": "sklearn.pipeline",
     "FrozenEstimator": "sklearn.frozen",
     "LinearSVC": "sklearn.svm",

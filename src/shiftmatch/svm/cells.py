@@ -6,13 +6,14 @@ from typing import Annotated, Self
 
 import numpy as np
 
+from shiftmatch.base import defaults
 from shiftmatch.base.basis import principal_span
 from shiftmatch.base.rows import column_moments, row_blocks, take_columns
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.centres import cluster_centres, nearest_centres
 from shiftmatch.kernels.engine import kernel_sum
-from shiftmatch.svm.relevance import PILOT_ROWS, pilot_gradients, stretch_for
+from shiftmatch.svm.relevance import pilot_gradients, stretch_for
 
 _DIRECTIONS = 96
 _ROWS_PER_CENTRE, _LLOYD_STEPS = 150, 10
@@ -46,7 +47,7 @@ class Partition:
         rng: np.random.Generator,
     ) -> Self:
         """Place at most ``count`` centres among the rows whose indices are in ``shuffled``."""
-        few = shuffled[:PILOT_ROWS]
+        few = shuffled[: defaults.current.pilot_rows]
         pilot = X[few]
         mean, variances = column_moments(pilot)
         columns = np.flatnonzero(variances) if variances.any() else np.arange(1)

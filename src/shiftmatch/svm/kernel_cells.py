@@ -20,11 +20,9 @@ from shiftmatch.kernels.tasks import map_tasks
 from shiftmatch.svm.cells import Cells, Partition, places_by_cell
 from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, certified, step_limit
 
-_OVERLAP = 2
-
 
 def largest_cell() -> int:
-    return 3 * _OVERLAP * defaults.current.cell_rows
+    return 3 * defaults.current.cell_overlap * defaults.current.cell_rows
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def solve_in_cells(
     partition = Partition.of(
         X, rng.permutation(used), signs, caps, gamma, count=count, cache_mb=cache_mb, rng=rng
     )
-    ids = partition.nearest(X, used, _OVERLAP)[0]
+    ids = partition.nearest(X, used, defaults.current.cell_overlap)[0]
     members = [used[at // ids.shape[1]] for at in places_by_cell(ids, len(partition.centres))]
     partition = replace(partition, centres=partition.centres[[len(m) > 0 for m in members]])
     problems = [_thinned(rows, caps[rows], rng) for rows in members if len(rows)]

@@ -8,14 +8,13 @@ the weak directions, which a small pilot cannot tell from noise.
 import numpy as np
 from scipy import linalg
 
+from shiftmatch.base import defaults
 from shiftmatch.base.types import Array
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, solve_machines
 
-PILOT_ROWS = 6000
 _GRADIENTS = 1500  # over all machines, but at least _FEWEST_ROWS for each
 _FEWEST_ROWS = 200
-_POWER = 1 / 4
 _LEAST_RELEVANCE = 1e-4  # of the greatest, so that no direction is lost for good
 
 
@@ -39,4 +38,4 @@ def stretch_for(scatter: Array) -> Array:
     """Return the matrix that multiplies rows by M^¼, turned so that its columns are M's axes."""
     values, vectors = linalg.eigh(scatter)
     relevance = np.maximum(values / (values[-1] or 1), _LEAST_RELEVANCE)
-    return (vectors * relevance**_POWER)[:, ::-1]
+    return (vectors * relevance**defaults.current.stretch_power)[:, ::-1]

@@ -50,7 +50,7 @@ class ReadOptions:
     id_column: str | None = None  # copied as it is, even where it says NA
     is_used: Callable[[str], bool] = bool  # given a column's name; a fault in any other is harmless
     whole: bool = False  # the caller keeps every row, so small chunks would save no memory
-    raw_durations: bool = False  # in the file's own unit, as models of format 1 learnt them
+    raw_durations: bool = False  # in the file's own unit, where they would otherwise be seconds
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ class TableModel:
     layout_: Annotated[list[str], "names[a]"]
     missing_: Annotated[list[str], "names[b]"]
     not_missing_: Annotated[list[str], "names[c]"]
-    reading_: Annotated[dict[str, Any] | None, "data"]  # the other reading options, if known
+    reading_: Annotated[dict[str, Any], "data"]  # the other reading options
+    raw_durations_: Annotated[bool, "flag?"] = False
     reference_: Annotated[Reference | None, "Reference?"] = None
 
     @classmethod
@@ -102,7 +103,7 @@ class TableModel:
         elif isinstance(data, Table):
             tables = iter([data])
         else:
-            options = replace(options, decimal=(self.reading_ or {}).get("decimal"))
+            options = replace(options, decimal=self.reading_.get("decimal"))
             tables = iter([frame_table(data, "the data frame", options)])
         encoder = self._input()
         watch = encoder.watch()
@@ -131,7 +132,7 @@ class TableModel:
             missing=(*self.missing_, *options.missing),
             not_missing=(*self.not_missing_, *options.not_missing),
             is_used=lambda name: cells.name_key(name) in needed,
-            raw_durations=self.reading_ is None,
+            raw_durations=self.raw_durations_,
         )
 
     def as_input(self, table: Table, rows: Rows) -> Rows:
@@ -192,7 +193,7 @@ class TableModel:
     def __check_stored__(self) -> None:
         estimator = self.estimator_
         require(hasattr(estimator, "predict"), "The model needs an estimator that predicts.")
-        for key, value in (self.reading_ or {}).items():
+        for key, value in self.reading_.items():
             is_sound = type(value) is _READING_TYPES.get(key) and not (
                 type(value) is int and value < 0
             )

@@ -28,8 +28,8 @@ def upgraded(name: str, parameters: Fields, state: Fields, build: Callable[..., 
     elif name in ("Encoding", "TableEncoder"):
         tables.upgrade_encoder(state)
         name = "TableEncoder"
-    elif name == "TableModel":
-        state.setdefault("reading_", None)  # which format 1 does not know
+    elif name == "TableModel" and state.get("reading_") is None:  # it was fitted for format 1
+        state |= {"reading_": {}, "raw_durations_": True}
     return build(name, parameters, state)
 
 

@@ -1,1 +1,1 @@
-"""One small class for each kind of column. ``kinds`` infers the kind; ``fitting`` lists them."""
+"""One small class for each kind of column. ``kinds`` lists them, and tells them apart."""

@@ -8,9 +8,20 @@ import numpy as np
 
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.tables.columns.kinds import LEFT_OUT
-from shiftmatch.tables.options import FeatureOptions, Notes
+from shiftmatch.tables.options import FeatureOptions, Notes, option
 from shiftmatch.tables.table import Table
+
+# The kinds that are not learnt from, each with the reason and the options that overrule it.
+LEFT_OUT = {
+    "id": "ids are not learnt from ({numeric}, {categorical} or {text} overrules this)",
+    "date": "dates tell the domains apart, not the classes ({numeric} overrules this)",
+    "marker": "one value in the sources and another in the target ({categorical} overrules this)",
+    "constant": "one value throughout",
+    "empty": "empty in a whole domain",
+    "wordless": "text in which no word recurs",
+    "nested": "neither numbers, text nor vectors of one length",
+    "ignored": "named by {ignore}",
+}
 
 
 class FitTables(NamedTuple):
@@ -71,6 +82,11 @@ class LeftOutColumn(Column):
 
     def __check_stored__(self) -> None:
         require(self.reason in LEFT_OUT, "A column is of no known kind.")
+
+
+def reason_for(kind: str) -> str:
+    names = "numeric", "categorical", "text", "ignore"
+    return LEFT_OUT[kind].format(**{name: option(name) for name in names})
 
 
 def check_levels(levels: list[str]) -> None:

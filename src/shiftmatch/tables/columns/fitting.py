@@ -1,4 +1,4 @@
-"""From the tables' columns to fitted ones. A new kind of column is listed here."""
+"""From the tables' columns to fitted ones."""
 
 import re
 from collections.abc import Sequence
@@ -8,22 +8,12 @@ from typing import Any
 import numpy as np
 
 from shiftmatch.tables import cells
-from shiftmatch.tables.columns.categorical import CategoricalColumn, count_spellings, note_merged
-from shiftmatch.tables.columns.column import Column, FitTables, LeftOutColumn
+from shiftmatch.tables.columns.categorical import count_spellings, note_merged
+from shiftmatch.tables.columns.column import LEFT_OUT, Column, FitTables, LeftOutColumn, reason_for
 from shiftmatch.tables.columns.derived import worth_marking
-from shiftmatch.tables.columns.kinds import LEFT_OUT, infer_kind, reason_for
+from shiftmatch.tables.columns.kinds import LEARNT, infer_kind
 from shiftmatch.tables.columns.layout import names_of, of_kind
-from shiftmatch.tables.columns.numeric import NumericColumn
-from shiftmatch.tables.columns.text import TextColumn
-from shiftmatch.tables.columns.vector import VectorColumn
 from shiftmatch.tables.options import Notes, listed
-
-LEARNT: dict[str, Any] = {
-    "numeric": NumericColumn,
-    "categorical": CategoricalColumn,
-    "text": TextColumn,
-    "vector": VectorColumn,
-}
 
 
 def fit_columns(names: Sequence[str], given: FitTables, notes: Notes) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,24 +10,23 @@ import pyarrow.compute as pc
 
 from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
+from shiftmatch.tables.columns.categorical import CategoricalColumn
+from shiftmatch.tables.columns.numeric import NumericColumn
+from shiftmatch.tables.columns.text import UNSPACED, TextColumn
+from shiftmatch.tables.columns.vector import VectorColumn
 from shiftmatch.tables.notation import has_leading_zero
 from shiftmatch.tables.numbers import parse_numbers, vector_lengths
-from shiftmatch.tables.options import FeatureOptions, option
+from shiftmatch.tables.options import FeatureOptions
 from shiftmatch.tables.table import Table
 
-# The kinds that are not learnt from, each with the reason and the options that overrule it.
-LEFT_OUT = {
-    "id": "ids are not learnt from ({numeric}, {categorical} or {text} overrules this)",
-    "date": "dates tell the domains apart, not the classes ({numeric} overrules this)",
-    "marker": "one value in the sources and another in the target ({categorical} overrules this)",
-    "constant": "one value throughout",
-    "empty": "empty in a whole domain",
-    "wordless": "text in which no word recurs",
-    "nested": "neither numbers, text nor vectors of one length",
-    "ignored": "named by {ignore}",
+# The kinds that are learnt from. A new one is listed here, and gets its rule in `infer_kind`.
+LEARNT: dict[str, Any] = {
+    "numeric": NumericColumn,
+    "categorical": CategoricalColumn,
+    "text": TextColumn,
+    "vector": VectorColumn,
 }
 
-UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Japanese and Chinese characters
 
 _ID_WORDS = {"id", "uuid", "guid"}
 # These names may also stand over measurements or classes, so the values must never repeat.
@@ -47,15 +47,10 @@ _WORDS_OF_A_NAME = 4
 _SAMPLE = 1000
 
 
-def reason_for(kind: str) -> str:
-    names = "numeric", "categorical", "text", "ignore"
-    return LEFT_OUT[kind].format(**{name: option(name) for name in names})
-
-
 def infer_kind(
     name: str, tables: Sequence[Table], has_target: bool, options: FeatureOptions
 ) -> str:
-    """Return a kind that is learnt from, or one of ``LEFT_OUT``. A target is the last table.
+    """Return one of ``LEARNT`` or of ``LEFT_OUT``. A target is the last table.
 
     A marker, such as the year, has one value in the sources and another in the target.
     """
@@ -74,7 +69,7 @@ def infer_kind(
         return kind
     kind = _kind_of_values(name, present, options.keep_spellings)
     is_marker = has_target and _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
-    return "marker" if kind not in LEFT_OUT and is_marker and not options.comparing else kind
+    return "marker" if kind in LEARNT and is_marker and not options.comparing else kind
 
 
 def _kind_of_lists(name: str, tables: Sequence[Table]) -> str | None:

@@ -1,5 +1,6 @@
 """Columns of free text: sublinear TF-IDF of words and word pairs, in rows of length 1."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,10 +11,10 @@ from sklearn.preprocessing import normalize
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns.column import Column, FitTables, LeftOutColumn, check_levels
-from shiftmatch.tables.columns.kinds import UNSPACED
 from shiftmatch.tables.options import Notes, quoted
 from shiftmatch.tables.table import Table
 
+UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Japanese and Chinese characters
 _MOST_TERMS = 200_000
 _LARGE_CORPUS = 1000  # from here on a term must be in five texts, not two
 

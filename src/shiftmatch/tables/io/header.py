@@ -45,7 +45,7 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
         texts = head[index].filled()
         fits = options.pad_rows or len(texts) <= max(len(row.cells) for row in head[first_data:])
         after_blank = index > 0 and head[index].number > head[index - 1].number + 1
-        return fits, len(texts), after_blank, not any(map(_is_value, texts))
+        return fits, len(texts), after_blank, not any(map(_is_value, texts[:_JUDGED_COLUMNS]))
 
     first_wide = next(filter(is_wide, candidates), 0)
     first_data = next((i for i in candidates if is_wide(i) and is_data(i)), None)
