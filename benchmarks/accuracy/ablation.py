@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 from joblib import Parallel, delayed
 from measures import print_table
-from studies import NAMES, STUDIES, TUNED, run
+from studies import NAMES, STUDIES, TUNED, run, tasks_of
 
 from shiftmatch.base import defaults
 
@@ -77,7 +77,9 @@ def main(argv=None):
     parallel = Parallel(-1)
 
     def results(study, changes):
-        jobs = (delayed(run)(study, n, arguments.tasks, changes) for n in STUDIES[study][1])
+        function, names, raw, _ = STUDIES[study]
+        sets = (tasks_of(name, raw)[: arguments.tasks] for name in names)
+        jobs = (delayed(run)(function, tasks, changes) for tasks in sets)
         figures, read = zip(*parallel(jobs), strict=True)
         return np.array(figures), set().union(*read)
 

@@ -144,15 +144,14 @@ class Recording:
         return getattr(self.values, name)
 
 
-def run(study, name, n_tasks, changes):
+def run(function, tasks, changes):
     """Return a set's two figures, and the names of the defaults that its fits have read."""
     warnings.simplefilter("ignore")
-    function, _, raw, _ = STUDIES[study]
     values = {key: value for key, value in changes.items() if key in NAMES}
     parameters = {"random_state": 0} | {k: v for k, v in changes.items() if k not in NAMES}
     before, defaults.current = defaults.current, Recording(replace(TUNED, **values))
     try:
-        found = [function(task, **parameters) for task in tasks_of(name, raw)[:n_tasks]]
+        found = [function(task, **parameters) for task in tasks]
         return np.mean(found, axis=0), defaults.current.read
     finally:
         defaults.current = before

@@ -76,22 +76,17 @@ def dmm_candidate(
     predictor, problem = learner.fit_and_measure(rows, brief=is_sampled)
     loss = BrierLoss(problem.loss.class_ratios, problem.loss.offsets)
 
-    errors, weights = np.array(
-        [(m["held_out_brier"], m["weight"]) for m in predictor.dmm.members_]
-    ).T
-    error = errors @ weights
+    members, shift = predictor.dmm.members_, problem.shift
+    error = sum(member["held_out_brier"] * member["weight"] for member in members)
     if is_sampled:
         error = loss.evaluate(split.test, predictor.scores(split.test)).error
     # A matched machine is meant to be worse on the source. So as the target moves beyond that, DMM
     # counts as its best member.
-    shift = problem.shift
-    error -= (
-        max(error - errors.min(), 0) * tuned.least_class_selectivity / class_selectivity(problem)
-    )
+    lead = max(error - min(member["held_out_brier"] for member in members), 0)
+    error -= lead * tuned.least_class_selectivity / class_selectivity(problem)
     evaluation = Evaluation(Calibration.identity(data.n_classes), error)
-    trial = Trial(
-        predictor, evaluation, tuned.refit_vote if is_sampled else NEVER, is_calibrated=True
-    )
+    refit_from = tuned.refit_vote if is_sampled else NEVER
+    trial = Trial(predictor, evaluation, refit_from, is_calibrated=True)
     prior = 1 + tuned.machine_prior * shift.purity**2 * (1 - shift.relevance)
     return Candidate("dmm", learner, prior, trial=trial), problem, loss
 

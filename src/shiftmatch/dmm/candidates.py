@@ -121,9 +121,8 @@ def matched_machines(
     prior = tuned.machine_prior * shift.purity**2 * shift.target_size
     prior *= 1 - tuned.machine_discount * shift.relevance
     prior = prior if settings.trust is None else 1
-    is_complete = (problem.is_whole and settings.n_landmarks is None) or (
-        is_large and settings.is_brief
-    )
+    has_seen_all = problem.is_whole and settings.n_landmarks is None
+    is_complete = has_seen_all or (is_large and settings.is_brief)
     candidates: list[Candidate] = []
     for shape, plan, result in zip(settings.machines, plans, results, strict=True):
         view = problem.views[shape.aligned]

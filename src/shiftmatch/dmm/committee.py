@@ -10,6 +10,8 @@ from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import distinct_rows, holdout
 from shiftmatch.base.transforms import Projection, View, principal_views
+from shiftmatch.diagnostics.novelty import Remoteness
+from shiftmatch.diagnostics.warnings import TargetPredictions
 from shiftmatch.dmm import candidates as kinds
 from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.memory import cache_within_budget
@@ -21,12 +23,29 @@ from shiftmatch.kernels.threads import side_by_side
 
 
 class CommitteeFit(NamedTuple):
-    """With a target, the first member is a matched machine. Without one, it is the only anchor."""
-
     problem: Problem
     result: EnsembleFit
     novelty_views: list[View]
     projection: Projection  # which `DMM.transform` shows
+
+    @property
+    def n_machines(self) -> int:
+        """They come first, and then the Gaussian anchor."""
+        return sum(candidate.name == kinds.MATCHED for candidate in self.result.candidates)
+
+    def target_predictions(self, remoteness: Remoteness) -> TargetPredictions:
+        problem, evaluations = self.problem, self.result.evaluations
+        proba = np.array([evaluation.target_proba for evaluation in evaluations])
+        return TargetPredictions(
+            vote=np.tensordot(self.result.ensemble.weights, proba, 1),
+            anchor=proba[self.n_machines],
+            anchor_flatness=evaluations[self.n_machines].flatness,
+            machines=list(proba[: self.n_machines]),
+            graph=problem.graph,
+            coverage=problem.shift.coverage,
+            remoteness=remoteness,
+            n_labels=len(problem.data) - problem.data.n_source,
+        )
 
 
 def fit_committee(

@@ -26,9 +26,8 @@ from shiftmatch.base.validation import (
     seeded_generator,
 )
 from shiftmatch.base.warn import warn
-from shiftmatch.diagnostics.novelty import Novelty, Remoteness, fit_novelty
-from shiftmatch.diagnostics.warnings import AdaptationWarning, TargetPredictions, find_warnings
-from shiftmatch.dmm.candidates import GAUSSIAN
+from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
 from shiftmatch.dmm.committee import CommitteeFit, fit_committee
 from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.problem import Problem
@@ -343,10 +342,9 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection
     dmm.mean_, dmm.components_ = fit.projection.mean_and_components(dmm.n_features_in_)
     dmm.novelty_, remoteness = fit_novelty(fit.novelty_views, shift.coverage)
-    n_machines = [candidate.name for candidate in candidates].index(GAUSSIAN)
     svms = [each.predictor.svm for each in members if isinstance(each.predictor, SVMPredictor)]
-    dmm.anchor_ = svms[n_machines]
-    dmm.trust_ = round(float(ensemble.weights[:n_machines].sum()), 12)
+    dmm.anchor_ = svms[fit.n_machines]
+    dmm.trust_ = round(float(ensemble.weights[: fit.n_machines].sum()), 12)
     dmm.svm_ = dmm.overlap_ = dmm.coverage_ = dmm.target_shares_ = None
     dmm.history_, dmm.warnings_ = [], {}
     if isinstance(machine := candidates[0].learner, Machine):
@@ -354,26 +352,9 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
         dmm.overlap_, dmm.coverage_ = shift.overlap, shift.coverage
         dmm.target_shares_ = np.bincount(dmm.learnt_classes_, problem.shares, len(dmm.classes_))
         dmm.weights_[problem.data.index] = machine.weights
-        target = _target_predictions(fit, n_machines, remoteness)
+        target = fit.target_predictions(remoteness)
         weights, classes = (
             machine.weights[problem.data.in_source],
             dmm.classes_[dmm.learnt_classes_],
         )
         dmm.warnings_ = find_warnings(target, problem.data.source, weights, classes)
-
-
-def _target_predictions(
-    fit: CommitteeFit, n_machines: int, remoteness: Remoteness
-) -> TargetPredictions:
-    problem, evaluations = fit.problem, fit.result.evaluations
-    proba = np.array([evaluation.target_proba for evaluation in evaluations])
-    return TargetPredictions(
-        vote=np.tensordot(fit.result.ensemble.weights, proba, 1),
-        anchor=proba[n_machines],
-        anchor_flatness=evaluations[n_machines].flatness,
-        machines=list(proba[:n_machines]),
-        graph=problem.graph,
-        coverage=problem.shift.coverage,
-        remoteness=remoteness,
-        n_labels=len(problem.data) - problem.data.n_source,
-    )

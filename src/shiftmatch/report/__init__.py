@@ -1,1 +1,1 @@
-"""The facts that the command prints, and the HTML report of a fit."""
+"""The HTML report of a fit."""
