@@ -47,7 +47,9 @@ OWN_STUDY = {
     **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     "share_prior_rows": "classifier, labels",
-    **dict.fromkeys(NAMES[NAMES.index("collapsed_size") : NAMES.index("score_margin")], "warnings"),
+    **dict.fromkeys(
+        NAMES[NAMES.index("collapsed_size") : NAMES.index("evidence_level")], "warnings"
+    ),
     **dict.fromkeys(("long_tail", "neglected_share"), "novelty"),
     **{name: "novelty" for name in NAMES if name.startswith("novelty")},
 }
@@ -74,7 +76,7 @@ def main(argv=None):
     parser.add_argument("--tasks", type=int, default=1, help="of each set")
     arguments = parser.parse_args(argv)
     wanted = arguments.names or [*PARTS] * (not arguments.numbers) + NAMES * (not arguments.parts)
-    parallel = Parallel(-1)
+    parallel = Parallel(-1, max_nbytes=None)  # the tasks are small, so need no memory maps
 
     def results(study, changes):
         function, names, raw, _ = STUDIES[study]
