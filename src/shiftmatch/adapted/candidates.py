@@ -1,68 +1,66 @@
-"""The candidates of the adapted estimators, other than DMM. A new member is listed here.
+"""The candidates of the adapted estimators, other than DMM. A new member is listed here."""
 
-Aligning the target removes a change of instrument, but also a real change of a quantity, and only
-labels can tell which it is. So a quantity's aligned members start without a vote.
-"""
+from dataclasses import replace
 
-import numpy as np
 from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import stack_rows
+from shiftmatch.base.rows import has_middle_values
 from shiftmatch.base.splits import Split
-from shiftmatch.base.transforms import DomainAffine, domain_moments
-from shiftmatch.ensemble.fit import Candidate, Trial
+from shiftmatch.base.transforms import DomainAffine
+from shiftmatch.diagnostics.shift import ShiftStatistics
+from shiftmatch.ensemble.fit import Candidate, Trial, with_aligned_share
 from shiftmatch.ensemble.losses import Loss
 from shiftmatch.learners.external import ExternalLearner
 from shiftmatch.learners.kernel_ridge import KernelRidgeLearner
 from shiftmatch.learners.linear import LogisticLearner, RidgeLearner
 from shiftmatch.learners.trees import TreeLearner
 
+OWN, BOOSTED, CAUTIOUS = "estimator", "boosted trees", "cautious trees"
 _LEAST_PRIOR = 0.05  # a candidate with less could hardly get a vote, so it is not fitted
 
 
 def class_candidates(
-    own: Candidate | None, data: Dataset, alignment: DomainAffine | None, h: float, seed: int
+    own: Candidate | None,
+    data: Dataset,
+    target: Dataset,
+    shift: ShiftStatistics,
+    trees: TreeLearner,
 ) -> list[Candidate]:
-    """``own`` is the caller's estimator, and ``h`` the relevance of the held-out rows."""
-    tuned, has_target_labels = defaults.current, not data.in_source.all()
-    trees = Candidate(
-        "boosted trees", TreeLearner(seed), tuned.flexible_prior * h + has_target_labels
-    )
+    """``own`` is the caller's estimator."""
+    h, is_tested_under_shift = shift.relevance, shift.has_backtest or not data.in_source.all()
+    prior = defaults.current.flexible_prior * h + is_tested_under_shift
+    boosted = Candidate(BOOSTED, trees, prior)
     if own is not None:
-        return [own._replace(prior=own.prior * (1 + h)), *[trees] * _needs_trees(own, data)]
-    cautious = Candidate(
-        "cautious trees", TreeLearner(seed, is_cautious=True), 1 + h, is_required=True
-    )
+        return [own._replace(prior=own.prior * (1 + h)), *[boosted] * _needs_trees(own, data)]
+    cautious = Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1 + h, is_required=True)
     linear = Candidate("logistic regression", LogisticLearner(), 1)
-    aligned_prior = tuned.aligned_member_prior * (1 - h)
-    return [
-        *_with_aligned(cautious, alignment, aligned_prior),
-        *[trees] * (trees.prior >= _LEAST_PRIOR),
-        *_with_aligned(linear, alignment, aligned_prior),
-    ]
+    plain = [cautious, *[boosted] * (prior >= _LEAST_PRIOR), linear]
+    return _with_aligned(plain, [cautious, linear], data, target, shift.aligned_share)
 
 
 def quantity_candidates(
-    own: Candidate | None, data: Dataset, alignment: DomainAffine | None, seed: int
+    own: Candidate | None,
+    data: Dataset,
+    target: Dataset,
+    shift: ShiftStatistics,
+    trees: TreeLearner,
 ) -> list[Candidate]:
     tuned = defaults.current
-    boosted = Candidate("boosted trees", TreeLearner(seed), tuned.flexible_prior, is_required=True)
-    trees = _with_aligned(boosted, alignment, 0)
+    boosted = Candidate(BOOSTED, trees, tuned.flexible_prior, is_required=True)
     if own is None:
-        first = [*trees, Candidate("cautious trees", TreeLearner(seed, is_cautious=True), 1)]
+        first = [boosted, Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1)]
     else:
-        first = [own, *trees * _needs_trees(own, data)]
-    return [
-        *first,
-        *_with_aligned(Candidate("kernel ridge", KernelRidgeLearner(), 1), alignment, 0),
-        *_with_aligned(
-            Candidate("ridge", RidgeLearner(tuned.ridge_penalty, tuned.linear_rows), 1),
-            alignment,
-            0,
-        ),
+        first = [own, *[boosted] * _needs_trees(own, data)]
+    smooth = [
+        Candidate("kernel ridge", KernelRidgeLearner(), 1),
+        Candidate("ridge", RidgeLearner(tuned.ridge_penalty, tuned.linear_rows), 1),
     ]
+    alignable = [*[boosted] * (boosted in first), *smooth]
+    return _with_aligned(
+        first + smooth, alignable, data, target, shift.aligned_share * tuned.quantity_aligned
+    )
 
 
 def external_candidate(learner: ExternalLearner, split: Split, loss: Loss) -> Candidate:
@@ -70,29 +68,30 @@ def external_candidate(learner: ExternalLearner, split: Split, loss: Loss) -> Ca
     held_out = learner.fit(split.train)
     evaluation = loss.evaluate(split.test, held_out.scores(split.test))
     trial = Trial(learner.on_all_rows, evaluation, saw_test_rows=held_out is learner.on_all_rows)
-    return Candidate("estimator", learner, defaults.current.flexible_prior, trial=trial)
+    return Candidate(OWN, learner, defaults.current.flexible_prior, trial=trial)
 
 
-def fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
+def _fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
     """Return the map that gives each column of the target the source's mean and spread.
 
     Columns of two values are left alone, as a category cannot be a little more present. Sparse rows
     get no map, as it would fill them.
     """
-    parts = [rows.X for rows in (unlabelled, data.target) if len(rows)]
-    if not parts or sparse.issparse(data.X) or not data.in_source.any():
+    rows = data.numbers().followed_by(unlabelled)
+    if sparse.issparse(rows.X) or rows.in_source.all() or not rows.in_source.any():
         return None
-    source = data.source
-    is_between = (source.X.min(axis=0) < source.X) & (source.X.max(axis=0) > source.X)
-    moments = domain_moments(source, stack_rows(*parts))
-    return DomainAffine.aligning(*moments).onto_source(np.any(is_between, axis=0))
+    return DomainAffine.aligning(rows).onto_source(has_middle_values(data.source.X))
 
 
 def _with_aligned(
-    plain: Candidate, alignment: DomainAffine | None, prior: float
+    plain: list[Candidate], alignable: list[Candidate], data: Dataset, target: Dataset, share: float
 ) -> list[Candidate]:
-    aligned = Candidate(plain.name, plain.learner, prior, alignment, is_aligned=True)
-    return [plain] if alignment is None else [plain, aligned]
+    """Target labels may give a vote to aligned members that would have none."""
+    is_wanted = share >= defaults.current.least_weight or not data.in_source.all()
+    if not is_wanted or (alignment := _fit_alignment(data, target)) is None:
+        return plain
+    aligned = [Candidate(c.name, c.learner, c.prior, alignment, is_aligned=True) for c in alignable]
+    return with_aligned_share(plain + aligned, share)
 
 
 def _needs_trees(own: Candidate, data: Dataset) -> bool:

@@ -8,24 +8,36 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from shiftmatch.adapted.candidates import class_candidates, fit_alignment
+from shiftmatch.adapted.candidates import CAUTIOUS, class_candidates
 from shiftmatch.adapted.class_priors import check_class_weight, check_target_shares, with_priors
-from shiftmatch.adapted.dmm_member import DMMLearner, DMMPredictor, class_selectivity, dmm_candidate
+from shiftmatch.adapted.dmm_member import (
+    DMMLearner,
+    DMMPredictor,
+    backtested,
+    class_selectivity,
+    dmm_candidate,
+    outer_loss,
+)
 from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domain_folds import domain_folds
 from shiftmatch.base.domains import DomainClassifier
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
-from shiftmatch.base.splits import holdout
+from shiftmatch.base.splits import Split, holdout
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import encode_classes
 from shiftmatch.base.warn import warn
+from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
+from shiftmatch.dmm.problem import Problem
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import fit_ensemble
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.stacking import cross_fit, stack
+from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.learners.trees import TreeLearner
 
 
 class AdaptedClassifier(
@@ -58,12 +70,17 @@ class AdaptedClassifier(
         Each labelled domain's share, as in `MultiSourceClassifier`.
     labeled_target_domain : int, optional
         The ``sample_domain`` of labelled target rows.
+    backtest : bool or "forward", default=True
+        With three or more sources, hold some out in turn to learn the vote. "forward" takes their
+        ids for an order in time, and never learns from a later one.
     random_state : int or RandomState, optional
 
     Attributes
     ----------
     members_ : list of dict
         As in `DMM`, with the further members last.
+    backtest_ : list of dict or None
+        As in `DMM`. The unadapted model is ``estimator``, or else the first trees.
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM
@@ -100,6 +117,7 @@ class AdaptedClassifier(
         alpha: float | str = "bound",
         domain_weights: Any = "bound",
         labeled_target_domain: int | None = None,
+        backtest: bool | str = True,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
@@ -109,6 +127,7 @@ class AdaptedClassifier(
         self.alpha = alpha
         self.domain_weights = domain_weights
         self.labeled_target_domain = labeled_target_domain
+        self.backtest = backtest
         self.random_state = random_state
 
     def predict(
@@ -151,26 +170,35 @@ class AdaptedClassifier(
             raise ValueError("An AdaptedClassifier must have a DMM as its first member.")
         return first.dmm
 
-    def _fit_ensemble(self, data: Dataset, unlabelled: Dataset, seed: int) -> Ensemble:
+    def _fit_ensemble(
+        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+    ) -> Ensemble:
         self.classes_, codes = encode_classes(data.y, data.weight)
         learnt, codes = learnt_codes(codes, data.weight)
         self.learnt_classes_ = learnt
         costs = check_class_weight(self.class_weight, self.classes_, learnt)
         shares = check_target_shares(self.target_shares, self.classes_, learnt)
-        data, labels = replace(data, y=codes), self.classes_[learnt]
+        given, data, labels = data.y, replace(data, y=codes), self.classes_[learnt]
         if shares is not None:
             data = replace(data, weight=data.weight * (shares / data.class_shares())[codes])
+        is_learnt = np.isin(given, labels)
+        folds = domain_folds(replace(data, weight=plain * is_learnt), unlabelled, self.backtest)
         weights, (data, target) = data.weight, data.split_by_weight(unlabelled)
+        data = with_repeats_grouped(data)
+        learner, dmms = backtested(DMMLearner(labels, weights, target, shares is None, seed), folds)
 
-        split = holdout(data)
-        learner = DMMLearner(labels, weights, target, shares is None, seed)
-        dmm, problem, loss = dmm_candidate(learner, data, split)
-        own, alignment = self._own_candidate(data, labels, split, loss), fit_alignment(data, target)
-        others = class_candidates(own, data, alignment, problem.shift.relevance, seed)
-        candidates = for_stacking([dmm, *others], data)
-        fit = fit_ensemble(candidates, data, split, loss, class_selectivity(problem))
+        def in_fold(place: int) -> EnsembleFit:
+            train, trees = folds[place].train, TreeLearner(seed, is_quick=True)
+            (dmm, problem), target = dmms[place], folds[place].unlabelled
+            return self._fit_members(
+                dmm, problem, train, target, holdout(train), trees, LearntVote()
+            )
+
+        learnt_vote, split = self._learn_vote(folds, in_fold, CAUTIOUS), holdout(data)
+        dmm = dmm_candidate(learner, data, split)
+        fit = self._fit_members(*dmm, data, target, split, TreeLearner(seed), learnt_vote)
         if has_both_labels(data):
-            learners = [candidate.learner for candidate in candidates]
+            learners = [candidate.learner for candidate in fit.candidates]
             outputs, rows = cross_fit(fit.ensemble.members, learners, data)
             fit = fit._replace(ensemble=stack(fit.ensemble, outputs, rows))
 
@@ -186,6 +214,23 @@ class AdaptedClassifier(
             warn(sentence, AdaptationWarning)
         # `assess` holds the model against the second member.
         return with_priors(fit.ensemble.pruned(n_kept=2), data, unlabelled, shares, costs)
+
+    def _fit_members(
+        self,
+        dmm: Candidate,
+        problem: Problem,
+        data: Dataset,
+        target: Dataset,
+        split: Split,
+        trees: TreeLearner,
+        learnt: LearntVote | None,
+    ) -> EnsembleFit:
+        loss = outer_loss(problem)
+        own = self._own_candidate(data, self.classes_[self.learnt_classes_], split, loss)
+        candidates = for_stacking(
+            [dmm, *class_candidates(own, data, target, problem.shift, trees)], data
+        )
+        return fit_ensemble(candidates, data, split, loss, class_selectivity(problem), learnt)
 
     def _class_logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
         return for_all_classes(self, self._logits(dataset_of(self, X, sample_domain)))

@@ -17,7 +17,7 @@ from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.ensemble.ensemble import Ensemble, Member
-from shiftmatch.ensemble.fit import Candidate, EnsembleFit, Learner
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit, Learner, refitted
 from shiftmatch.ensemble.losses import Evaluation
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
@@ -77,11 +77,7 @@ class SourceModel:
 
     @classmethod
     def fit(cls, members: list[Member], learners: list[Learner], source: Dataset) -> Self:
-        """A transform moves only target rows, so one fit serves a learner with and without it."""
-        fitted = {learner: learner.fit(source) for learner in dict.fromkeys(learners)}
-        pairs = zip(members, learners, strict=True)
-        members = [replace(member, predictor=fitted[learner]) for member, learner in pairs]
-        ensemble = Ensemble(members, Calibration.identity(1))
+        ensemble = Ensemble(refitted(members, learners, source), Calibration.identity(1))
         source = source.subsample(defaults.current.sample_rows)
         vote = ensemble.scores(source)[:, 0]
         levels, groups = _quantile_groups(vote)

@@ -1,6 +1,6 @@
 """DMM's ensemble as one member of `AdaptedClassifier`'s."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -8,13 +8,18 @@ import numpy as np
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.domain_folds import DomainFold
 from shiftmatch.base.splits import Split
+from shiftmatch.base.strays import without_strays
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_magnitude, record_columns
-from shiftmatch.dmm.estimator import DMM, fit_dmm, without_strays
+from shiftmatch.dmm.committee import backtest_committee
+from shiftmatch.dmm.estimator import DMM, fit_dmm
 from shiftmatch.dmm.problem import Problem
-from shiftmatch.ensemble.fit import NEVER, Candidate, Trial
+from shiftmatch.dmm.settings import Settings
+from shiftmatch.ensemble.backtest import Backtest
+from shiftmatch.ensemble.ensemble import Predictor
+from shiftmatch.ensemble.fit import NEVER, Candidate, Trial, with_learnt_vote
 from shiftmatch.ensemble.losses import BrierLoss, Evaluation
 from shiftmatch.kernels.threads import single_threaded_blas
 
@@ -41,6 +46,7 @@ class DMMLearner:
     unlabelled: Dataset
     estimate_shares: bool
     seed: int
+    backtest: Backtest | None = None
 
     def fit(self, data: Dataset) -> DMMPredictor:
         return self.fit_and_measure(data)[0]
@@ -48,14 +54,11 @@ class DMMLearner:
     def fit_and_measure(self, data: Dataset, brief: bool = False) -> tuple[DMMPredictor, Problem]:
         """A sample of the labelled rows gets as large a part of the unlabelled ones."""
         count = round(len(self.unlabelled) * len(data) / np.count_nonzero(self.weights))
-        target = Dataset.of(
-            spaced_rows(self.unlabelled.X, max(count, defaults.current.sample_rows))
-        )
+        target = self.unlabelled.without_labels().spaced(max(count, defaults.current.sample_rows))
         dmm = DMM(random_state=self.seed, estimate_shares=self.estimate_shares)
         record_columns(dmm, data.X)
         dmm.classes_ = self.classes
-        rows = Dataset.of(data.X, data.y, data.weight, data.domain)
-        problem = fit_dmm(dmm, *without_strays(rows, target), brief)
+        problem = fit_dmm(dmm, *without_strays(data.numbers(), target), self.backtest, brief)
         # Rows that this fit has not seen keep their own weights.
         seen, weights = data.weight > 0, self.weights.copy()
         weights[data.index[seen]] *= dmm.weights_[seen] / data.weight[seen]
@@ -63,10 +66,8 @@ class DMMLearner:
         return DMMPredictor(dmm), problem
 
 
-def dmm_candidate(
-    learner: DMMLearner, data: Dataset, split: Split
-) -> tuple[Candidate, Problem, BrierLoss]:
-    """Return the candidate, what DMM has measured, and the loss that follows from that.
+def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> tuple[Candidate, Problem]:
+    """Return the candidate, and what DMM has measured.
 
     On many rows DMM is by far the costliest member, so it is first tried on a sample.
     """
@@ -74,21 +75,46 @@ def dmm_candidate(
     is_sampled = data.n_source > 2 * tuned.trial_rows
     rows = split.train.subsample(tuned.trial_rows) if is_sampled else data
     predictor, problem = learner.fit_and_measure(rows, brief=is_sampled)
-    loss = BrierLoss(problem.loss.class_ratios, problem.loss.offsets)
-
-    members, shift = predictor.dmm.members_, problem.shift
+    members = predictor.dmm.members_
     error = sum(member["held_out_brier"] * member["weight"] for member in members)
     if is_sampled:
-        error = loss.evaluate(split.test, predictor.scores(split.test)).error
+        error = outer_loss(problem).evaluate(split.test, predictor.scores(split.test)).error
     # A matched machine is meant to be worse on the source. So as the target moves beyond that, DMM
     # counts as its best member.
     lead = max(error - min(member["held_out_brier"] for member in members), 0)
     error -= lead * tuned.least_class_selectivity / class_selectivity(problem)
-    evaluation = Evaluation(Calibration.identity(data.n_classes), error)
     refit_from = tuned.refit_vote if is_sampled else NEVER
+    return _candidate(learner, predictor, problem, error, refit_from), problem
+
+
+def backtested(
+    learner: DMMLearner, folds: list[DomainFold]
+) -> tuple[DMMLearner, list[tuple[Candidate, Problem]]]:
+    """Return the learner with DMM's own backtest, and what `dmm_candidate` is for each fold."""
+    if not folds:
+        return learner, []
+    settings = Settings.of(DMM(estimate_shares=learner.estimate_shares))
+    with single_threaded_blas():
+        found, fits = backtest_committee(folds, settings, np.random.default_rng(learner.seed))
+    in_folds = []
+    for fit in fits:
+        ensemble = with_learnt_vote(fit.result, found.vote, fit.problem.data)
+        in_folds.append((_candidate(learner, ensemble, fit.problem, 0, NEVER), fit.problem))
+    return replace(learner, backtest=found), in_folds
+
+
+def _candidate(
+    learner: DMMLearner, predictor: Predictor, problem: Problem, error: float, refit_from: float
+) -> Candidate:
+    evaluation, shift = Evaluation(Calibration.identity(len(problem.shares)), error), problem.shift
+    prior = 1 + defaults.current.machine_prior * shift.purity**2 * (1 - shift.relevance)
     trial = Trial(predictor, evaluation, refit_from, is_calibrated=True)
-    prior = 1 + tuned.machine_prior * shift.purity**2 * (1 - shift.relevance)
-    return Candidate("dmm", learner, prior, trial=trial), problem, loss
+    return Candidate("dmm", learner, prior, trial=trial)
+
+
+def outer_loss(problem: Problem) -> BrierLoss:
+    """The other members assume the class shares that DMM does."""
+    return BrierLoss(problem.loss.class_ratios, problem.loss.offsets)
 
 
 def class_selectivity(problem: Problem) -> float:

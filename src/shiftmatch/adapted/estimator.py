@@ -1,6 +1,8 @@
 """The fit that `AdaptedClassifier` and `AdaptedRegressor` share."""
 
 import copy
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
@@ -10,36 +12,41 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch.adapted.candidates import external_candidate
+from shiftmatch.adapted.candidates import OWN, external_candidate
 from shiftmatch.adapted.features import Features, fit_features
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.dataset import TARGET_ID, Dataset
-from shiftmatch.base.domains import DomainEstimator, Domains, source_mask, split_domains
+from shiftmatch.base.domain_folds import DomainFold, check_backtest
+from shiftmatch.base.domains import DomainEstimator, Domains, ids_of_new_rows, split_domains
 from shiftmatch.base.given import check_new_given
 from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.splits import Split
 from shiftmatch.base.stored import Unchecked
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import seeded_generator
+from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
+from shiftmatch.ensemble.backtest import answers_of, backtest
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import Candidate
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit
 from shiftmatch.ensemble.losses import Loss
-from shiftmatch.learners.external import ExternalEstimator, ExternalLearner
+from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator, ExternalLearner
 from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
 
 
 class Adapted(DomainEstimator):
     """Makes the features and weighs the domains. A subclass then fits the ensemble."""
 
-    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True, "groups": True}
     estimator: Any
     encoder: Any
     alpha: float | str
     domain_weights: Any
     labeled_target_domain: int | None
+    backtest: bool | str
     random_state: Seed
     n_features_in_: Annotated[int, "size[d]?"]  # documents have no columns
     features_: Annotated[Features, "Features"]
@@ -48,6 +55,7 @@ class Adapted(DomainEstimator):
     domain_weights_: Annotated[Array, "floats[j]"]
     alpha_: Annotated[float, "floats[]"]
     members_: Unchecked
+    backtest_: Unchecked
 
     @atomic_fit
     def fit(
@@ -60,17 +68,21 @@ class Adapted(DomainEstimator):
         X_target: RowsLike | None = None,
         X_target_labeled: RowsLike | None = None,
         y_target: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Fit on labelled rows, adapting to the target. Without one, the best members lead.
 
         Target rows come as ``X_target``, or within X under a negative ``sample_domain``. Those that
-        have labels come as ``X_target_labeled`` with ``y_target``. Other ids tell sources apart.
+        have labels come as ``X_target_labeled`` with ``y_target``. Other ids tell sources and
+        targets apart. ``groups`` names the rows that belong together, such as a patient's visits.
         """
+        check_backtest(self.backtest)
         if self.estimator is not None:
             check_same_kind(self, self.estimator)
         target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
+        about_rows = {"sample_domain": sample_domain, "groups": groups}
         domains = split_domains(
-            self, X, y, sample_weight, sample_domain=sample_domain, check_values=False, **target
+            self, X, y, sample_weight, check_values=False, **about_rows, **target
         )
         domains = with_checked_labels(self, domains)
         self.features_, labelled, unlabelled = fit_features(self.encoder, domains)
@@ -79,6 +91,9 @@ class Adapted(DomainEstimator):
         target_rows = self.features_.dataset(
             labelled[:0] if unlabelled is None else unlabelled, raw[1]
         )
+        data = replace(data, group=domains.group)
+        if domains.unlabeled_domain is not None:
+            target_rows = replace(target_rows, domain=domains.unlabeled_domain)
         about = domains.y, domains.sample_weight, domains.domain, domains.in_target
         domains = Domains.of_rows(data.X, target_rows.X if len(target_rows) else None, *about)
 
@@ -89,7 +104,9 @@ class Adapted(DomainEstimator):
         weights, self.domains_, self.domain_weights_, self.alpha_, _ = found
         ids = np.where(domains.in_target, TARGET_ID, domains.domain)
         data = replace(data, y=domains.y, weight=weights, domain=ids)
-        self.ensemble_ = self._fit_ensemble(data, target_rows, seed)
+        # The bound may leave out a source that the backtest can still learn from.
+        plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
+        self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)
         return self
 
     @property
@@ -98,9 +115,27 @@ class Adapted(DomainEstimator):
         predictors = (member.predictor for member in self.ensemble_.members)
         return next((p.estimator for p in predictors if isinstance(p, ExternalEstimator)), None)
 
-    def _fit_ensemble(self, data: Dataset, unlabelled: Dataset, seed: int) -> Ensemble:
-        """``data`` has the caller's own labels, and may have rows of no weight."""
+    def _fit_ensemble(
+        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+    ) -> Ensemble:
+        """``data`` has the caller's labels. ``plain`` has its weights before the domains' own."""
         raise NotImplementedError
+
+    def _learn_vote(
+        self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit], trees: str
+    ) -> LearntVote | None:
+        """Run the backtest. ``fit`` takes a fold's place, and ``trees`` names the first trees."""
+        fits = {}
+        with silenced():  # the fit on all rows gives any warning that matters
+            for place, fold in enumerate(folds):
+                # The caller's estimator may not manage without a domain, which is no fault.
+                with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
+                    fits[place] = answers_of(fold, fit(place))
+        self.backtest_ = None
+        if not fits:
+            return None
+        vote, self.backtest_ = backtest([*fits.values()], trees if self.estimator is None else OWN)
+        return vote
 
     def _own_candidate(
         self, data: Dataset, labels: Array | None, split: Split, loss: Loss
@@ -143,10 +178,10 @@ def dataset_of(model: Adapted, X: RowsLike, sample_domain: ArrayLike | None = No
     """Return new rows in each form that a member may need."""
     check_is_fitted(model)
     given = check_new_given(model, X)
-    in_source = source_mask(sample_domain, given.shape[0], model.labeled_target_domain)
+    ids = ids_of_new_rows(sample_domain, given.shape[0], model.labeled_target_domain)
     raw = None if model.estimator is None else given
-    data = model.features_.dataset(model.features_.of(given, in_source), raw)
-    return replace(data, domain=np.where(in_source, 1, TARGET_ID))
+    data = model.features_.dataset(model.features_.of(given, ids >= 0), raw)
+    return replace(data, domain=ids)
 
 
 def unadapted_copy(model: Adapted) -> Adapted:

@@ -1,26 +1,31 @@
 """A committee for a quantity: the caller's regressor or boosted trees, kernel ridge and ridge."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.adapted.candidates import fit_alignment, quantity_candidates
+from shiftmatch.adapted.candidates import BOOSTED, quantity_candidates
 from shiftmatch.adapted.correction import with_correction
 from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domain_folds import domain_folds
 from shiftmatch.base.domains import DomainRegressor
 from shiftmatch.base.splits import holdout
 from shiftmatch.base.stored import require
-from shiftmatch.base.transforms import principal_views
+from shiftmatch.base.transforms import View, principal_views
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import fit_ensemble
+from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.losses import SquaredLoss
+from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.learners.trees import TreeLearner
 
 
 class AdaptedRegressor(DomainRegressor, Adapted):
@@ -48,6 +53,9 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         Each labelled domain's share, as in `MultiSourceClassifier`.
     labeled_target_domain : int, optional
         The ``sample_domain`` of labelled target rows.
+    backtest : bool or "forward", default=True
+        With three or more sources, hold some out in turn to learn the vote. "forward" takes their
+        ids for an order in time, and never learns from a later one.
     random_state : int or RandomState, optional
 
     Attributes
@@ -58,7 +66,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         corrected member's error is on the target's labels alone.
     offset_ : float
         Added to the weighted sum.
-    estimator_, domains_, domain_weights_, alpha_
+    backtest_, estimator_, domains_, domain_weights_, alpha_
         As in `AdaptedClassifier`.
     """
 
@@ -72,6 +80,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         alpha: float | str = "bound",
         domain_weights: Any = "bound",
         labeled_target_domain: int | None = None,
+        backtest: bool | str = True,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
@@ -79,6 +88,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self.alpha = alpha
         self.domain_weights = domain_weights
         self.labeled_target_domain = labeled_target_domain
+        self.backtest = backtest
         self.random_state = random_state
 
     def predict(
@@ -90,42 +100,67 @@ class AdaptedRegressor(DomainRegressor, Adapted):
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
         data = dataset_of(self, X, sample_domain)
-        return self.novelty_.of(data.X, data.in_source)
+        return self.novelty_.of(data.X, data.domain)
 
     @property
     def offset_(self) -> float:
         return float(self.ensemble_.calibration.offsets[0])
 
-    def _fit_ensemble(self, data: Dataset, unlabelled: Dataset, seed: int) -> Ensemble:
+    def _fit_ensemble(
+        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+    ) -> Ensemble:
         check_magnitude(data.y, "y")
-        tuned, (data, target) = defaults.current, data.split_by_weight(unlabelled)
-        shift, split = self._measure_shift(data, target, seed), holdout(data)
-        loss = SquaredLoss(split.test.y.var())
-        alignment = fit_alignment(data, target) if has_both_labels(data) else None
-        own = self._own_candidate(data, None, split, loss)
-        candidates = for_stacking(quantity_candidates(own, data, alignment, seed), data)
-        selectivity = (
-            tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
-        )
-        fit = fit_ensemble(candidates, data, split, loss, selectivity)
+        folds = domain_folds(replace(data, weight=plain), unlabelled, self.backtest)
+        data, target = data.split_by_weight(unlabelled)
+        data = with_repeats_grouped(data)
+
+        def in_fold(place: int) -> EnsembleFit:
+            rows, trees = (
+                (folds[place].train, folds[place].unlabelled),
+                TreeLearner(seed, is_quick=True),
+            )
+            return self._fit_members(*rows, _views(*rows, seed), trees, LearntVote())[0]
+
+        learnt, views = self._learn_vote(folds, in_fold, BOOSTED), _views(data, target, seed)
+        fit, shift = self._fit_members(data, target, views, TreeLearner(seed), learnt)
+        self.novelty_ = fit_novelty(views, shift.coverage)[0]
         if has_both_labels(data):
             fit = with_correction(fit, data, unlabelled)
         self.members_ = fit.describe()
         return fit.ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member
 
-    def _measure_shift(self, data: Dataset, target: Dataset, seed: int) -> ShiftStatistics:
-        """This also fits the novelty, which needs the same views."""
-        tuned, rows = defaults.current, Dataset.of(data.X, data.y, data.weight, data.domain)
-        if not rows.in_source.any():
-            rows, target = Dataset.of(data.X, data.y, data.weight), target.take(np.arange(0))
-        few = [each.sorted_sample(tuned.sample_rows) for each in (rows, Dataset.of(target.X))]
-        sample, rng = few[0].followed_by(few[1]), np.random.default_rng(seed)
-        views = principal_views(sample, tuned.directions, rng, aligned=not sample.in_source.all())
-        shift = measure_shift(views[0].sample)
-        self.novelty_ = fit_novelty(views, shift.coverage)[0]
-        return shift
+    def _fit_members(
+        self,
+        data: Dataset,
+        target: Dataset,
+        views: list[View],
+        trees: TreeLearner,
+        learnt: LearntVote | None,
+    ) -> tuple[EnsembleFit, ShiftStatistics]:
+        tuned, split = defaults.current, holdout(data)
+        shift = measure_shift(*(view.sample for view in views))
+        shift, loss = (
+            replace(shift, has_backtest=learnt is not None),
+            SquaredLoss(split.test.y.var()),
+        )
+        own = self._own_candidate(data, None, split, loss)
+        candidates = for_stacking(quantity_candidates(own, data, target, shift, trees), data)
+        selectivity = (
+            tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
+        )
+        return fit_ensemble(candidates, data, split, loss, selectivity, learnt), shift
 
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         require(self.ensemble_.n_outputs(width) == 1, "A regressor must have one output.")
         self.novelty_.check_width(width)
+
+
+def _views(data: Dataset, target: Dataset, seed: int) -> list[View]:
+    """Return the views of a sample, in which the shift and the novelty are measured."""
+    tuned, rows = defaults.current, data.numbers()
+    if not rows.in_source.any():
+        rows, target = Dataset.of(data.X, data.y, data.weight), target.take(np.arange(0))
+    few = [each.sorted_sample(tuned.sample_rows) for each in (rows, target.without_labels())]
+    sample, rng = few[0].followed_by(few[1]), np.random.default_rng(seed)
+    return principal_views(sample, tuned.directions, rng, aligned=not sample.in_source.all())

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.assessment.metrics import Answers
+from shiftmatch.base.dataset import SOURCE_ID
 from shiftmatch.base.domains import DomainEstimator, learnt_target_rows
 from shiftmatch.base.fingerprints import among, fingerprints
 from shiftmatch.base.types import Array, Given
@@ -119,7 +120,9 @@ class ModelAdapter:
 
 
 def _source_ids(part: Any, count: int) -> Array:
-    """Of several sources, the first stands for all."""
+    """An ensemble has a map for its sources pooled. Elsewhere, the first stands for all."""
+    if isinstance(part, Adapted | DMM):
+        return np.full(count, SOURCE_ID)
     known = getattr(part, "domains_", np.arange(1, 3))
     sources = known[(known >= 0) & (known != getattr(part, "labeled_target_domain", None))]
     return np.full(count, sources[0] if len(sources) else -1)

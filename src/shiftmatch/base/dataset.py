@@ -8,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from shiftmatch.base.given import take_given
-from shiftmatch.base.rows import column_moments, content_keys, stack_rows, take_rows
+from shiftmatch.base.rows import column_moments, content_keys, spaced_rows, stack_rows, take_rows
 from shiftmatch.base.types import Array, Given, Rows
 
-UNLABELLED = TARGET_ID = -1
+UNLABELLED = -1
+# For rows of a source, or of a target, that is not named. No caller uses ids so large.
+SOURCE_ID, TARGET_ID = 1 << 62, -(1 << 62)
 _RARE_CLASS_ROWS = 50  # which a sample keeps, if the class has as many
 
 
@@ -22,10 +24,11 @@ class Dataset:
     X: Rows  # numbers, with the gaps filled
     y: Array  # class numbers from 0, or floats for a quantity
     weight: Array
-    domain: Array  # each source has its own id, from 0 up, and the target has TARGET_ID
+    domain: Array  # the sources' ids are from 0 up, and the targets' are negative
     index: Array  # each row's place among those that the caller gave
     X_gaps: Rows | None = None  # X with NaN in its gaps, if it had any
     X_raw: Given | None = None  # as the caller gave them, if a member reads that
+    group: Array | None = None  # from 0 up, and equal for rows that a split keeps together
 
     @classmethod
     def of(
@@ -34,6 +37,7 @@ class Dataset:
         y: Array | None = None,
         weight: Array | None = None,
         domain: Array | None = None,
+        group: Array | None = None,
     ) -> Self:
         """By default, labelled rows are the source's and weigh 1, and others are the target's."""
         n, has_labels = X.shape[0], y is not None
@@ -41,13 +45,10 @@ class Dataset:
             X,
             np.full(n, UNLABELLED) if y is None else y,
             np.full(n, float(has_labels)) if weight is None else weight,
-            np.full(n, 1 if has_labels else TARGET_ID) if domain is None else domain,
+            np.full(n, SOURCE_ID if has_labels else TARGET_ID) if domain is None else domain,
             np.arange(n),
+            group=group,
         )
-
-    @classmethod
-    def to_predict(cls, X: Rows, in_source: Array) -> Self:
-        return cls.of(X, domain=np.where(in_source, 1, TARGET_ID))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -106,10 +107,11 @@ class Dataset:
             self.index[rows],
             None if self.X_gaps is None else of_matrix(self.X_gaps),
             None if self.X_raw is None else take_given(self.X_raw, rows),
+            None if self.group is None else self.group[rows],
         )
 
     def followed_by(self, other: "Dataset") -> Self:
-        """Return the rows of both, as numbers only."""
+        """Return the rows of both, as numbers only. The other's rows are in no group."""
         if not len(other):
             return self
         return type(self)(
@@ -118,14 +120,29 @@ class Dataset:
             np.r_[self.weight, other.weight],
             np.r_[self.domain, other.domain],
             np.r_[self.index, other.index],
+            group=with_lone_rows(self.group, len(other)),
         )
 
     def split_by_weight(self, unlabelled: "Dataset") -> tuple[Self, "Dataset"]:
         """Return the rows that have weight, and ``unlabelled`` with the target's other rows."""
         is_free = (self.weight == 0) & ~self.in_source
         if is_free.any():
-            unlabelled = Dataset.of(stack_rows(unlabelled.X, take_rows(self.X, is_free)))
+            X = stack_rows(unlabelled.X, take_rows(self.X, is_free))
+            unlabelled = Dataset.of(X, domain=np.r_[unlabelled.domain, self.domain[is_free]])
         return self.labelled, unlabelled
+
+    def numbers(self) -> Self:
+        """Return the rows without their other forms, and indexed from 0."""
+        return self.of(self.X, self.y, self.weight, self.domain, self.group)
+
+    def without_labels(self) -> Self:
+        """Return the rows as numbers only, with nothing to learn from."""
+        return self.of(self.X, domain=self.domain)
+
+    def with_every_class_in_source(self) -> Self:
+        """Let labelled target rows stand in for any class that the source lacks."""
+        is_lacking = ~np.isin(self.codes, self.codes[self.in_source]) & (self.weight > 0)
+        return replace(self, domain=np.where(is_lacking, SOURCE_ID, self.domain))
 
     def hiding(self, mask: Array) -> Self:
         """Return the same rows, with no weight on those of the mask."""
@@ -151,6 +168,10 @@ class Dataset:
             return self
         return self.sample_at(np.sort(self.sample_places(most)))
 
+    def spaced(self, most: int) -> Self:
+        """Return at most so many evenly spaced rows."""
+        return self if len(self) <= most else self.take(spaced_rows(np.arange(len(self)), most))
+
     def sorted_sample(self, most: int | None) -> Self:
         """Return a sample that does not depend on the rows' order. See `sample_places`."""
         return self.sample_at(self.sample_places(most))
@@ -174,6 +195,11 @@ class Dataset:
         rates = np.bincount(strata[places])[strata[places]] / np.bincount(strata)[strata[places]]
         overall = np.count_nonzero(sample.weight) / (np.count_nonzero(self.weight) or 1)
         return replace(sample, weight=sample.weight * overall / rates)
+
+
+def with_lone_rows(group: Array | None, count: int) -> Array | None:
+    """Return the groups, and then a new one for each of so many more rows."""
+    return None if group is None else np.r_[group, group.max(initial=-1) + 1 + np.arange(count)]
 
 
 def _spread_evenly(places: Array, codes: Array, most: int | None) -> Array:

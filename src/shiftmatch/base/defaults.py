@@ -39,21 +39,28 @@ class Defaults:
     # Projections
     directions: int = 96  # further ones hold mostly the noise of single rows
     spread_shrinkage: float = 0.1  # so that aligning does not blow up a nearly constant column
+    aligned_rows: int = 30  # with fewer, a domain's own spreads are mostly chance
     softening: float = 0.25  # of the variance: typical lengths are evened out, and short ones kept
 
     # Measuring the shift
     neighbours: int = 4  # more would join clusters that touch
     graph_directions: int = 32  # in more, all distances become alike
     evidence_power: float = 4  # makes a statistic from 0 to 1 count only when it is near 1
+    distance_noise: float = 0.05  # of a mean log distance, under which aligning has shown nothing
+    selection_power: float = 3  # of 1 − h: a target within the source may be selected, not moved
     least_share_ratio: float = 0.1  # of its source share, so that no class is ruled out
     share_prior_rows: float = 10  # target labels a class, which weigh as much as the estimate
+
+    # Rows that repeat each other
+    repeated_share: float = 0.25  # of the rows; fewer hardly flatter a member, and may be chance
+    repeat_variance: float = 0.5  # of the labels; with more, repeats tell little of each other
+    repeat_gap: float = 1.5  # other rows are so much farther; a table of categories has steps of √2
 
     # DMM's machines. A small, patient one suits wide data with clear clusters, and a large, quick
     # one suits tables. The first is shown in ``components_``, ``weights_`` and ``history_``.
     machines: tuple[MachineShape, ...] = (
         MachineShape(aligned=False, size=2, rounds=12),
         MachineShape(aligned=False, size=4, rounds=6),
-        MachineShape(aligned=False, size=6, rounds=4),
         MachineShape(aligned=True, size=3, rounds=6),
     )
     fewest_classes: int = 4  # fewer count as so many, since very small projections are unreliable
@@ -75,6 +82,22 @@ class Defaults:
     pace: float = 6  # over its rounds, the weight of such a label: a patient machine goes slowly
     turns: int = 3  # one row in so many joins each SVM, so that none confirms its own label
 
+    # The registration
+    registration_directions: int = 40  # fewer lose classes of images, and more only add noise
+    fewest_cells: int = 30  # few cells follow a large shift, and many follow the classes' shapes
+    cell_sizes: int = 4  # so the number of cells is doubled, and the results are averaged
+    registration_steps: int = 15  # after which the cells have settled
+    mass_pull: float = 0.5  # in logarithms; with more, a class that the target lacks keeps its rows
+    affine_variance: float = 20  # of the map's linear part, where its offset has 1
+    cell_noise: float = 0.05  # over a cell's matched share, so that a small cell follows the others
+    registration_prior: float = 1.5  # times the purity, where a machine has 1
+    registration_purity: float = 0.5  # with less, its cells are no clusters
+
+    # A target that lacks classes. A class's predicted share is in units of the expected one.
+    lacking_share: float = 0.75  # under which the expected share falls too
+    drift_doubt: float = 5  # times what aligning explains, which is added to the predicted share
+    least_present: float = 0.04  # of the expected share, so that no class is ruled out
+
     # DMM's anchors
     anchor_C: float = 3  # with over two classes, as one between the others needs a tighter fit
     anchor_penalty: float = 3  # of the linear ones, times the rows' variance
@@ -87,7 +110,8 @@ class Defaults:
     selectivity: float = 15  # times h, since held-out rows speak only for a target like them
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
-    aligned_prior: float = 0.5  # times 1 − h: aligning may be wrong, so it must not outvote
+    aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
+    aligned_machine_share: float = 0.2  # with less, that view is not worth a machine
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
     share_doubt: float = 0.5  # times 1 − coverage: the part of the way to even class shares
     label_smoothing: float = 0.05  # times 1 − coverage, as members are too sure beyond the source
@@ -107,12 +131,23 @@ class Defaults:
 
     # Their votes
     flexible_prior: float = 2  # of boosted trees or the caller's model, where a linear one has 1
-    aligned_member_prior: float = 0.25  # times 1 − h; DMM has aligned members of its own
+    quantity_aligned: float = 1
     class_selectivity: float = 30  # times h: with no shift, the best member takes nearly all
     least_class_selectivity: float = 3  # a member that fails on the source is no use beyond it
     quantity_selectivity: float = 10  # times h, as a power of the squared error
     least_quantity_selectivity: float = 2
     known_share_rows: float = 100  # a smaller target may differ from its known shares by chance
+
+    # The backtest
+    backtest_folds: int = 4  # each is another fit of every member
+    fold_train_rows: int = 1500  # enough to rank the members, and so the cost is bounded
+    fold_train_share: float = 0.25  # of a larger source, as flexible members gain from its rows
+    fold_test_rows: int = 600  # domains differ by more than the noise of so many rows
+    fold_rows: float = 100  # a fold with so many counts half
+    fold_tree_rounds: int = 25  # at a higher rate; they rank as the full trees do
+    factor_pull: float = 0.06  # so that a few domains cannot silence a member by chance
+    slope_pull: float = 3  # the target may lie farther than they do, and being too sure costs most
+    open_aligned_share: float = 0.5  # the part of the way to even views, as the folds will choose
 
     # Stacking on the target's labels. Each deviation is that of a prior around the earlier vote.
     stacking_folds: int = 3  # each fold is another fit of every member

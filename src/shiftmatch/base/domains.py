@@ -8,11 +8,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pandas import factorize
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, _safe_indexing
 
-from shiftmatch.base.dataset import TARGET_ID, Dataset
+from shiftmatch.base.dataset import TARGET_ID, Dataset, with_lone_rows
 from shiftmatch.base.fingerprints import fingerprints
 from shiftmatch.base.frames import computed
 from shiftmatch.base.given import as_readable_by, check_given, stack_given, take_given
@@ -80,6 +81,8 @@ class Domains:
     sample_weight: Array
     domain: Array  # each labelled row's domain id
     in_target: Array  # whether each labelled row comes from the target domain
+    group: Array | None = None  # of each labelled row, from 0 up
+    unlabeled_domain: Array | None = None  # each unlabelled row's negative id
 
     @classmethod
     def of_rows(cls, X: Rows, X_unlabeled: Rows | None, *about_labelled: Array) -> Self:
@@ -111,7 +114,8 @@ class Domains:
         """Return the labelled rows with this y, and the unlabelled ones, which may be none."""
         ids = np.where(self.in_target, TARGET_ID, self.domain)
         unlabelled = self.X[:0] if self.X_unlabeled is None else self.X_unlabeled
-        return Dataset.of(self.X, y, self.sample_weight, ids), Dataset.of(unlabelled)
+        labelled = Dataset.of(self.X, y, self.sample_weight, ids, self.group)
+        return labelled, Dataset.of(unlabelled, domain=self.unlabeled_domain)
 
     def target_rows(self) -> Rows | None:
         """All rows of the target domain, the unlabelled ones first, or None if there are none."""
@@ -143,14 +147,25 @@ def check_sample_domain(sample_domain: ArrayLike | None, n_rows: int) -> Array:
     return ids.astype(np.int64)
 
 
-def source_mask(
+def check_groups(groups: ArrayLike | None, labeled: Array) -> Array | None:
+    """Return a number for each labelled row's group. A row without one is a group by itself."""
+    if groups is None:
+        return None
+    names = np.asarray(computed(groups))
+    if names.shape != labeled.shape:
+        raise ValueError(f"groups has shape {names.shape}, but X has {len(labeled)} rows.")
+    codes = factorize(names[labeled])[0]
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def ids_of_new_rows(
     sample_domain: ArrayLike | None, n_rows: int, target_id: int | None = None
 ) -> Array:
-    """Mark the source rows among new ones. Without ``sample_domain``, all are target rows."""
+    """Return the ids as a `Dataset` has them. Without ``sample_domain``, all are target rows."""
     if sample_domain is None:
-        return np.zeros(n_rows, dtype=bool)
+        return np.full(n_rows, TARGET_ID)
     ids = check_sample_domain(sample_domain, n_rows)
-    return (ids >= 0) & (ids != target_id)
+    return np.where(ids == target_id, TARGET_ID, ids)
 
 
 def split_domains(
@@ -163,6 +178,7 @@ def split_domains(
     X_target: RowsLike | None = None,
     X_target_labeled: RowsLike | None = None,
     y_target: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     check_values: bool = True,
 ) -> Domains:
     """Check the arguments of ``fit`` and sort their rows into labelled and unlabelled ones.
@@ -187,7 +203,9 @@ def split_domains(
 
     given = {"X_target": X_target, "X_target_labeled": X_target_labeled}
     extra = {name: _check_extra(X, T, name) for name, T in given.items() if T is not None}
-    rows, ids = _Rows({"X": X, **extra}, labeled), ids[labeled]
+    rows, group = _Rows({"X": X, **extra}, labeled), check_groups(groups, labeled)
+    unlabeled_ids = np.r_[ids[~labeled], np.full(rows.n_unlabeled - np.sum(~labeled), TARGET_ID)]
+    ids = ids[labeled]
     if check_values:
         _ = rows.numbers
 
@@ -200,9 +218,10 @@ def split_domains(
         labels = _join_labels(labels, check_labels(y_target, n_added, "y_target"))
         weights = np.concatenate([weights, np.ones(n_added)])
         ids = np.concatenate([ids, np.full(n_added, target_id)])
+        group = with_lone_rows(group, n_added)
     if sample_domain is not None:
         check_target_id(getattr(estimator, "labeled_target_domain", None), ids)
-    domains = Domains(rows, labels, weights, ids, ids == target_id)
+    domains = Domains(rows, labels, weights, ids, ids == target_id, group, unlabeled_ids)
     _remember_target_labels(estimator, domains)
     return domains
 

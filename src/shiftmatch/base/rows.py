@@ -90,3 +90,8 @@ def content_keys(X: Rows) -> Array:
     return np.concatenate(
         [np.einsum("ij,j->i", X[rows], direction) for rows in row_blocks(*X.shape)]
     )
+
+
+def has_middle_values(X: Array) -> Array:
+    """Mark the columns that have more than two values."""
+    return np.any((X.min(axis=0) < X) & (X.max(axis=0) > X), axis=0)

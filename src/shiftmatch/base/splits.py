@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import content_keys
+from shiftmatch.base.rows import content_keys, spaced_rows
 from shiftmatch.base.types import Array
 
 _PARTS = 3  # one of so many rows of a sample is held out
@@ -25,29 +25,73 @@ class Split:
     places: Array  # of ``test`` among all the rows
     is_large: bool  # so that a fit on ``train`` is as good as one on all rows
 
+    @property
+    def tests_every_class(self) -> bool:
+        """Whether only classes of few rows are missing from ``test``, as groups can cause."""
+        absent = np.setdiff1d(np.arange(self.train.n_classes), self.test.y)
+        return bool(np.isin(self.train.codes, absent).sum() <= _PARTS * len(absent))
+
 
 def holdout(data: Dataset, *, bounded: bool = True) -> Split:
     """Hold out a third of each class on each side, but never its first row.
 
     With ``bounded``, that is a third of a sample. The rows' order changes nothing, and equal rows
-    stay together, so that a repeat acts as a weight of 2.
+    stay together, so that a repeat acts as a weight of 2. So do groups, if any can be spared.
     """
     tuned, most = defaults.current, None
     if bounded:
         most = _PARTS * min(int(tuned.holdout_share * data.n_source), _MOST_HELD_ROWS)
         most = max(most, tuned.sample_rows)
+    is_large = bounded and data.n_source > tuned.exact_rows
+    if (is_held := _held_groups(data, most)).any():
+        places = np.flatnonzero(is_held)
+        places = places if most is None else spaced_rows(places, most)
+        is_slight = is_held.mean() <= 2 * tuned.holdout_share
+        return Split(data.hiding(is_held), data.take(places), places, is_large and is_slight)
     places = data.sample_places(most)
     sample = data.sample_at(places)
     strata = 2 * sample.codes + sample.in_source
-    ranks = np.cumsum(_is_first_of_equals(strata, content_keys(sample.X)))
-    ranks -= np.maximum.accumulate(ranks * _is_first_of_equals(strata))
+    ranks = _ranks_within(strata, _is_first_of_equals(strata, content_keys(sample.X)))
     is_held = (ranks % _PARTS == 1) & (sample.weight > 0)
     if not is_held.any():
         return Split(data, data.labelled, np.flatnonzero(data.weight), is_large=False)
     places, test = places[is_held], sample.where(is_held)
     test = replace(test, weight=test.weight * data.weight[places].sum() / test.weight.sum())
     train = data.hiding(np.bincount(places, minlength=len(data)) > 0)
-    return Split(train, test, places, bounded and data.n_source > tuned.exact_rows)
+    return Split(train, test, places, is_large)
+
+
+def _held_groups(data: Dataset, most: int | None) -> Array:
+    """Mark the rows of one group in three, or in more if ``most`` rows are a part of the data."""
+    if data.group is None:
+        return np.zeros(len(data), bool)
+    order = data.sample_places(None)
+    group, strata = data.group[order], (2 * data.codes + data.in_source)[order]
+    is_first = np.bincount(np.unique(group, return_index=True)[1], minlength=len(data)) > 0
+    parts = _PARTS * max(round(data.n_source / (most or np.inf)), 1)
+    held = group[is_first & (_ranks_within(strata, is_first) % parts == 1)]
+    held = np.setdiff1d(held, group[_is_first_of_equals(strata)])
+    return np.isin(data.group, held) & (data.weight > 0)
+
+
+def _ranks_within(sorted_strata: Array, is_counted: Array) -> Array:
+    """Count the marked rows of each stratum, from 0 at its first row."""
+    ranks = np.cumsum(is_counted)
+    return ranks - np.maximum.accumulate(ranks * _is_first_of_equals(sorted_strata))
+
+
+def leaving_out(data: Dataset, mask: Array, also: Array | bool = False) -> Split:
+    """Hold out these rows. Their groups' other rows, and those of ``also``, are not learnt from.
+
+    A class that would be left with no row keeps all of its rows, and none of them is held out.
+    """
+    is_hidden = mask | also
+    if data.group is not None:
+        is_hidden |= np.isin(data.group, data.group[mask])
+    codes = data.codes
+    is_hidden &= np.isin(codes, codes[~is_hidden]) & (data.weight > 0)
+    places = np.flatnonzero(mask & is_hidden)
+    return Split(data.hiding(is_hidden), data.take(places), places, is_large=False)
 
 
 def folds(codes: Array, count: int, keys: Array | None = None, elsewhere: Array | int = 0) -> Array:

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import CACHED_VALUES, row_blocks, spaced_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.base.validation import check_magnitude
 from shiftmatch.base.warn import warn
 
 _FEWEST_ROWS = 20
@@ -42,3 +44,14 @@ def _distances(X: Rows) -> Array:
     centre = np.median(spaced_rows(X, 15), axis=0)
     blocks = (X[rows] - centre for rows in row_blocks(len(X), X.shape[1], CACHED_VALUES))
     return np.sqrt(np.concatenate([np.einsum("ij,ij->i", b, b) for b in blocks]))
+
+
+def without_strays(data: Dataset, unlabelled: Dataset) -> tuple[Dataset, Dataset]:
+    """Refuse rows that are too large, and leave out those that lie very far from the rest."""
+    check_magnitude(data.X, "X")
+    data = data.hiding(find_strays(data.X, data.weight > 0, [data.y, data.domain], "labelled"))
+    if not len(unlabelled):
+        return data, unlabelled
+    check_magnitude(unlabelled.X, "X_target")
+    strays = find_strays(unlabelled.X, np.ones(len(unlabelled), bool), [], "target")
+    return data, unlabelled.where(~strays)

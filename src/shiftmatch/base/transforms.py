@@ -1,6 +1,7 @@
 """The maps that may come between the rows and a predictor."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -8,54 +9,100 @@ from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.basis import by_variance, principal_span
-from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.dataset import SOURCE_ID, TARGET_ID, Dataset
 from shiftmatch.base.rows import column_moments, row_blocks, take_columns, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 
 SOURCE, TARGET = 0, 1
+_MOST_DOMAINS = 100  # that are aligned each on its own, which bounds a map's size
 
 
 @dataclass(frozen=True, eq=False)
 class DomainAffine:
-    """x ↦ (x − origin)·scale, with a row of each array for the source and one for the target."""
+    """x ↦ (x − origin)·scale, with a row of each array for each domain.
+
+    The first two rows are for the sources pooled and the targets pooled. They serve any domain
+    that is not among ``ids``, which have the further rows.
+    """
 
     origins: Annotated[Array, "floats[j,d]"]
     scales: Annotated[Array, "floats[j,d]"]
+    ids: Annotated[Array, "ints[i]"] = field(default_factory=lambda: np.arange(0))
 
     @classmethod
-    def aligning(cls, means: Array, variances: Array) -> Self:
-        """Return the map that centres both domains, and gives them nearly the same spreads."""
-        common = variances.mean(axis=0)
-        shrunk = variances + defaults.current.spread_shrinkage * (common - variances)
+    def aligning(cls, data: Dataset) -> Self:
+        """Return the map that centres every domain, and gives them nearly the same spreads.
+
+        The rows are of both sides. A domain of few rows is pooled with the others of its side.
+        """
+        tuned, weights = defaults.current, np.where(data.in_source, data.weight, 1)
+        moments = [
+            column_moments(take_rows(data.X, side), weights[side])
+            for side in (data.in_source, ~data.in_source)
+        ]
+        ids = _ids_to_align(data.domain[weights > 0])
+        for own in (data.domain == id_ for id_ in ids):
+            mean, variance = column_moments(take_rows(data.X, own), weights[own])
+            pooled = moments[SOURCE if data.in_source[own].all() else TARGET]
+            moments.append((_shrunken_mean(mean, *pooled, int(own.sum())), variance))
+        means, variances = np.array(moments).transpose(1, 0, 2)
+        common = variances[:2].mean(axis=0)
+        shrunk = variances + tuned.spread_shrinkage * (common - variances)
         ratios = np.divide(common, shrunk, out=np.ones_like(shrunk), where=shrunk > 0)
-        return cls(means, np.sqrt(ratios))
+        return cls(means, np.sqrt(ratios), ids)
 
     def onto_source(self, columns: Array) -> Self:
-        """Return the map that leaves the source as it is, and moves only these columns."""
-        scales = np.where(columns, self.scales[TARGET] / self.scales[SOURCE], 1)
-        origins = np.where(columns, self.origins[TARGET] - self.origins[SOURCE] / scales, 0)
-        return type(self)(np.array([0 * origins, origins]), np.array([scales**0, scales]))
+        """Return the map that leaves the pooled source as it is, and moves only these columns."""
+        scales = np.where(columns, self.scales / self.scales[SOURCE], 1)
+        origins = np.where(columns, self.origins - self.origins[SOURCE] / scales, 0)
+        return replace(self, origins=origins, scales=scales)
+
+    def places(self, domain: Array) -> Iterator[tuple[int, Array]]:
+        """Yield each row of the arrays that these domain ids need, and where they need it."""
+        rows = np.where(domain >= 0, SOURCE, TARGET)
+        for row, id_ in enumerate(self.ids.tolist(), 2):
+            rows[domain == id_] = row
+        for row in np.flatnonzero(np.bincount(rows)).tolist():
+            yield row, np.flatnonzero(rows == row)
 
     def apply(self, data: Dataset) -> Dataset:
-        is_identity = ~(self.origins.any(axis=1) | (self.scales != 1).any(axis=1))
-        if is_identity[SOURCE] and data.in_source.all():
+        moves = self.origins.any(axis=1) | (self.scales != 1).any(axis=1)
+        moved = [(row, places) for row, places in self.places(data.domain) if moves[row]]
+        if not moved:
             return data
-        gaps = None if data.X_gaps is None else self._map(data.X_gaps, data.in_source)
-        return replace(data, X=self._map(data.X, data.in_source), X_gaps=gaps)
+        gaps = None if data.X_gaps is None else self._map(data.X_gaps, moved)
+        return replace(data, X=self._map(data.X, moved), X_gaps=gaps)
 
     def output_width(self, width: int) -> int:
         require(self.origins.shape[1] == width, "An affine map must be of the model's features.")
         return width
 
-    def _map(self, X: Rows, in_source: Array) -> Array:
+    def _map(self, X: Rows, moved: list[tuple[int, Array]]) -> Array:
         mapped = X.toarray() if sparse.issparse(X) else X.copy()
-        for domain, rows in ((SOURCE, in_source), (TARGET, ~in_source)):
-            mapped[rows] = (mapped[rows] - self.origins[domain]) * self.scales[domain]
+        for row, places in moved:
+            mapped[places] = (mapped[places] - self.origins[row]) * self.scales[row]
         return mapped
 
     def __check_stored__(self) -> None:
-        require(len(self.origins) == 2, "An affine map must be of two domains.")
+        require(len(self.origins) == 2 + len(self.ids), "An affine map must be of its domains.")
+
+
+def _ids_to_align(domain: Array) -> Array:
+    """Return the named domains that have enough rows, on each side that has several."""
+    ids, sizes = np.unique(domain[np.abs(domain) != SOURCE_ID], return_counts=True)
+    has_others = np.bincount(ids < 0, minlength=2)[(ids < 0).astype(int)] > 1
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_DOMAINS]
+    is_wanted = has_others & (sizes >= defaults.current.aligned_rows)
+    return np.sort(ids[largest][is_wanted[largest]])
+
+
+def _shrunken_mean(mean: Array, pooled_mean: Array, pooled_variance: Array, n_rows: int) -> Array:
+    """Keep the part of a domain's offset that is more than chance (James and Stein, 1961)."""
+    varies = pooled_variance > 0
+    signal = n_rows * np.sum((mean - pooled_mean)[varies] ** 2 / pooled_variance[varies])
+    kept = 1 - varies.sum() / signal if signal > varies.sum() else 0.0
+    return pooled_mean + kept * (mean - pooled_mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +115,16 @@ class Projection:
     softening: Annotated[float | None, "floats[]?"] = None
 
     def apply(self, data: Dataset) -> Dataset:
-        return replace(data, X=self.map_rows(data.X, data.in_source), X_gaps=None, X_raw=None)
+        return replace(data, X=self.map_rows(data.X, data.domain), X_gaps=None, X_raw=None)
 
-    def map_rows(self, rows: Rows, in_source: Array | bool = False) -> Array:
+    def map_rows(self, rows: Rows, domain: Array | int = TARGET_ID) -> Array:
         """Return the rows' coordinates, reading them in blocks."""
-        in_source = np.broadcast_to(in_source, rows.shape[0])
         dtype = np.result_type(rows.dtype, self.directions.dtype)
         out = np.empty((rows.shape[0], self.directions.shape[1]), dtype)
         width = out.shape[1] if sparse.issparse(rows) else rows.shape[1]
-        for domain, members in ((SOURCE, in_source), (TARGET, ~in_source)):
-            places = np.flatnonzero(members)
+        for row, places in self.affine.places(np.broadcast_to(domain, rows.shape[0])):
             for block in row_blocks(len(places), width):
-                out[places[block]] = self._project(rows[places[block]], domain)
+                out[places[block]] = self._project(rows[places[block]], row)
         return out
 
     def followed_by(self, A: Array, softening: float | None = None) -> Self:
@@ -98,9 +143,9 @@ class Projection:
         require(self.columns[-1] < width, "A projection must be of the model's features.")
         return self.directions.shape[1]
 
-    def _project(self, X: Rows, domain: int) -> Array:
-        X, origin = take_columns(X, self.columns), self.affine.origins[domain]
-        directions = self.affine.scales[domain, :, None] * self.directions
+    def _project(self, X: Rows, row: int) -> Array:
+        X, origin = take_columns(X, self.columns), self.affine.origins[row]
+        directions = self.affine.scales[row, :, None] * self.directions
         if sparse.issparse(X):
             return softened(X @ directions - origin @ directions, self.softening)
         return softened((X - origin) @ directions, self.softening)
@@ -125,13 +170,6 @@ def softening_for(points: Array) -> float:
     return defaults.current.softening * float(points.var(axis=0, dtype=np.float64).sum())
 
 
-def domain_moments(source: Dataset, target: Rows) -> tuple[Array, Array]:
-    """Return the columns' means and their variances, each for the source and then the target."""
-    moments = column_moments(source.X, source.weight), column_moments(target)
-    means, variances = np.array(moments).transpose(1, 0, 2)
-    return means, variances
-
-
 class View(NamedTuple):
     """A projection, and a sample of both domains in it."""
 
@@ -149,24 +187,30 @@ def principal_views(
     """
     source = sample.source
     target = take_rows(sample.X, ~sample.in_source) if len(source) < len(sample) else source.X
-    means, variances = domain_moments(source, target)
+    moments = column_moments(source.X, source.weight), column_moments(target)
+    means, variances = np.array(moments).transpose(1, 0, 2)
     # Constant columns are left out, so that they change nothing and hashed features stay cheap.
     varies = variances.any(axis=0) | (means[SOURCE] != means[TARGET])
     columns = np.flatnonzero(varies) if varies.any() else np.arange(1)
-    parts = [take_columns(X, columns) for X in (source.X, target)]
-    means, variances = means[:, columns], variances[:, columns]
+    parts, X = (
+        [take_columns(X, columns) for X in (source.X, target)],
+        take_columns(sample.X, columns),
+    )
 
-    pooled = np.average(means, axis=0, weights=[X.shape[0] for X in parts])
-    affines = [DomainAffine(np.array([pooled, pooled]), np.ones_like(means))]
-    affines += [DomainAffine.aligning(means, variances)] if aligned else []
-    span = principal_span(parts, affines[0].origins.astype(target.dtype), count, rng)
+    pooled = np.average(means[:, columns], axis=0, weights=[part.shape[0] for part in parts])
+    affines = [DomainAffine(np.array([pooled, pooled]), np.ones((2, len(columns))))]
+    affines += [DomainAffine.aligning(replace(sample, X=X))] if aligned else []
+    span = principal_span(parts, affines[0].origins.astype(X.dtype), count, rng)
     views = []
     for affine in affines:
-        rounded = DomainAffine(*(M.astype(target.dtype) for M in (affine.origins, affine.scales)))
-        onto_span = Projection(np.arange(len(columns)), rounded, span)
-        points = onto_span.map_rows(parts[SOURCE], True), onto_span.map_rows(parts[TARGET])
-        rotation = by_variance(points[TARGET], points[SOURCE])
+        origins, scales = affine.origins.astype(X.dtype), affine.scales.astype(X.dtype)
+        onto_span = Projection(
+            np.arange(len(columns)), DomainAffine(origins, scales, affine.ids), span
+        )
+        points = onto_span.map_rows(X, sample.domain)
+        rotation = by_variance(points[-target.shape[0] :], points[: len(source)])
         projection = replace(onto_span.followed_by(rotation), columns=columns)
-        projected = np.vstack(points)[: len(sample)] @ rotation
-        views.append(View(projection, replace(sample, X=projected, X_gaps=None, X_raw=None)))
+        views.append(
+            View(projection, replace(sample, X=points @ rotation, X_gaps=None, X_raw=None))
+        )
     return views

@@ -22,8 +22,8 @@ from shiftmatch.base.domains import (
     DomainEstimator,
     DomainRegressor,
     Domains,
+    ids_of_new_rows,
     score_batch,
-    source_mask,
     split_domains,
 )
 from shiftmatch.base.given import check_new_given, take_given
@@ -100,7 +100,7 @@ class Wrapper(DomainEstimator):
         if not hasattr(self, "map_rows"):
             return check_new_given(self, X)
         rows = check_new_rows(self, X)
-        return self.map_rows(rows, source_mask(sample_domain, rows.shape[0]))
+        return self.map_rows(rows, ids_of_new_rows(sample_domain, rows.shape[0]) >= 0)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")

@@ -17,7 +17,7 @@ from shiftmatch.base.rows import row_blocks, spaced_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import Projection, View
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.diagnostics.shift import neighbour_graph
+from shiftmatch.diagnostics.shift import neighbour_graph, smoothed_over
 
 _ROWS, _SCALE_ROWS = 2000, 300  # of each domain; and of those that the scale is measured on
 _STEPS = 60  # of smoothing, by when it has settled
@@ -38,20 +38,20 @@ class Novelty:
     smoothed: Annotated[Array, "floats[t]"]  # the remoteness of each of ``target``
     scale: Annotated[Array, "floats[e]"]
 
-    def of(self, rows: Rows, in_source: Array) -> Array:
+    def of(self, rows: Rows, domain: Array) -> Array:
         blocks = row_blocks(rows.shape[0], max(len(self.labelled), len(self.target)))
-        levels = np.concatenate([self._levels(rows[each], in_source[each]) for each in blocks])
+        levels = np.concatenate([self._levels(rows[each], domain[each]) for each in blocks])
         squares = np.logaddexp(0, levels) ** 2
         return squares / (squares + _HALF_AT**2)
 
-    def _levels(self, rows: Rows, in_source: Array) -> Array:
-        points = self.projection.map_rows(rows, in_source).astype(np.float64)
+    def _levels(self, rows: Rows, domain: Array) -> Array:
+        points = self.projection.map_rows(rows, domain).astype(np.float64)
         ratios = (_distances(points, self.labelled) + _FLOOR) / self.radii
         own = (np.log(ratios.min(axis=1)) - self.scale[0]) / self.scale[1]
         if not len(self.target):
             return own
         around = self.smoothed[_distances(points, self.target).argmin(axis=1)]
-        return np.where(in_source, own, np.clip(around, own - _SWAY, own + _SWAY))
+        return np.where(domain >= 0, own, np.clip(around, own - _SWAY, own + _SWAY))
 
     def check_width(self, width: int) -> None:
         is_whole = self.projection.output_width(width) == self.labelled.shape[1]
@@ -121,8 +121,6 @@ def _scale(labelled: Array, radii: Array) -> Array:
 def _smoothed(values: Array, target: Array) -> Array:
     if len(target) < defaults.current.novelty_neighbours:
         return values
-    part = defaults.current.novelty_smoothing
-    graph, smoothed = part * neighbour_graph(target), values
-    for _ in range(_STEPS):
-        smoothed = graph @ smoothed + (1 - part) * values
-    return smoothed
+    return smoothed_over(
+        neighbour_graph(target), values, defaults.current.novelty_smoothing, _STEPS
+    )

@@ -1,4 +1,4 @@
-"""How the domains differ, measured once on a sample of the rows as given."""
+"""How the domains differ, measured once on a sample."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from shiftmatch.kernels.engine import nearest_neighbours
 
 _ROWS = 1000  # of each domain, which gives each statistic to about 0.03
 _EXACT_GRAPH_ROWS, _TREES = 10_000, 4
+_LEAST_DISTANCE = 0.02  # of the rows' spread, so that a repeat is not infinitely near
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,39 @@ class ShiftStatistics:
     coverage: float = 1.0  # how far target rows are as near to the source as its own rows are
     purity: float = 0.0  # how often a source row's neighbours share its class, above chance
     target_size: float = 1.0  # how far the target has a row for each principal direction
+    aligning_gain: float = 0.0  # the part of the target's distance from the source that it removes
+    has_backtest: bool = False
 
     @property
     def relevance(self) -> float:
         """How far held-out source rows can speak for the target. The manual calls it h."""
         return self.coverage**defaults.current.evidence_power
 
+    @property
+    def aligned_share(self) -> float:
+        """The part of the vote for members that see the domains aligned."""
+        tuned, beyond = defaults.current, 1 - self.relevance
+        shown = self.aligning_gain * beyond**tuned.selection_power
+        share = shown + (1 - shown) * tuned.aligned_prior * beyond
+        return share + self.has_backtest * tuned.open_aligned_share * (0.5 - share)
 
-def measure_shift(sample: Dataset) -> ShiftStatistics:
-    """The sample is projected on its principal directions."""
+
+def measure_shift(sample: Dataset, aligned: Dataset | None = None) -> ShiftStatistics:
+    """The sample is projected on its principal directions: as given, and perhaps also aligned."""
     if sample.in_source.all():
         return ShiftStatistics()
-    source, target = sample.source, sample.target.X
+    source, target = sample.source.spaced(_ROWS), spaced_rows(sample.target.X, _ROWS)
     few = [spaced_rows(points, _ROWS // 2) for points in (source.X, target)]
     overlap = 1 - _purity(np.vstack(few), np.repeat([0, 1], list(map(len, few))))
-    points, codes, target = (spaced_rows(each, _ROWS) for each in (source.X, source.codes, target))
-    size = min(len(target) / defaults.current.directions, 1)
-    return ShiftStatistics(
-        overlap, _coverage(points, target), _purity(_evened(points), codes), size
-    )
+    purity = _purity(_evened(source.X), source.codes, source.group)
+    size, gain = min(len(target) / defaults.current.directions, 1), 0.0
+    distances = _distances_to_source(source, target)
+    if aligned is not None:
+        after = _distances_to_source(
+            aligned.source.spaced(_ROWS), spaced_rows(aligned.target.X, _ROWS)
+        )
+        gain = size * max(1 - _excess(*after) / _excess(*distances), 0)
+    return ShiftStatistics(overlap, _coverage(*distances), purity, size, round(gain, 3))
 
 
 def neighbour_graph(target: Array) -> Rows:
@@ -61,34 +76,70 @@ def neighbour_graph(target: Array) -> Rows:
     return graph
 
 
+def smoothed_over(graph: Rows, values: Array, part: float, steps: int) -> Array:
+    """Let this part of each row's values come from its neighbours', again and again."""
+    smoothed, own, graph = values, (1 - part) * values, part * graph
+    for _ in range(steps):
+        smoothed = graph @ smoothed + own
+    return smoothed
+
+
 def _evened(points: Array) -> Array:
     """Even out the lengths, or the few rows near the mean would be everyone's neighbours."""
     return softened(points - points.mean(axis=0), softening_for(points))
 
 
-def _purity(points: Array, groups: Array) -> float:
-    """Return how often neighbours are of one group, from 0 at chance to 1."""
-    sizes = np.bincount(groups)
-    chance = sizes @ (sizes - 1) / (len(groups) * (len(groups) - 1))
+def _purity(points: Array, kinds: Array, group: Array | None = None) -> float:
+    """Return how often neighbours are of one kind, from 0 at chance to 1."""
+    sizes = np.bincount(kinds)
+    chance = sizes @ (sizes - 1) / (len(kinds) * (len(kinds) - 1))
     if chance == 1:
         return 0.0
-    neighbours = nearest_neighbours(points, min(defaults.current.neighbours, len(points) - 1))
-    return max(float(np.mean(groups[neighbours] == groups[:, None]) - chance) / (1 - chance), 0.0)
+    count = min(defaults.current.neighbours, len(points) - 1)
+    if group is None:
+        neighbours = nearest_neighbours(points, count)
+    else:
+        neighbours = np.argpartition(_squares(points, len(points), group), count - 1)[:, :count]
+    return max(float(np.mean(kinds[neighbours] == kinds[:, None]) - chance) / (1 - chance), 0.0)
 
 
-def _coverage(source: Array, target: Array) -> float:
+def _squares(points: Array, n_source: int, group: Array | None) -> Array:
+    """Return squared distances to the first points, over the variance. None is its own neighbour.
+
+    Nor is one of its own group, as long as there are others.
+    """
+    points = points - points.mean(axis=0, dtype=np.float64)
+    norms = np.einsum("ij,ij->i", points, points)
+    unit = norms.mean() or 1
+    left = np.column_stack([points, norms, np.ones(len(points))]) / unit
+    squares = left @ np.column_stack([-2 * points, np.ones(len(points)), norms])[:n_source].T
+    np.fill_diagonal(squares, np.inf)
+    if group is not None and np.ptp(group):
+        squares[:n_source][group[:, None] == group] = np.inf
+    return squares
+
+
+def _distances_to_source(source: Dataset, target: Array) -> list[Array]:
+    """Return the distance to the nearest source row: of each source row, and of each target row."""
+    squares = _squares(np.vstack([source.X, target]), len(source), source.group).min(axis=1)
+    # Rounded, so that equal distances in a table of categories are ties.
+    return np.split(np.sqrt(np.abs(np.round(squares, 5))), [len(source)])
+
+
+def _coverage(own: Array, other: Array) -> float:
     """Return twice the chance that a target row is nearer to the source than a source row is.
 
     Unlike the overlap, it stays at 1 for a target that fills only a part of the source.
     """
-    points = np.vstack([source, target]).astype(np.float64)
-    points -= points.mean(axis=0)
-    norms = np.einsum("ij,ij->i", points, points)
-    distances = points @ (-2 * points[: len(source)].T)
-    distances += norms[: len(source)]
-    np.fill_diagonal(distances, np.inf)
-    # Rounded, so that equal distances in a table of categories are ties.
-    nearest = np.round((distances.min(axis=1) + norms) / (norms.mean() or 1), 5)
-    own, other = np.sort(nearest[: len(source)]), nearest[len(source) :]
+    own = np.sort(own)
     ranks = np.searchsorted(own, other, "left") + np.searchsorted(own, other, "right")
     return min(2 - float(ranks.mean()) / len(own), 1.0)
+
+
+def _excess(own: Array, other: Array) -> float:
+    """Return how much farther the target's rows are, as a mean logarithm.
+
+    No change of class shares raises it, since that leaves every row within the source.
+    """
+    excess = np.log(other + _LEAST_DISTANCE).mean() - np.log(own + _LEAST_DISTANCE).mean()
+    return max(float(excess), 0) + defaults.current.distance_noise

@@ -5,24 +5,28 @@ lie beyond it. A large table also pays for an anchor that is focused on the dire
 classes differ.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from shiftmatch.base import defaults, progress
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.rows import has_middle_values, spaced_rows
 from shiftmatch.base.splits import Split
-from shiftmatch.base.transforms import View
+from shiftmatch.base.transforms import View, softened, softening_for
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.machine import Machine, run_rounds
 from shiftmatch.dmm.memory import warn_if_long
-from shiftmatch.dmm.plan import make_plan
+from shiftmatch.dmm.plan import ROUGH, make_plan
 from shiftmatch.dmm.problem import Problem
+from shiftmatch.dmm.registration import register
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Trial
+from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Learner, Trial
 from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.learners.linear import RidgeLearner
 from shiftmatch.learners.svm import SVMLearner, SVMPredictor
@@ -31,7 +35,8 @@ from shiftmatch.svm.kernel_dual import class_signs
 from shiftmatch.svm.relevance import pilot_gradients, stretch_for
 
 MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
-FOCUSED = "focused anchor"
+FOCUSED, REGISTRATION = "focused anchor", "registration"
+_PROBED_ROWS = 500
 
 
 class AnchorFit(NamedTuple):
@@ -65,28 +70,42 @@ def anchors(problem: Problem, learner: SVMLearner, fit: AnchorFit) -> list[Candi
     if len(problem.views) == 1:
         return [gaussian]
     linear = side_by_side(lambda: _linear(problem, False), lambda: _linear(problem, True))
-    return [gaussian, *linear]
+    is_wanted = problem.shift.aligned_share >= defaults.current.least_weight
+    return [gaussian, *linear, *([_aligned_gaussian(problem, learner)] if is_wanted else [])]
+
+
+def _aligned_gaussian(problem: Problem, as_given: SVMLearner) -> Candidate:
+    """Aligning is how it adapts, so it also gains a part of a machine's prior."""
+    view, prior = problem.views[True], 1 + problem.machine_prior / 2
+    gamma = 1 / view.sample.labelled.total_variance()
+    learner = SVMLearner(clone(as_given.template).set_params(gamma=gamma, tol=ROUGH.last_svm))
+    trial = _trial(problem, learner, view.sample)._replace(refit_from=problem.refit_from)
+    return Candidate(GAUSSIAN, learner, prior, view.projection, True, trial)
+
+
+def _trial(problem: Problem, learner: Learner, sample: Dataset) -> Trial:
+    """``sample`` is the problem's, in some view. It may have labels of its own for the target."""
+    split, predictor = problem.split, learner.fit(sample)
+    held_out = learner.fit(sample.hiding(split.train.weight < problem.views[0].sample.weight))
+    scores = held_out.scores(sample.take(split.places)), predictor.scores(sample.target)
+    return Trial(predictor, problem.loss.evaluate(split.test, *scores))
 
 
 def _linear(problem: Problem, is_aligned: bool) -> Candidate:
     tuned, view = defaults.current, problem.views[is_aligned]
     learner = RidgeLearner(tuned.anchor_penalty, tuned.linear_rows)
-    (train, test), predictor = problem.split_in(view), learner.fit(view.sample)
-    scores = learner.fit(train).scores(test), predictor.scores(view.sample.target)
-    trial = Trial(predictor, problem.loss.evaluate(test, *scores))
-    return Candidate(
-        LINEAR, learner, _prior(problem, is_aligned), view.projection, is_aligned, trial
-    )
+    trial = _trial(problem, learner, view.sample)
+    return Candidate(LINEAR, learner, 1, view.projection, is_aligned, trial)
 
 
 def for_all_rows(sampled: list[Candidate], problem: Problem) -> list[Candidate]:
     """On a large table, the anchors learn from all rows whatever their trials say."""
-    gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled)
+    gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled[:3])
     projection = problem.views[0].projection
     # A few directions lose what only many rows can teach, such as rare words.
     if projection.directions.shape[1] < len(projection.columns):
         linear = Candidate(LINEAR, RidgeLearner(defaults.current.anchor_penalty), 1)
-    return [sampled[0] if problem.settings.is_brief else gaussian, linear, aligned]
+    return [sampled[0] if problem.settings.is_brief else gaussian, linear, aligned, *sampled[3:]]
 
 
 def focused_anchor(
@@ -107,24 +126,72 @@ def focused_anchor(
     return Candidate(FOCUSED, learner, 1, view.projection.followed_by(stretch))
 
 
+def registration(problem: Problem, rng: np.random.Generator, seed: int) -> Candidate | None:
+    """An SVM learns from the moved source and the matched target, and so can predict new rows."""
+    tuned, shift, settings = defaults.current, problem.shift, problem.settings
+    support = shift.purity * _numeric_part(problem)
+    if not settings.committee or support * shift.target_size < tuned.registration_purity:
+        return None
+    is_aligned = shift.aligned_share > 0.5
+    projection, sample = problem.views[is_aligned]
+    leading = np.eye(sample.X.shape[1], dtype=sample.X.dtype)[:, : tuned.registration_directions]
+    softening = softening_for(points := sample.X @ leading)
+    unit = np.sqrt(softening) or 1  # for the range of float32
+    sample = replace(sample, X=(points / unit).astype(np.float32))
+    sample = sample.with_class_ratios(problem.loss.class_ratios)
+    source, target = sample.source, sample.target
+    moves, proba = register(source, target, problem.graph, shift.purity, rng)
+
+    leads = np.diff(np.sort(proba)[:, -2:])[:, 0]
+    is_known, sureness = target.weight > 0, source.weight.mean() * leads / (leads.mean() or 1)
+    matched = replace(
+        sample,
+        X=softened(
+            points + np.vstack([unit * moves, 0 * target.X]).astype(points.dtype), softening
+        ),
+        y=np.r_[source.y, np.where(is_known, target.y, proba.argmax(axis=1))],
+        weight=np.r_[source.weight, np.where(is_known, target.weight, sureness)],
+    )
+    svm = settings.svm(
+        settings.C or np.sqrt(sample.n_classes) / 2, tuned.gamma / matched.total_variance(), seed
+    )
+    learner = SVMLearner(svm.set_params(tol=ROUGH.last_svm))
+    prior = tuned.registration_prior * support * problem.machine_prior
+    projection, trial = (
+        projection.followed_by(leading, softening),
+        _trial(problem, learner, matched),
+    )
+    return Candidate(
+        REGISTRATION, learner, prior, projection, is_aligned, trial, share=settings.trust
+    )
+
+
+def _numeric_part(problem: Problem) -> float:
+    """Return the part of the variance outside 0/1 columns, which no map can move a little."""
+    X = spaced_rows(problem.split.train.X, _PROBED_ROWS)
+    if sparse.issparse(X):
+        return 1.0
+    variances = X.var(axis=0, dtype=np.float64)
+    return float(variances[has_middle_values(X)].sum() / (variances.sum() or 1))
+
+
 def matched_machines(
     problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, shift, tuned = problem.settings, problem.shift, defaults.current
+    is_worth = shift.aligned_share >= tuned.aligned_machine_share
+    shapes = [shape for shape in settings.machines if is_worth or not shape.aligned]
     plans = [
         make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
-        for place, shape in enumerate(settings.machines)
+        for place, shape in enumerate(shapes)
     ]
     results = run_rounds(plans, progress.stage("rounds"))
-    # A machine needs clusters, and enough target rows to take its directions from.
-    prior = tuned.machine_prior * shift.purity**2 * shift.target_size
-    prior *= 1 - tuned.machine_discount * shift.relevance
-    prior = prior if settings.trust is None else 1
+    prior = problem.machine_prior
     has_seen_all = problem.is_whole and settings.n_landmarks is None
     is_complete = has_seen_all or (is_large and settings.is_brief)
     candidates: list[Candidate] = []
-    for shape, plan, result in zip(settings.machines, plans, results, strict=True):
+    for shape, plan, result in zip(shapes, plans, results, strict=True):
         view = problem.views[shape.aligned]
         projection = view.projection.followed_by(result.directions.T, plan.softening)
         machine = Machine(problem, plan, result, projection, seed)
@@ -133,20 +200,34 @@ def matched_machines(
         is_shown = not candidates and not is_large
         refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
         trial = Trial(machine.on_sample(), evaluation, refit_from)
-        own = prior * _prior(problem, shape.aligned)
         candidates.append(
-            Candidate(MATCHED, machine, own, projection, shape.aligned, trial, share=settings.trust)
+            Candidate(
+                MATCHED, machine, prior, projection, shape.aligned, trial, share=settings.trust
+            )
         )
     return candidates
 
 
 def _hints(problem: Problem, sampled: list[Candidate], is_aligned: bool) -> Array:
     """The anchors of a machine's view give it their scores, unless they are to have no part."""
-    proba = [
-        c.trial.evaluation.target_proba for c in sampled if c.trial and c.is_aligned == is_aligned
-    ]
-    return np.log(np.maximum(np.array(proba), 1e-300)).sum(axis=0) * (problem.settings.trust != 1)
+    proba = _target_proba(c for c in sampled if c.is_aligned == is_aligned)
+    return np.log(np.maximum(proba, 1e-300)).sum(axis=0) * (problem.settings.trust != 1)
 
 
-def _prior(problem: Problem, is_aligned: bool) -> float:
-    return defaults.current.aligned_prior * (1 - problem.shift.relevance) if is_aligned else 1.0
+def _target_proba(candidates: Iterable[Candidate]) -> Array:
+    return np.array([each.trial.evaluation.target_proba for each in candidates if each.trial])
+
+
+def present_shares(problem: Problem, anchors: list[Candidate], registered: Candidate) -> Array:
+    """Return the target's class shares, less those of the classes that it seems to lack.
+
+    Such a class gets few rows from the anchors and from the registration, which both may leave it
+    empty. A drift can hide a class as well, so what aligning explains counts against that.
+    """
+    tuned, shares = defaults.current, problem.shares
+    voters = [each for each in anchors if not each.is_aligned], [registered]
+    codes = np.concatenate([_target_proba(each).mean(axis=0).argmax(axis=1) for each in voters])
+    found = np.bincount(codes, minlength=len(shares)) / len(codes) / shares
+    found += tuned.drift_doubt * problem.shift.aligning_gain
+    present = shares * np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)
+    return present / present.sum()

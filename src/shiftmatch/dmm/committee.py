@@ -8,8 +8,11 @@ from sklearn.utils.extmath import svd_flip
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domain_folds import DomainFold
 from shiftmatch.base.splits import distinct_rows, holdout
+from shiftmatch.base.strays import without_strays
 from shiftmatch.base.transforms import Projection, View, principal_views
+from shiftmatch.base.warn import silenced
 from shiftmatch.diagnostics.novelty import Remoteness
 from shiftmatch.diagnostics.warnings import TargetPredictions
 from shiftmatch.dmm import candidates as kinds
@@ -18,7 +21,9 @@ from shiftmatch.dmm.memory import cache_within_budget
 from shiftmatch.dmm.plan import default_size
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
+from shiftmatch.ensemble.backtest import Backtest, answers_of, backtest
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble, with_aligned_share
+from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import side_by_side
 
 
@@ -31,7 +36,7 @@ class CommitteeFit(NamedTuple):
     @property
     def n_machines(self) -> int:
         """They come first, and then the Gaussian anchor."""
-        return sum(candidate.name == kinds.MATCHED for candidate in self.result.candidates)
+        return sum(c.name in (kinds.MATCHED, kinds.REGISTRATION) for c in self.result.candidates)
 
     def target_predictions(self, remoteness: Remoteness) -> TargetPredictions:
         problem, evaluations = self.problem, self.result.evaluations
@@ -72,17 +77,39 @@ def fit_committee(
     problem = Problem.measure(data, len(unlabelled), views, split, settings)
 
     anchors = kinds.anchors(problem, anchor, anchor_fit)
-    machines = kinds.matched_machines(problem, anchors, is_large, rng, seed) if has_target else []
+    machines: list[Candidate] = []
+    if has_target:
+        registered = kinds.registration(problem, rng, seed)
+        if registered and settings.estimate_shares:
+            problem = replace(problem, shares=kinds.present_shares(problem, anchors, registered))
+        machines = kinds.matched_machines(problem, anchors, is_large, rng, seed)
+        machines += [registered] if registered else []
     if is_large:
         split, anchors = holdout(data), kinds.for_all_rows(anchors, problem)
         if settings.trust != 1:
             anchors.append(kinds.focused_anchor(views[0], split.train, anchor.template, rng))
-    candidates = machines + anchors
+    candidates = with_aligned_share(machines + anchors, problem.shift.aligned_share * is_committee)
     selectivity = tuned.selectivity * problem.shift.relevance
-    result = fit_ensemble(candidates, data, split, problem.loss, selectivity)
+    result = fit_ensemble(candidates, data, split, problem.loss, selectivity, settings.learnt)
     if isinstance(first := candidates[0].learner, Machine):
         return CommitteeFit(problem, result, views, first.projection)
     return CommitteeFit(problem, result, *_without_target(sample, settings, count, rng))
+
+
+def backtest_committee(
+    folds: list[DomainFold], settings: Settings, rng: np.random.Generator
+) -> tuple[Backtest, list[CommitteeFit]]:
+    """Return the backtest, and each fold's committee."""
+    settings, most = replace(settings, learnt=LearntVote()), defaults.current.sample_rows
+    fits = []
+    with silenced():  # the fit on all rows gives any warning that matters
+        for fold in folds:
+            rows = without_strays(
+                fold.train.numbers().subsample(most), fold.unlabelled.without_labels()
+            )
+            fits.append(fit_committee(rows[0].labelled, rows[1], settings, rng))
+    answers = [answers_of(fold, fit.result) for fold, fit in zip(folds, fits, strict=True)]
+    return backtest(answers, kinds.GAUSSIAN), fits
 
 
 def _without_target(

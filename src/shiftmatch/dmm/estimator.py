@@ -12,11 +12,12 @@ from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domains import DomainClassifier, source_mask, split_domains
+from shiftmatch.base.domain_folds import check_backtest, domain_folds
+from shiftmatch.base.domains import DomainClassifier, ids_of_new_rows, split_domains
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.stored import Unchecked, require
-from shiftmatch.base.strays import find_strays
+from shiftmatch.base.strays import without_strays
 from shiftmatch.base.transforms import Projection
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import (
@@ -27,11 +28,13 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
-from shiftmatch.dmm.committee import CommitteeFit, fit_committee
+from shiftmatch.dmm.committee import CommitteeFit, backtest_committee, fit_committee
 from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
+from shiftmatch.ensemble.backtest import Backtest
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.svm import SVMPredictor
@@ -94,6 +97,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         Each labelled domain's share, as in `MultiSourceClassifier`.
     labeled_target_domain : int, optional
         The ``sample_domain`` of labelled target rows.
+    backtest : bool or "forward", default True
+        With three or more sources, hold some out in turn to learn the vote. "forward" takes their
+        ids for an order in time, and never learns from a later one.
     memory_mb : float or "auto"
         The most that a fit may allocate; by default the machine's memory. A fit that needs more
         raises MemoryError before it starts.
@@ -105,6 +111,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     members_ : list of dict
         For each member: its ``kind``, ``view``, ``n_components``, ``held_out_brier`` score and
         ``weight``. The first is the machine that the next three attributes and `transform` show.
+    backtest_ : list of dict or None
+        For each held-out source: its ``domain``, the ``rows`` scored, the ``metric``, and its value
+        when ``adapted`` and for the ``unadapted`` Gaussian anchor. None without a backtest.
     weights_ : ndarray of shape (n_labelled,)
         The final weight of each labelled row of X, then of ``X_target_labeled``.
     components_ : ndarray of shape (n_components, n_features)
@@ -125,7 +134,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         The class shares assumed for the target.
     """
 
-    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True}
+    __metadata_request__fit: ClassVar = {"X_target_labeled": True, "y_target": True, "groups": True}
     classes_: Annotated[Array, "labels[k]"]
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     ensemble_: Annotated[Ensemble, "Ensemble|Blend"]
@@ -138,6 +147,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     trust_: Annotated[float, "floats[]"]
     novelty_: Annotated[Novelty | None, "Novelty?"]
     members_: Unchecked
+    backtest_: Unchecked
     history_: Unchecked
     warnings_: Unchecked
     overlap_: Unchecked
@@ -168,6 +178,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         alpha: float | str = "bound",
         domain_weights: Any = "pooled",
         labeled_target_domain: int | None = None,
+        backtest: bool | str = True,
         memory_mb: float | str = "auto",
         verbose: bool = False,
     ) -> None:
@@ -192,6 +203,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self.alpha = alpha
         self.domain_weights = domain_weights
         self.labeled_target_domain = labeled_target_domain
+        self.backtest = backtest
         self.memory_mb = memory_mb
         self.verbose = verbose
 
@@ -206,13 +218,16 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         X_target: RowsLike | None = None,
         X_target_labeled: RowsLike | None = None,
         y_target: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Fit on labelled rows, adapting to the target. Without one, this is a calibrated SVM.
 
         Target rows come as ``X_target``, or within X under a negative ``sample_domain``. Those that
-        have labels come as ``X_target_labeled`` with ``y_target``.
+        have labels come as ``X_target_labeled`` with ``y_target``. Other ids tell sources and
+        targets apart. ``groups`` names the rows that belong together, such as a patient's visits.
         """
         Settings.of(self)  # bad parameters fail before any rows are read
+        check_backtest(self.backtest)
         domains = split_domains(
             self,
             X,
@@ -222,6 +237,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             X_target=X_target,
             X_target_labeled=X_target_labeled,
             y_target=y_target,
+            groups=groups,
         )
         self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
         data, unlabelled = without_strays(*domains.datasets(codes))
@@ -230,7 +246,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         domains = replace(domains, sample_weight=data.weight)
         weights = weigh_domains(domains, alpha, self.domain_weights, self.random_state).row_weights
         encode_classes(domains.y, weights)  # the weights may leave too few classes
-        fit_dmm(self, replace(data, weight=weights), unlabelled)
+        found = _backtest(self, replace(data, weight=data.weight * (weights > 0)), unlabelled)
+        fit_dmm(self, replace(data, weight=weights), unlabelled, found)
         for sentence in self.warnings_.values():
             warn(sentence, AdaptationWarning)
         return self
@@ -272,13 +289,13 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         data = self._to_predict(X, sample_domain)
         if self.novelty_ is None:
             raise ValueError("This model is from a file that holds no novelty. Fit it again.")
-        return self.novelty_.of(data.X, data.in_source)
+        return self.novelty_.of(data.X, data.domain)
 
     def _to_predict(self, X: RowsLike, sample_domain: ArrayLike | None) -> Dataset:
         rows = check_new_rows(self, X)
         check_magnitude(rows, "X")
-        in_source = source_mask(sample_domain, rows.shape[0], self.labeled_target_domain)
-        return Dataset.to_predict(rows, in_source)
+        ids = ids_of_new_rows(sample_domain, rows.shape[0], self.labeled_target_domain)
+        return Dataset.of(rows, domain=ids)
 
     def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
         data = self._to_predict(X, sample_domain)
@@ -303,29 +320,28 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             self.novelty_.check_width(width)
 
 
-def without_strays(data: Dataset, unlabelled: Dataset) -> tuple[Dataset, Dataset]:
-    """Refuse rows that are too large, and leave out those that lie very far from the rest."""
-    check_magnitude(data.X, "X")
-    data = data.hiding(find_strays(data.X, data.weight > 0, [data.y, data.domain], "labelled"))
-    if not len(unlabelled):
-        return data, unlabelled
-    check_magnitude(unlabelled.X, "X_target")
-    strays = find_strays(unlabelled.X, np.ones(len(unlabelled), bool), [], "target")
-    return data, unlabelled.where(~strays)
+def _backtest(dmm: DMM, data: Dataset, unlabelled: Dataset) -> Backtest | None:
+    codes = learnt_codes(data.y, data.weight)[1]
+    if not (folds := domain_folds(replace(data, y=codes), unlabelled, dmm.backtest)):
+        return None
+    with single_threaded_blas():
+        return backtest_committee(folds, Settings.of(dmm), seeded_generator(dmm.random_state))[0]
 
 
-def fit_dmm(dmm: DMM, data: Dataset, unlabelled: Dataset, brief: bool = False) -> Problem:
+def fit_dmm(
+    dmm: DMM, data: Dataset, unlabelled: Dataset, found: Backtest | None = None, brief: bool = False
+) -> Problem:
     """Fit the estimator on places in its ``classes_``, and return what it has measured."""
-    settings = replace(Settings.of(dmm), is_brief=brief)
+    settings = replace(Settings.of(dmm), is_brief=brief, learnt=found.vote if found else None)
+    dmm.backtest_ = found.scores if found else None
     settings.check_width(data.X.shape[1])
     dmm.learnt_classes_, codes = learnt_codes(data.y, data.weight)
     dmm.weights_ = data.weight.copy()
     labelled, unlabelled = replace(data, y=codes).split_by_weight(unlabelled)
+    labelled = with_repeats_grouped(labelled)
     if not labelled.in_source.any():
         unlabelled = unlabelled.take(np.arange(0))  # there is nothing to match them to
-    # Labelled target rows stand in for any class that the source lacks.
-    is_lacking = np.bincount(labelled.y, labelled.in_source)[labelled.y] == 0
-    labelled = replace(labelled, domain=np.where(is_lacking, 0, labelled.domain))
+    labelled = labelled.with_every_class_in_source()
     with single_threaded_blas(), showing_progress("DMM", dmm.verbose):
         fit = fit_committee(labelled, unlabelled, settings, seeded_generator(dmm.random_state))
         _record(dmm, fit)

@@ -103,9 +103,9 @@ class Machine:
         data = self.problem.data
         if self.problem.is_whole:
             return self.result.weights[: len(data)]
-        weights = data.with_class_ratios(self.problem.shares / data.source.class_shares()).weight
+        weights = data.with_class_ratios(self.problem.loss.class_ratios).weight
         if step := self.plan.weighting:
-            source = self.projection.map_rows(data.source.X, True)
+            source = self.projection.apply(data.source).X
             weights[data.in_source] *= self._factors(source, weights[data.in_source], step)
         return weights
 

@@ -29,7 +29,7 @@ class Tolerances(NamedTuple):
 
 
 # Rough answers are enough, next to the noise of a mini-batch.
-_ROUGH, _EXACT = Tolerances(0.3, 0.03, 0.25, 3), Tolerances(1e-6, 1e-6, 1e-4, 1)
+ROUGH, _EXACT = Tolerances(0.3, 0.03, 0.25, 3), Tolerances(1e-6, 1e-6, 1e-4, 1)
 _ROUGH_ROWS = 1000
 
 
@@ -135,8 +135,8 @@ def _tolerances(problem: Problem) -> Tolerances:
         return _EXACT
     # A rough SVM depends on rounding, and with few rows a good one costs next to nothing.
     scale = min(len(problem.split.train) / _ROUGH_ROWS, 1) ** 3
-    return _ROUGH._replace(
-        round_svm=max(scale * _ROUGH.round_svm, 1e-3), last_svm=max(scale * _ROUGH.last_svm, 1e-3)
+    return ROUGH._replace(
+        round_svm=max(scale * ROUGH.round_svm, 1e-3), last_svm=max(scale * ROUGH.last_svm, 1e-3)
     )
 
 

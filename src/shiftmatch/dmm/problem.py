@@ -13,6 +13,7 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.diagnostics.class_shares import estimate_shares, with_target_labels
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift, neighbour_graph
 from shiftmatch.dmm.settings import Settings
+from shiftmatch.ensemble.fit import ANY_VOTE, NEVER
 from shiftmatch.ensemble.losses import BrierLoss
 
 
@@ -35,7 +36,9 @@ class Problem:
         cls, data: Dataset, n_unlabelled: int, views: list[View], split: Split, settings: Settings
     ) -> Self:
         sample = views[0].sample
-        shift, source, target = measure_shift(sample), sample.source, sample.target
+        source, target = sample.source, sample.target
+        shift = measure_shift(*(view.sample for view in views))
+        shift = replace(shift, has_backtest=settings.learnt is not None)
         shares, belief = source.class_shares(), 0.0
         if settings.estimate_shares and len(target):
             shares, belief = estimate_shares(source, target.X)
@@ -46,7 +49,7 @@ class Problem:
         loss = BrierLoss(
             class_ratios=shares / source.class_shares(),
             offsets=-doubt * is_committee * (np.log(shares) - np.log(shares).mean()),
-            by_class=is_committee,
+            by_class=is_committee and split.tests_every_class,
             target=split.train.target if len(target) else None,
             remoteness=(1 - shift.coverage) * shift.target_size,
         )
@@ -58,7 +61,18 @@ class Problem:
         """Whether the sample has every row. It then begins with ``data``."""
         return len(self.split.train) == len(self.data) + self.n_unlabelled
 
-    def split_in(self, view: View) -> tuple[Dataset, Dataset]:
-        """Return the sample's training rows and its held-out rows, in a view."""
-        train, test = self.split.train, self.split.test
-        return replace(train, X=view.sample.X), replace(test, X=view.sample.X[self.split.places])
+    @property
+    def refit_from(self) -> float:
+        """The vote from which an SVM that was tried on the sample learns from all rows."""
+        return NEVER if self.is_whole or self.settings.is_brief else ANY_VOTE
+
+    @property
+    def machine_prior(self) -> float:
+        """A machine needs clusters, and enough target rows to take its directions from."""
+        tuned, shift = defaults.current, self.shift
+        prior = tuned.machine_prior * shift.purity**2 * shift.target_size
+        return (
+            prior * (1 - tuned.machine_discount * shift.relevance)
+            if self.settings.trust is None
+            else 1
+        )

@@ -6,6 +6,7 @@ from typing import Any, Self
 from shiftmatch.base import defaults
 from shiftmatch.base.validation import check_choice, check_count, check_flag, check_number
 from shiftmatch.discrepancy.weights import check_max_weight
+from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.landmarks import check_landmarks
 from shiftmatch.svm.kernel import WeightedSVC
 
@@ -37,9 +38,10 @@ class Settings:
     estimate_shares: bool
     trust: float | None
     memory_mb: float | None
-    # These two are no parameters of DMM.
+    # These are no parameters of DMM.
     cache_mb: float = 0.0  # of each SVM
     is_brief: bool = False  # on a large table, only the linear and the focused anchors see it all
+    learnt: LearntVote | None = None  # by a backtest
 
     @classmethod
     def of(cls, dmm: Any) -> Self:

@@ -5,6 +5,8 @@ if that earns it a large enough vote. On a large table it is then evaluated agai
 a sample says little of the error on a hundred times as many rows.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +18,7 @@ from shiftmatch.base.splits import Split
 from shiftmatch.base.types import Array
 from shiftmatch.ensemble.ensemble import Ensemble, Member, Predictor, Transform, transformed
 from shiftmatch.ensemble.losses import Evaluation, Loss
-from shiftmatch.ensemble.voting import voting_weights
+from shiftmatch.ensemble.voting import LearntVote, voting_weights, without_slight
 
 # Values of `Trial.refit_from`
 ALWAYS, ANY_VOTE, NEVER = 0.0, 1e-300, np.inf
@@ -76,24 +78,27 @@ class EnsembleFit(NamedTuple):
 
 
 def fit_ensemble(
-    candidates: list[Candidate], data: Dataset, split: Split, loss: Loss, selectivity: float
+    candidates: list[Candidate],
+    data: Dataset,
+    split: Split,
+    loss: Loss,
+    selectivity: float,
+    learnt: LearntVote | None = None,
 ) -> EnsembleFit:
-    """``split`` is of ``data``, or of a sample of it if every candidate has a trial."""
+    """``split`` is of ``data``, or of a sample of it if every candidate has a trial.
 
-    @cache
-    def fit_as_given(learner: Learner, rows: Dataset) -> Predictor:
-        return learner.fit(rows)
-
-    def fit(candidate: Candidate, rows: Dataset) -> Predictor:
-        """Candidates share a fit if their transforms move none of its rows."""
-        seen = transformed(rows, candidate.transform)
-        is_moved = seen is not rows
-        return candidate.learner.fit(seen) if is_moved else fit_as_given(candidate.learner, rows)
+    With a backtest, held-out rows choose only on a large table, which teaches more than a fold.
+    """
+    fit, in_fold = _sharing_fits(), learnt is not None and learnt.is_in_fold
+    calibration = Calibration.identity(len(loss.uncalibrated.slopes))
+    if learnt is not None:
+        candidates, calibration = _with_factors(candidates, learnt), learnt.calibration(data)
+        selectivity *= split.is_large and not in_fold
 
     def on_holdout(candidate: Candidate) -> Trial:
         # A few labels of the target are too precious to leave out of the last fit.
-        is_final = split.is_large and split.test.in_source.all()
-        predictor = fit(candidate, split.train)
+        is_final = in_fold or (split.is_large and split.test.in_source.all())
+        predictor = fit(candidate.learner, candidate.transform, split.train)
         evaluation = _evaluate(candidate, predictor, split.test, loss)
         needs = NEVER if is_final else ALWAYS if candidate.is_required else ANY_VOTE
         return Trial(predictor, evaluation, needs)
@@ -109,10 +114,51 @@ def fit_ensemble(
 
     members = []
     for candidate, trial, weight in zip(candidates, trials, weights.tolist(), strict=True):
-        predictor = fit(candidate, data) if weight >= trial.refit_from else trial.predictor
+        predictor = trial.predictor
+        if weight >= trial.refit_from:
+            predictor = fit(candidate.learner, candidate.transform, data)
         members.append(Member(predictor, candidate.transform, trial.evaluation.calibration, weight))
-    ensemble = Ensemble(members, Calibration.identity(len(loss.uncalibrated.slopes)))
-    return EnsembleFit(candidates, ensemble, [trial.evaluation for trial in trials])
+    return EnsembleFit(
+        candidates, Ensemble(members, calibration), [trial.evaluation for trial in trials]
+    )
+
+
+def with_learnt_vote(fit: EnsembleFit, learnt: LearntVote, data: Dataset) -> Ensemble:
+    """Return the ensemble of a backtest's fold, as it would be with what the backtest found."""
+    weights = without_slight(fit.ensemble.weights * learnt.factors_of(fit.candidates))
+    return fit.ensemble.with_weights(weights, learnt.calibration(data))
+
+
+def _with_factors(candidates: list[Candidate], learnt: LearntVote) -> list[Candidate]:
+    pairs = zip(candidates, learnt.factors_of(candidates).tolist(), strict=True)
+    return [each._replace(prior=each.prior * factor) for each, factor in pairs]
+
+
+def with_aligned_share(candidates: list[Candidate], share: float) -> list[Candidate]:
+    """Give the aligned candidates this share of the priors' sum."""
+    totals = [sum(c.prior for c in candidates if c.is_aligned == view) for view in (False, True)]
+    factors = [
+        part * sum(totals) / (total or 1)
+        for part, total in zip((1 - share, share), totals, strict=True)
+    ]
+    return [each._replace(prior=each.prior * factors[each.is_aligned]) for each in candidates]
+
+
+def refitted(members: list[Member], learners: list[Learner], data: Dataset) -> list[Member]:
+    """Return the members as other rows teach them, with their calibrations and weights."""
+    fit, pairs = _sharing_fits(), zip(members, learners, strict=True)
+    return [replace(each, predictor=fit(learner, each.transform, data)) for each, learner in pairs]
+
+
+def _sharing_fits() -> Callable[[Learner, Transform | None, Dataset], Predictor]:
+    """Return a function that fits equal learners once, if their transforms move no row."""
+    as_given = cache(lambda learner, rows: learner.fit(rows))
+
+    def fit(learner: Learner, transform: Transform | None, rows: Dataset) -> Predictor:
+        seen = transformed(rows, transform)
+        return as_given(learner, rows) if seen is rows else learner.fit(seen)
+
+    return fit
 
 
 def _evaluate(candidate: Candidate, predictor: Predictor, test: Dataset, loss: Loss) -> Evaluation:
@@ -141,10 +187,13 @@ def _vote(
     errors = np.array([each.error for each in evaluations])
     errors += np.where(is_refitted, [each.lost_confidence for each in evaluations], 0)
     prior = np.array([c.prior * e.reach for c, e in zip(candidates, evaluations, strict=True)])
-    excess, weights = loss.excess(errors), np.zeros(len(trials))
     is_fixed = np.array([candidate.share is not None for candidate in candidates])
-    share = max(candidate.share or 0 for candidate in candidates)
+    is_aligned = np.array([candidate.is_aligned for candidate in candidates])
+    share, weights = max(candidate.share or 0 for candidate in candidates), np.zeros(len(trials))
     for group, total in ((is_fixed, share), (~is_fixed, 1 - share)):
-        if total:
-            weights[group] = total * voting_weights(prior[group], excess[group], selectivity)
-    return weights
+        # Rows of the source cannot tell which view suits the target, so each keeps its part.
+        for view in (group & is_aligned, group & ~is_aligned):
+            if part := total * prior[view].sum() / (prior[group].sum() or 1):
+                excess = loss.excess(errors[view])
+                weights[view] = part * voting_weights(prior[view], excess, selectivity)
+    return without_slight(weights)

@@ -19,11 +19,11 @@ from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import content_keys
-from shiftmatch.base.splits import folds
+from shiftmatch.base.splits import Split, folds, leaving_out
 from shiftmatch.base.types import Array
 from shiftmatch.base.warn import silenced
-from shiftmatch.ensemble.ensemble import Ensemble, Member, transformed
-from shiftmatch.ensemble.fit import Learner
+from shiftmatch.ensemble.ensemble import Ensemble, Member
+from shiftmatch.ensemble.fit import Learner, refitted
 from shiftmatch.ensemble.voting import without_slight
 
 _CHANGES = (0.25, 1.0, 4.0)  # the values of g
@@ -39,26 +39,39 @@ def cross_fit(
     data = data.subsample(defaults.current.sample_rows)
     target, numbers = data.target, np.full(len(data), -1)
     in_source = np.bincount(data.codes, data.in_source)[target.codes]
-    count, keys = defaults.current.stacking_folds, content_keys(target.X)
-    numbers[~data.in_source] = folds(target.codes, count, keys, elsewhere=in_source)
-    is_dealt = numbers >= 0
-    outputs = np.zeros((len(members), is_dealt.sum(), len(members[0].calibration.slopes)))
-    for fold in np.unique(numbers[is_dealt]):
-        train, test = data.hiding(numbers == fold), data.where(numbers == fold)
-        for own, member, learner in zip(outputs, members, learners, strict=True):
-            with silenced():  # the fit on all rows has given any warning
-                predictor = learner.fit(transformed(train, member.transform))
-            own[numbers[is_dealt] == fold] = replace(member, predictor=predictor).outputs(test)
-    return outputs, data.where(is_dealt)
+    codes, keys = target.codes, content_keys(target.X)
+    if target.group is not None:  # a group goes where its first row does
+        _, firsts, groups = np.unique(target.group, return_index=True, return_inverse=True)
+        codes, keys = codes[firsts][groups], keys[firsts][groups]
+    numbers[~data.in_source] = folds(codes, defaults.current.stacking_folds, keys, in_source)
+    outputs = np.zeros((len(members), len(data), len(members[0].calibration.slopes)))
+    is_tested = np.zeros(len(data), bool)
+    for fold in np.unique(numbers[numbers >= 0]):
+        if len((split := leaving_out(data, numbers == fold)).test):
+            is_tested[split.places] = True
+            outputs[:, split.places] = held_out_outputs(members, learners, split)
+    return outputs[:, is_tested], data.where(is_tested)
+
+
+def held_out_outputs(members: list[Member], learners: list[Learner], split: Split) -> Array:
+    """Fit each member again on the split's training rows, and ask it about the others."""
+    with silenced():  # the fit on all rows has given any warning
+        return np.array(
+            [member.outputs(split.test) for member in refitted(members, learners, split.train)]
+        )
 
 
 def stack(ensemble: Ensemble, outputs: Array, rows: Dataset) -> Ensemble:
     """Return the ensemble with its vote refitted to the results of `cross_fit`."""
     if not len(rows):
         return ensemble
-    refit = _for_classes if ensemble.has_classes else _for_quantity
-    weights = rows.weight / rows.weight.mean()
-    return ensemble.with_weights(*refit(ensemble.weights, outputs, rows.y, weights))
+    weights, earlier = rows.weight / rows.weight.mean(), ensemble.calibration
+    if ensemble.has_classes:
+        found = _for_classes(ensemble.weights, earlier.slopes[0], outputs, rows.y, weights)
+        return ensemble.with_weights(*found)
+    shares, later = _for_quantity(ensemble.weights, earlier.logits(outputs), rows.y, weights)
+    offsets = later.offsets + shares.sum() * earlier.offsets
+    return ensemble.with_weights(shares * earlier.slopes[0], replace(later, offsets=offsets))
 
 
 def _for_quantity(
@@ -90,7 +103,7 @@ def _for_quantity(
 
 
 def _for_classes(
-    before: Array, outputs: Array, codes: Array, weights: Array
+    before: Array, first_slope: float, outputs: Array, codes: Array, weights: Array
 ) -> tuple[Array, Calibration]:
     (m, n, k), tuned = outputs.shape, defaults.current
     proba, truth = np.exp(outputs) + 1e-12, np.eye(k)[codes]
@@ -101,7 +114,7 @@ def _for_classes(
 
     def at(change: Array) -> tuple[Array, Array]:
         """Return the log-probabilities, and the logits' derivatives by the weights and slope."""
-        shares, slope = special.softmax(start + change[:m]), np.exp(change[m])
+        shares, slope = special.softmax(start + change[:m]), first_slope * np.exp(change[m])
         mean = np.tensordot(shares, proba, 1)
         by_weights = shares[:, None, None] * (proba / mean - 1)
         logits = slope * np.log(mean) + change[m + 1 :]
@@ -123,7 +136,7 @@ def _for_classes(
         evidence.append(-best.fun - np.linalg.slogdet(np.eye(len(size)) + curvature)[1] / 2)
     change = special.softmax(evidence) @ np.array(changes)
     shares = without_slight(special.softmax(start + change[:m]))
-    return shares, Calibration(np.full(k, np.exp(change[m])), change[m + 1 :])
+    return shares, Calibration(np.full(k, first_slope * np.exp(change[m])), change[m + 1 :])
 
 
 def _information(proba: Array, derivatives: Array, weights: Array) -> Array:

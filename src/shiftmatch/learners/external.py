@@ -14,6 +14,8 @@ from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.types import Array
 from shiftmatch.base.wrapped import ask, ask_scores, fit_clone
 
+# A search, or SMOTE, may need more rows than are left, and an encoder may then lack a category.
+PARTIAL_FIT_ERRORS = (ValueError, IndexError)
 _CLEAR_RISE = 2  # standard errors
 
 
@@ -49,8 +51,8 @@ class ExternalLearner:
             return self.on_all_rows
         try:
             fitted = self._fit(data.labelled)
-            fitted.scores(data.take(np.arange(1)))
-        except (ValueError, IndexError):  # a search, or SMOTE, may need more rows than are left
+            fitted.scores(data.take(np.r_[0, np.flatnonzero(data.weight == 0)]))
+        except PARTIAL_FIT_ERRORS:
             return self.on_all_rows
         return fitted
 

@@ -56,9 +56,13 @@ class Forest:
 
 @dataclass(frozen=True)
 class TreeLearner:
-    """Cautious trees are small, and each split sees only some of the columns."""
+    """Cautious trees are small, and each split sees only some of the columns.
+
+    Quick ones take fewer and longer steps.
+    """
 
     seed: int
+    is_quick: bool = False
     is_cautious: bool = False
 
     def fit(self, data: Dataset) -> Forest:
@@ -81,10 +85,11 @@ class TreeLearner:
 
     def _booster(self, of_classes: bool, is_category: Array) -> Any:
         tuned = defaults.current
+        rounds = tuned.fold_tree_rounds if self.is_quick else tuned.boosting_rounds
         booster = (HistGradientBoostingClassifier if of_classes else HistGradientBoostingRegressor)(
             categorical_features=is_category,
-            max_iter=tuned.boosting_rounds,
-            learning_rate=tuned.learning_rate,
+            max_iter=rounds,
+            learning_rate=tuned.learning_rate * (tuned.boosting_rounds / rounds) ** 0.75,
             early_stopping=False,
             random_state=self.seed,
         )

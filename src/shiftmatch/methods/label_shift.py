@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.base import defaults, splits
 from shiftmatch.base.calibration import calibrate, decision_values
-from shiftmatch.base.domains import Domains, source_mask
+from shiftmatch.base.domains import Domains, ids_of_new_rows
 from shiftmatch.base.given import take_given
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_choice, check_count
@@ -172,7 +172,7 @@ class LabelShift(WrapperClassifier):
         source, target = np.log(
             np.maximum([self.source_shares_, self.target_shares_], _LEAST_SHARE)
         )
-        logits[~source_mask(sample_domain, len(logits))] += target - source
+        logits[ids_of_new_rows(sample_domain, len(logits)) < 0] += target - source
         return logits
 
     def _default_estimator(self) -> LogisticRegression:

@@ -1,0 +1,97 @@
+"""Rows that repeat each other, or nearly do, such as the visits of one patient.
+
+Where rows are spread evenly in D dimensions, j·ln(rⱼ₊₁/rⱼ) is exponential with mean 1/D, for the
+distance rⱼ to a row's j-th neighbour. A gap far beyond that parts a row's repeats from other rows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.rows import content_keys, row_blocks, spaced_rows
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.engine import nearest_neighbours
+
+_NEIGHBOURS = _WIDTH = 32
+_LEAST_GAP = np.log(_NEIGHBOURS / 0.03)  # times its mean; 3% of rows have one by chance
+_PROBED_ROWS = 64
+_EXACT_ROWS, _TREES = 10_000, 2
+_MOST_ROWS = 200_000  # past this, only equal rows are sought
+_FEWEST_GROUPS = 5  # of a class; a larger part of one is a cluster, not a row's repeats
+
+
+def with_repeats_grouped(data: Dataset) -> Dataset:
+    """Make a group of each row's repeats, if no groups are named and many rows have repeats."""
+    if data.group is not None:
+        return data
+    _, firsts, equals = np.unique(content_keys(data.X), return_index=True, return_inverse=True)
+    group = equals
+    if 2 * _FEWEST_GROUPS <= len(firsts) <= _MOST_ROWS:
+        group = _near_repeats(_narrowed(data.X)[firsts])[equals]
+    codes = data.codes - data.codes.min()
+    sizes = np.bincount(group)[group]
+    is_repeat = (sizes > 1) & (_FEWEST_GROUPS * sizes <= np.bincount(codes)[codes])
+    if is_repeat.mean() < defaults.current.repeated_share:
+        return data
+    # Rows may also be alike by having the same few categories, and their labels then still differ.
+    if _variance_within(data.where(is_repeat), group[is_repeat]) > defaults.current.repeat_variance:
+        return data
+    return replace(data, group=np.where(is_repeat, group, len(data) + equals))
+
+
+def _variance_within(data: Dataset, group: Array) -> float:
+    """Return the part of the labels' variance that is between the rows of one group."""
+    order = np.lexsort((content_keys(data.X), group))
+    y, is_pair = data.y[order], np.diff(group[order]) == 0
+    steps = np.diff(y)[is_pair]
+    if data.has_classes:
+        return float(np.mean(steps != 0) / (1 - np.sum((np.bincount(y) / len(y)) ** 2) or 1))
+    return float(np.mean(steps**2) / (2 * y.var() or 1))
+
+
+def _near_repeats(points: Array) -> Array:
+    """Return a group for each of some distinct points. A few are probed first, to save time."""
+    n, count = len(points), min(_NEIGHBOURS, len(points) // _FEWEST_GROUPS)
+    probes, halved_norms = spaced_rows(points, _PROBED_ROWS), np.sum(points**2, axis=1) / 2
+    nearest = np.array(
+        [np.argpartition(halved_norms - points @ x, count)[: count + 1] for x in probes]
+    )
+    distances = np.sort(np.linalg.norm(points[nearest] - probes[:, None], axis=2))[:, 1:]
+    if np.mean(_repeat_counts(distances) > 0) < defaults.current.repeated_share:
+        return np.arange(n)
+    nearest = nearest_neighbours(points, count, _TREES * (n > _EXACT_ROWS))
+    distances = np.concatenate(
+        [
+            np.linalg.norm(points[nearest[rows]] - points[rows, None], axis=2)
+            for rows in row_blocks(n, count * _WIDTH)
+        ]
+    )
+    rows, ranks = np.nonzero(np.arange(count) < _repeat_counts(distances)[:, None])
+    links = sparse.csr_matrix((np.ones(len(rows)), (rows, nearest[rows, ranks])), (n, n))
+    return connected_components(links, directed=False)[1]
+
+
+def _repeat_counts(distances: Array) -> Array:
+    """Return how many of each row's neighbours come before its last clear gap."""
+    steps = np.diff(np.log(distances + 1e-30), axis=1)
+    ranks = np.arange(1, distances.shape[1])
+    mean = np.median(ranks * steps) / np.log(2)
+    is_gap = (ranks * steps > _LEAST_GAP * mean) & (steps > np.log(defaults.current.repeat_gap))
+    return np.max(ranks * is_gap, axis=1)
+
+
+def _narrowed(X: Rows) -> Array:
+    """Return centred rows of few columns, whose distances are about in proportion to X's."""
+    n, width = X.shape
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], width)
+    sketch = sparse.csr_matrix((signs, np.arange(width) % _WIDTH, np.arange(width + 1)))
+    if sparse.issparse(X):
+        points = (X @ sketch).toarray()
+    else:
+        points = np.concatenate([X[rows] @ sketch for rows in row_blocks(n, width)])
+    points -= points.mean(axis=0)
+    return np.ascontiguousarray(points / (np.abs(points).max() or 1), np.float32)

@@ -1,0 +1,138 @@
+"""The backtest: labelled domains stand in for the target, and so show which members to trust.
+
+In each fold the whole ensemble learns from the other domains, and adapts to the held-out ones
+without their labels. That gives member i the weight wᵢ and the outputs pᵢ. One factor fᵢ for each
+member and one slope s then give the probabilities
+
+    softmax(s · ln Σ vᵢ pᵢ),    with vᵢ = wᵢ fᵢ / Σ w f,
+
+or for a quantity m + s·(Σ vᵢ pᵢ − m), where m is its mean. They minimise the folds' mean logarithm
+of the Brier score or the squared error, plus a pull of ln f and ln s towards 0. L-BFGS runs to its
+default tolerance. The factors multiply the weights, so what a fit measures of its target counts.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.domain_folds import DomainFold
+from shiftmatch.base.types import Array
+from shiftmatch.ensemble.fit import EnsembleFit
+from shiftmatch.ensemble.voting import LearntVote, MemberKey, member_keys
+
+_LARGEST_LOG = 10  # of a factor, which keeps a line search finite
+
+
+class Backtest(NamedTuple):
+    vote: LearntVote
+    scores: list[dict[str, Any]]  # for each held-out domain: an estimator's ``backtest_``
+
+
+class Answers(NamedTuple):
+    """What one fold's members say of its held-out rows."""
+
+    test: Dataset
+    keys: list[MemberKey]
+    weights: Array
+    outputs: Array  # probabilities, or the quantity less its mean, as (members, rows, columns)
+    truth: Array  # likewise, as (rows, columns)
+    unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
+
+
+def answers_of(fold: DomainFold, fit: EnsembleFit) -> Answers:
+    outputs = np.array([member.outputs(fold.asked) for member in fit.ensemble.members])
+    test, keys = fold.test, member_keys(fit.candidates)
+    if fit.ensemble.has_classes:
+        outputs, truth = np.exp(outputs) + 1e-12, np.eye(outputs.shape[2])[test.y]
+    else:
+        mean = np.average(fold.train.y, weights=fold.train.weight)
+        outputs, truth = outputs - mean, test.y[:, None] - mean
+    pairs = zip(keys, fit.candidates, strict=True)
+    unfair = [key for key, each in pairs if each.trial and each.trial.saw_test_rows]
+    return Answers(test, keys, fit.ensemble.weights, outputs, truth, unfair)
+
+
+def backtest(folds: Sequence[Answers], baseline: str) -> Backtest:
+    """``baseline`` names the member that stands for not adapting.
+
+    A domain's score is that of a vote which was learnt from the other folds.
+    """
+    keys, scores = sorted({key for fold in folds for key in fold.keys}), []
+    for fold in folds:
+        vote = _solve([other for other in folds if other is not fold], keys)
+        plain = fold.outputs[fold.keys.index((baseline, False, 0))]
+        factors = np.array([vote.factors[key] for key in fold.keys])
+        scores += _scores(fold, _pooled(fold, factors, vote.slope)[2], plain)
+    return Backtest(_solve(folds, keys), sorted(scores, key=lambda entry: entry["domain"]))
+
+
+def _pooled(fold: Answers, factors: Array, slope: float) -> tuple[Array, Array, Array]:
+    """Return the weights v, their mean of the outputs, and that under the slope."""
+    weights = fold.weights * factors / (fold.weights @ factors)
+    mean = np.tensordot(weights, fold.outputs, 1)
+    has_classes = fold.test.has_classes
+    return weights, mean, special.softmax(slope * np.log(mean), 1) if has_classes else slope * mean
+
+
+def _solve(folds: Sequence[Answers], keys: list[MemberKey]) -> LearntVote:
+    """The unknowns are each ln f, and then ln s."""
+    tuned = defaults.current
+    pull = np.r_[np.full(len(keys), tuned.factor_pull), tuned.slope_pull]
+    places = [[*map(keys.index, fold.keys), -1] for fold in folds]
+
+    def objective(point: Array) -> tuple[float, Array]:
+        total, gradient = pull @ point**2 / 2, pull * point
+        for fold, own in zip(folds, places, strict=True):
+            loss, derivatives = _log_error(fold, np.exp(point[own[:-1]]), np.exp(point[-1]))
+            part = len(fold.test) / (len(fold.test) + tuned.fold_rows)  # few rows say less
+            total += part * loss
+            gradient[own] += part * derivatives
+        return total, gradient
+
+    bounds = optimize.Bounds(-_LARGEST_LOG, _LARGEST_LOG)
+    found = optimize.minimize(objective, 0 * pull, method="L-BFGS-B", jac=True, bounds=bounds).x
+    factors, slope = np.exp(found[:-1]), float(np.exp(found[-1]))
+    is_fair = np.array([not any(key in fold.unfair for fold in folds) for key in keys])
+    if not is_fair.all():  # the rows can count against such a member, but not for it
+        factors, slope = np.minimum(factors, factors[is_fair].max()), min(slope, 1)
+    return LearntVote(dict(zip(keys, factors.tolist(), strict=True)), slope)
+
+
+def _log_error(fold: Answers, factors: Array, slope: float) -> tuple[float, Array]:
+    """Return the logarithm of a fold's error, and its derivatives by each ln f and by ln s."""
+    weights, mean, found = _pooled(fold, factors, slope)
+    shares = fold.test.weight / fold.test.weight.sum()
+    has_classes, misses = fold.test.has_classes, found - fold.truth
+    least = defaults.current.least_error if has_classes else 1e-12 * np.mean(fold.truth**2) + 1e-300
+    error = shares @ np.sum(misses**2, axis=1) + least
+    by_output = 2 * shares[:, None] * misses / error
+    if has_classes:
+        by_logit = found * (by_output - np.sum(found * by_output, axis=1, keepdims=True))
+        by_mean, by_slope = slope * by_logit / mean, slope * np.sum(by_logit * np.log(mean))
+    else:
+        by_mean, by_slope = slope * by_output, np.sum(by_output * found)
+    return np.log(error), np.r_[weights * np.tensordot(fold.outputs - mean, by_mean, 2), by_slope]
+
+
+def _scores(fold: Answers, adapted: Array, plain: Array) -> list[dict[str, Any]]:
+    test, truth = fold.test, fold.truth
+
+    def score(outputs: Array, rows: Array) -> float:
+        if test.has_classes:
+            return float(np.average(outputs.argmax(axis=1) == test.y, weights=test.weight * rows))
+        return float(np.average((outputs - truth)[:, 0] ** 2, weights=test.weight * rows) ** 0.5)
+
+    return [
+        {
+            "domain": domain,
+            "rows": int(np.count_nonzero(rows := test.domain == domain)),
+            "metric": "accuracy" if test.has_classes else "rmse",
+            "adapted": score(adapted, rows),
+            "unadapted": score(plain, rows),
+        }
+        for domain in np.unique(test.domain).tolist()
+    ]
