@@ -7,12 +7,12 @@ from scipy import sparse
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import has_middle_values
-from shiftmatch.base.splits import Split
 from shiftmatch.base.transforms import DomainAffine
 from shiftmatch.diagnostics.shift import ShiftStatistics
 from shiftmatch.ensemble.fit import Candidate, Trial, with_aligned_share
 from shiftmatch.ensemble.losses import Loss
-from shiftmatch.learners.external import ExternalLearner
+from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.learners.external import ExternalLearner, OwnFit
 from shiftmatch.learners.kernel_ridge import KernelRidgeLearner
 from shiftmatch.learners.linear import LogisticLearner, RidgeLearner
 from shiftmatch.learners.trees import TreeLearner
@@ -48,9 +48,10 @@ def quantity_candidates(
     trees: TreeLearner,
 ) -> list[Candidate]:
     tuned = defaults.current
-    boosted = Candidate(BOOSTED, trees, tuned.flexible_prior, is_required=True)
+    reach = 1 - tuned.tree_discount * (1 - shift.coverage)
+    boosted = Candidate(BOOSTED, trees, tuned.flexible_prior * reach, is_required=True)
     if own is None:
-        first = [boosted, Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1)]
+        first = [boosted, Candidate(CAUTIOUS, replace(trees, is_cautious=True), reach)]
     else:
         first = [own, *[boosted] * _needs_trees(own, data)]
     smooth = [
@@ -58,14 +59,18 @@ def quantity_candidates(
         Candidate("ridge", RidgeLearner(tuned.ridge_penalty, tuned.linear_rows), 1),
     ]
     alignable = [*[boosted] * (boosted in first), *smooth]
-    return _with_aligned(
-        first + smooth, alignable, data, target, shift.aligned_share * tuned.quantity_aligned
-    )
+    return _with_aligned(first + smooth, alignable, data, target, shift.aligned_share)
 
 
-def external_candidate(learner: ExternalLearner, split: Split, loss: Loss) -> Candidate:
+def tree_learner(seed: int, learnt: LearntVote | None) -> TreeLearner:
+    return TreeLearner(seed, is_quick=learnt is not None and learnt.is_in_fold)
+
+
+def own_candidate(own: OwnFit | None, loss: Loss) -> Candidate | None:
     """The caller's estimator always learns from all rows, since it is shown as ``estimator_``."""
-    held_out = learner.fit(split.train)
+    if own is None:
+        return None
+    learner, split, held_out = own
     evaluation = loss.evaluate(split.test, held_out.scores(split.test))
     trial = Trial(learner.on_all_rows, evaluation, saw_test_rows=held_out is learner.on_all_rows)
     return Candidate(OWN, learner, defaults.current.flexible_prior, trial=trial)

@@ -46,7 +46,9 @@ def with_priors(
     if len(unlabelled) and (shares is not None or is_balanced):
         places = spaced_rows(np.arange(len(unlabelled)), _SHARE_ROWS)
         logits = ensemble.logits(unlabelled.take(places))
-        offsets = 0 * expected if shares is None else _offsets_for_shares(logits, shares)
+        offsets = (
+            0 * expected if shares is None else offsets_for_shares(logits, _goal(logits, shares))
+        )
         ensemble, proba = ensemble.shifted(offsets), special.softmax(logits + offsets, axis=1)
         expected = proba.sum(axis=0) + defaults.current.known_share_rows * expected
     if costs is None:
@@ -54,15 +56,18 @@ def with_priors(
     return ensemble.shifted(-np.log(expected / expected.max()) if is_balanced else costs)
 
 
-def _offsets_for_shares(logits: Array, shares: Array) -> Array:
-    """Return offsets under which the target's mean probabilities come near the known shares.
-
-    A small target may differ from them by chance, so it is moved only a part of the way. Each step
-    scales the classes by what they still lack, until that is under 1e-4 of a share.
-    """
+def _goal(logits: Array, shares: Array) -> Array:
+    """A small target may differ from its known shares by chance, so it goes a part of the way."""
     part = len(logits) / (len(logits) + defaults.current.known_share_rows)
-    goal = part * shares + (1 - part) * special.softmax(logits, axis=1).mean(axis=0)
-    offsets = np.zeros(len(shares))
+    return part * shares + (1 - part) * special.softmax(logits, axis=1).mean(axis=0)
+
+
+def offsets_for_shares(logits: Array, goal: Array) -> Array:
+    """Return offsets under which the rows' mean probabilities are these shares.
+
+    Each step scales the classes by what they still lack, until that is under 1e-4 of a share.
+    """
+    offsets = np.zeros(len(goal))
     for _ in range(_MOST_STEPS):
         means = special.softmax(logits + offsets, axis=1).mean(axis=0)
         step = np.log(goal) - np.log(np.maximum(means, 1e-300))

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from shiftmatch.adapted.candidates import CAUTIOUS, class_candidates
+from shiftmatch.adapted.candidates import CAUTIOUS, class_candidates, own_candidate, tree_learner
 from shiftmatch.adapted.class_priors import check_class_weight, check_target_shares, with_priors
 from shiftmatch.adapted.dmm_member import (
+    DMMCandidate,
     DMMLearner,
     DMMPredictor,
     backtested,
@@ -19,6 +20,7 @@ from shiftmatch.adapted.dmm_member import (
     outer_loss,
 )
 from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
+from shiftmatch.adapted.operating_point import class_aim
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domain_folds import domain_folds
@@ -32,12 +34,11 @@ from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
-from shiftmatch.dmm.problem import Problem
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble
+from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.ensemble.voting import LearntVote
-from shiftmatch.learners.trees import TreeLearner
+from shiftmatch.learners.external import OwnFit
 
 
 class AdaptedClassifier(
@@ -106,6 +107,7 @@ class AdaptedClassifier(
     classes_: Annotated[Array, "labels[k]"]
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     target_shares_: Annotated[Array | None, "floats[k]?"]
+    decision_offsets_: Annotated[Array | None, "floats[w]?"]  # for the estimator's own threshold
 
     def __init__(
         self,
@@ -141,7 +143,7 @@ class AdaptedClassifier(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the committee's probabilities, times ``class_weight`` if there is one."""
-        return special.softmax(self._class_logits(X, sample_domain), axis=1)
+        return special.softmax(self._class_logits(X, sample_domain, to_decide=False), axis=1)
 
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -174,66 +176,70 @@ class AdaptedClassifier(
         self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
     ) -> Ensemble:
         self.classes_, codes = encode_classes(data.y, data.weight)
-        learnt, codes = learnt_codes(codes, data.weight)
-        self.learnt_classes_ = learnt
+        learnt, own_codes = learnt_codes(codes, data.weight)
+        self.learnt_classes_, labels = learnt, self.classes_[learnt]
         costs = check_class_weight(self.class_weight, self.classes_, learnt)
         shares = check_target_shares(self.target_shares, self.classes_, learnt)
-        given, data, labels = data.y, replace(data, y=codes), self.classes_[learnt]
+        data = replace(data, y=own_codes)
+        unweighted = replace(data, weight=plain * np.isin(codes, learnt))
+        folds = domain_folds(unweighted, unlabelled, self.backtest)
         if shares is not None:
-            data = replace(data, weight=data.weight * (shares / data.class_shares())[codes])
-        is_learnt = np.isin(given, labels)
-        folds = domain_folds(replace(data, weight=plain * is_learnt), unlabelled, self.backtest)
+            data = replace(data, weight=data.weight * (shares / data.class_shares())[data.y])
         weights, (data, target) = data.weight, data.split_by_weight(unlabelled)
         data = with_repeats_grouped(data)
+
         learner, dmms = backtested(DMMLearner(labels, weights, target, shares is None, seed), folds)
 
         def in_fold(place: int) -> EnsembleFit:
-            train, trees = folds[place].train, TreeLearner(seed, is_quick=True)
-            (dmm, problem), target = dmms[place], folds[place].unlabelled
-            return self._fit_members(
-                dmm, problem, train, target, holdout(train), trees, LearntVote()
-            )
+            train, split = folds[place].train, holdout(folds[place].train)
+            own = OwnFit.of(self.estimator, labels, train, split)
+            rows = train, folds[place].unlabelled, split
+            return _fit_members(dmms[place], own, *rows, seed, LearntVote())
 
-        learnt_vote, split = self._learn_vote(folds, in_fold, CAUTIOUS), holdout(data)
-        dmm = dmm_candidate(learner, data, split)
-        fit = self._fit_members(*dmm, data, target, split, TreeLearner(seed), learnt_vote)
+        split = holdout(data)
+        dmm, own = (
+            dmm_candidate(learner, data, split),
+            OwnFit.of(self.estimator, labels, data, split),
+        )
+        fit = _fit_members(
+            dmm, own, data, target, split, seed, self._learn_vote(folds, in_fold, CAUTIOUS)
+        )
         if has_both_labels(data):
             learners = [candidate.learner for candidate in fit.candidates]
             outputs, rows = cross_fit(fit.ensemble.members, learners, data)
-            fit = fit._replace(ensemble=stack(fit.ensemble, outputs, rows))
+            stacked = stack(fit.ensemble, outputs, rows, data, dmm.problem.shift.likeness)
+            fit = fit._replace(ensemble=stacked)
+        self._describe(fit, shares)
 
+        self.decision_offsets_ = None
+        if costs is None and own and (aim := class_aim(own)):
+            costs, self.decision_offsets_ = (
+                (aim.offsets, None) if aim.moves_probabilities else (None, aim.offsets)
+            )
+        # `assess` holds the model against the second member.
+        return with_priors(fit.ensemble.pruned(n_kept=2), data, unlabelled, shares, costs)
+
+    def _describe(self, fit: EnsembleFit, shares: Array | None) -> None:
         self.ensemble_ = fit.ensemble
         first, *rest = fit.describe()
         inner = [{**m, "weight": m["weight"] * first["weight"]} for m in self.dmm_.members_]
         self.members_ = inner + rest
         assumed = self.dmm_.target_shares_ if shares is None else shares
         self.target_shares_ = (
-            None if assumed is None else np.bincount(learnt, assumed, len(self.classes_))
+            None
+            if assumed is None
+            else np.bincount(self.learnt_classes_, assumed, len(self.classes_))
         )
         for sentence in self.dmm_.warnings_.values():
             warn(sentence, AdaptationWarning)
-        # `assess` holds the model against the second member.
-        return with_priors(fit.ensemble.pruned(n_kept=2), data, unlabelled, shares, costs)
 
-    def _fit_members(
-        self,
-        dmm: Candidate,
-        problem: Problem,
-        data: Dataset,
-        target: Dataset,
-        split: Split,
-        trees: TreeLearner,
-        learnt: LearntVote | None,
-    ) -> EnsembleFit:
-        loss = outer_loss(problem)
-        own = self._own_candidate(data, self.classes_[self.learnt_classes_], split, loss)
-        candidates = for_stacking(
-            [dmm, *class_candidates(own, data, target, problem.shift, trees)], data
-        )
-        return fit_ensemble(candidates, data, split, loss, class_selectivity(problem), learnt)
-
-    def _class_logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
-        return for_all_classes(self, self._logits(dataset_of(self, X, sample_domain)))
+    def _class_logits(
+        self, X: RowsLike, sample_domain: ArrayLike | None, to_decide: bool = True
+    ) -> Array:
+        logits = self._logits(dataset_of(self, X, sample_domain))
+        if to_decide and self.decision_offsets_ is not None:
+            logits = logits + self.decision_offsets_
+        return for_all_classes(self, logits)
 
     @property
     def _n_features_out(self) -> int:
@@ -243,6 +249,28 @@ class AdaptedClassifier(
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         check_learnt_classes(self, self.ensemble_.n_outputs(width))
         require(self.dmm_.n_features_in_ == width, "Its DMM must be of the model's features.")
+
+
+def _fit_members(
+    dmm: DMMCandidate,
+    own: OwnFit | None,
+    data: Dataset,
+    target: Dataset,
+    split: Split,
+    seed: int,
+    learnt: LearntVote | None,
+) -> EnsembleFit:
+    loss, trees = outer_loss(dmm.problem), tree_learner(seed, learnt)
+    others = class_candidates(own_candidate(own, loss), data, target, dmm.problem.shift, trees)
+    candidates = for_stacking([dmm.candidate, *others], data)
+    return fit_ensemble(candidates, data, split, loss, class_selectivity(dmm.problem), learnt)
+
+
+def decides_by_probability(model: Any) -> bool:
+    """Whether it is an ensemble of ours that predicts its likeliest class, so need not be asked."""
+    return isinstance(model, DMM) or (
+        isinstance(model, AdaptedClassifier) and model.decision_offsets_ is None
+    )
 
 
 def member_probabilities(model: AdaptedClassifier, X: RowsLike) -> list[Array]:

@@ -34,7 +34,7 @@ def with_correction(fit: EnsembleFit, data: Dataset, unlabelled: Dataset) -> Ens
     """Stack a quantity's members on the target's labels, and add the corrected member."""
     members, learners = fit.ensemble.members, [each.learner for each in fit.candidates]
     outputs, rows = cross_fit(members, learners, data)
-    stacked = stack(fit.ensemble, outputs, rows)
+    stacked = stack(fit.ensemble, outputs, rows, data)
     if len(rows) < 2:  # one label can show nothing but an offset
         return fit._replace(ensemble=stacked)
     base = SourceModel.fit(members, learners, data.source)

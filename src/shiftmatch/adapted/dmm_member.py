@@ -1,7 +1,7 @@
 """DMM's ensemble as one member of `AdaptedClassifier`'s."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -66,11 +66,13 @@ class DMMLearner:
         return DMMPredictor(dmm), problem
 
 
-def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> tuple[Candidate, Problem]:
-    """Return the candidate, and what DMM has measured.
+class DMMCandidate(NamedTuple):
+    candidate: Candidate
+    problem: Problem  # what DMM has measured
 
-    On many rows DMM is by far the costliest member, so it is first tried on a sample.
-    """
+
+def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> DMMCandidate:
+    """On many rows DMM is by far the costliest member, so it is first tried on a sample."""
     tuned = defaults.current
     is_sampled = data.n_source > 2 * tuned.trial_rows
     rows = split.train.subsample(tuned.trial_rows) if is_sampled else data
@@ -84,13 +86,13 @@ def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> tuple[Can
     lead = max(error - min(member["held_out_brier"] for member in members), 0)
     error -= lead * tuned.least_class_selectivity / class_selectivity(problem)
     refit_from = tuned.refit_vote if is_sampled else NEVER
-    return _candidate(learner, predictor, problem, error, refit_from), problem
+    return _candidate(learner, predictor, problem, error, refit_from)
 
 
 def backtested(
     learner: DMMLearner, folds: list[DomainFold]
-) -> tuple[DMMLearner, list[tuple[Candidate, Problem]]]:
-    """Return the learner with DMM's own backtest, and what `dmm_candidate` is for each fold."""
+) -> tuple[DMMLearner, list[DMMCandidate]]:
+    """Return the learner with DMM's own backtest, and its candidate in each fold."""
     if not folds:
         return learner, []
     settings = Settings.of(DMM(estimate_shares=learner.estimate_shares))
@@ -99,17 +101,17 @@ def backtested(
     in_folds = []
     for fit in fits:
         ensemble = with_learnt_vote(fit.result, found.vote, fit.problem.data)
-        in_folds.append((_candidate(learner, ensemble, fit.problem, 0, NEVER), fit.problem))
+        in_folds.append(_candidate(learner, ensemble, fit.problem, 0, NEVER))
     return replace(learner, backtest=found), in_folds
 
 
 def _candidate(
     learner: DMMLearner, predictor: Predictor, problem: Problem, error: float, refit_from: float
-) -> Candidate:
+) -> DMMCandidate:
     evaluation, shift = Evaluation(Calibration.identity(len(problem.shares)), error), problem.shift
     prior = 1 + defaults.current.machine_prior * shift.purity**2 * (1 - shift.relevance)
     trial = Trial(predictor, evaluation, refit_from, is_calibrated=True)
-    return Candidate("dmm", learner, prior, trial=trial)
+    return DMMCandidate(Candidate("dmm", learner, prior, trial=trial), problem)
 
 
 def outer_loss(problem: Problem) -> BrierLoss:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch.adapted.candidates import OWN, external_candidate
+from shiftmatch.adapted.candidates import OWN
 from shiftmatch.adapted.features import Features, fit_features
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
@@ -22,7 +22,6 @@ from shiftmatch.base.domain_folds import DomainFold, check_backtest
 from shiftmatch.base.domains import DomainEstimator, Domains, ids_of_new_rows, split_domains
 from shiftmatch.base.given import check_new_given
 from shiftmatch.base.outcomes import with_checked_labels
-from shiftmatch.base.splits import Split
 from shiftmatch.base.stored import Unchecked
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import seeded_generator
@@ -31,9 +30,8 @@ from shiftmatch.base.wrapped import check_same_kind
 from shiftmatch.ensemble.backtest import answers_of, backtest
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
-from shiftmatch.ensemble.losses import Loss
 from shiftmatch.ensemble.voting import LearntVote
-from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator, ExternalLearner
+from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator
 from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
 
 
@@ -136,13 +134,6 @@ class Adapted(DomainEstimator):
             return None
         vote, self.backtest_ = backtest([*fits.values()], trees if self.estimator is None else OWN)
         return vote
-
-    def _own_candidate(
-        self, data: Dataset, labels: Array | None, split: Split, loss: Loss
-    ) -> Candidate | None:
-        if self.estimator is None:
-            return None
-        return external_candidate(ExternalLearner(self.estimator, labels, data), split, loss)
 
     def _logits(self, data: Dataset) -> Array:
         """The caller's estimator is asked even without a vote, so that it refuses what it would."""

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.adapted.candidates import BOOSTED, quantity_candidates
+from shiftmatch.adapted.candidates import BOOSTED, own_candidate, quantity_candidates, tree_learner
 from shiftmatch.adapted.correction import with_correction
 from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
+from shiftmatch.adapted.operating_point import quantile_aim
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domain_folds import domain_folds
@@ -23,9 +24,9 @@ from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
-from shiftmatch.ensemble.losses import SquaredLoss
+from shiftmatch.ensemble.losses import Loss, SquaredLoss
 from shiftmatch.ensemble.voting import LearntVote
-from shiftmatch.learners.trees import TreeLearner
+from shiftmatch.learners.external import OwnFit
 
 
 class AdaptedRegressor(DomainRegressor, Adapted):
@@ -33,9 +34,9 @@ class AdaptedRegressor(DomainRegressor, Adapted):
 
     Where the target lies within the source, the best member on held-out rows leads. Beyond it,
     where trees go flat, the vote is shared. Target labels, if any, are learnt from by every member,
-    and also refit the members' weights and the offset through cross-fitting. Only then do members
-    vote that see the target with its own offset and spread removed, and one more that corrects the
-    sources' model by its residuals on those labels.
+    and also refit the members' weights and the offset through cross-fitting. One more member then
+    corrects the sources' model by its residuals on those labels. Members that see each domain with
+    its own offset and spread removed vote as far as the evidence is for that.
 
     Parameters
     ----------
@@ -66,11 +67,14 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         corrected member's error is on the target's labels alone.
     offset_ : float
         Added to the weighted sum.
+    floor_ : float or None
+        The least prediction: 0 if no label is negative.
     backtest_, estimator_, domains_, domain_weights_, alpha_
         As in `AdaptedClassifier`.
     """
 
     novelty_: Annotated[Novelty, "Novelty"]
+    floor_: Annotated[float | None, "floats[]?"]
 
     def __init__(
         self,
@@ -95,7 +99,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each row's quantity. Without ``sample_domain``, the rows are target rows."""
-        return self._logits(dataset_of(self, X, sample_domain))[:, 0]
+        predicted = self._logits(dataset_of(self, X, sample_domain))[:, 0]
+        return predicted if self.floor_ is None else np.maximum(predicted, self.floor_)
 
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
@@ -114,41 +119,31 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         data, target = data.split_by_weight(unlabelled)
         data = with_repeats_grouped(data)
 
-        def in_fold(place: int) -> EnsembleFit:
-            rows, trees = (
-                (folds[place].train, folds[place].unlabelled),
-                TreeLearner(seed, is_quick=True),
-            )
-            return self._fit_members(*rows, _views(*rows, seed), trees, LearntVote())[0]
+        split = holdout(data)
+        own = OwnFit.of(self.estimator, None, data, split)
+        quantile = quantile_aim(own) if own else None
+        loss = quantile or SquaredLoss(split.test.y.var())
 
-        learnt, views = self._learn_vote(folds, in_fold, BOOSTED), _views(data, target, seed)
-        fit, shift = self._fit_members(data, target, views, TreeLearner(seed), learnt)
+        def in_fold(place: int) -> EnsembleFit:
+            train, split = folds[place].train, holdout(folds[place].train)
+            own, rows = (
+                OwnFit.of(self.estimator, None, train, split),
+                (train, folds[place].unlabelled),
+            )
+            return _fit_members(
+                own, *rows, split, loss, _measure(*rows, seed)[0], seed, LearntVote()
+            )
+
+        shift, views = _measure(data, target, seed)
         self.novelty_ = fit_novelty(views, shift.coverage)[0]
+        fit = _fit_members(
+            own, data, target, split, loss, shift, seed, self._learn_vote(folds, in_fold, BOOSTED)
+        )
         if has_both_labels(data):
             fit = with_correction(fit, data, unlabelled)
-        self.members_ = fit.describe()
-        return fit.ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member
-
-    def _fit_members(
-        self,
-        data: Dataset,
-        target: Dataset,
-        views: list[View],
-        trees: TreeLearner,
-        learnt: LearntVote | None,
-    ) -> tuple[EnsembleFit, ShiftStatistics]:
-        tuned, split = defaults.current, holdout(data)
-        shift = measure_shift(*(view.sample for view in views))
-        shift, loss = (
-            replace(shift, has_backtest=learnt is not None),
-            SquaredLoss(split.test.y.var()),
-        )
-        own = self._own_candidate(data, None, split, loss)
-        candidates = for_stacking(quantity_candidates(own, data, target, shift, trees), data)
-        selectivity = (
-            tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
-        )
-        return fit_ensemble(candidates, data, split, loss, selectivity, learnt), shift
+        self.members_, self.floor_ = fit.describe(), 0.0 if data.y.min() >= 0 else None
+        ensemble = fit.ensemble.shifted(np.array([quantile.excess_mean if quantile else 0]))
+        return ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member
 
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
@@ -156,11 +151,30 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self.novelty_.check_width(width)
 
 
-def _views(data: Dataset, target: Dataset, seed: int) -> list[View]:
-    """Return the views of a sample, in which the shift and the novelty are measured."""
+def _fit_members(
+    own: OwnFit | None,
+    data: Dataset,
+    target: Dataset,
+    split: Split,
+    loss: Loss,
+    shift: ShiftStatistics,
+    seed: int,
+    learnt: LearntVote | None,
+) -> EnsembleFit:
+    tuned, shift = defaults.current, replace(shift, has_backtest=learnt is not None)
+    candidates = quantity_candidates(
+        own_candidate(own, loss), data, target, shift, tree_learner(seed, learnt)
+    )
+    selectivity = tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
+    return fit_ensemble(for_stacking(candidates, data), data, split, loss, selectivity, learnt)
+
+
+def _measure(data: Dataset, target: Dataset, seed: int) -> tuple[ShiftStatistics, list[View]]:
+    """Also return the views of the sample, which the novelty needs."""
     tuned, rows = defaults.current, data.numbers()
     if not rows.in_source.any():
         rows, target = Dataset.of(data.X, data.y, data.weight), target.take(np.arange(0))
     few = [each.sorted_sample(tuned.sample_rows) for each in (rows, target.without_labels())]
     sample, rng = few[0].followed_by(few[1]), np.random.default_rng(seed)
-    return principal_views(sample, tuned.directions, rng, aligned=not sample.in_source.all())
+    views = principal_views(sample, tuned.directions, rng, aligned=not sample.in_source.all())
+    return measure_shift(*(view.sample for view in views)), views

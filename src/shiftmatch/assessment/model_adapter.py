@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from shiftmatch.adapted.classifier import decides_by_probability
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.assessment.metrics import Answers
 from shiftmatch.base.dataset import SOURCE_ID
@@ -90,7 +91,7 @@ class ModelAdapter:
         elif hasattr(model, "decision_function"):
             values = scores_by_class(model, self._numbers("decision_function", rows, in_source))
             scores = widened(values, values.min())
-        if proba is not None and isinstance(model, Adapted | DMM):  # too slow to ask twice
+        if proba is not None and decides_by_probability(model):  # too slow to ask twice
             return Answers(np.eye(len(classes))[proba.argmax(axis=1)], scores, proba)
         predicted = np.ravel(self._call(model, "predict", rows, in_source))
         return Answers(

@@ -22,11 +22,11 @@ _LEAST_SLOPE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A quantity has one slope and one offset. ``smoothing`` is spread evenly over the classes."""
+    """A quantity has one slope and one offset. ``smoothing`` is each class's least probability."""
 
     slopes: Annotated[Array, "floats[o]"]
     offsets: Annotated[Array, "floats[o]"]
-    smoothing: Annotated[float, "floats[]"] = 0.0
+    smoothing: Annotated[Array | None, "floats[o]?"] = None
 
     @classmethod
     def identity(cls, n_outputs: int) -> Self:
@@ -40,12 +40,15 @@ class Calibration:
         if len(self.slopes) == 1:
             return self.logits(scores)
         logs = special.log_softmax(self.logits(scores), axis=1)
-        if not self.smoothing:
+        if self.smoothing is None or not self.smoothing.any():
             return logs
-        return np.log((1 - self.smoothing) * np.exp(logs) + self.smoothing / len(self.slopes))
+        return np.log((1 - self.smoothing.sum()) * np.exp(logs) + self.smoothing)
 
     def __check_stored__(self) -> None:
-        require(0 <= self.smoothing <= 1, "A calibration's smoothing must be a probability.")
+        is_sound = self.smoothing is None or (
+            self.smoothing.min() >= 0 and self.smoothing.sum() <= 1
+        )
+        require(is_sound, "A calibration's smoothing must be a probability.")
 
 
 def class_scores(scores: Array) -> Array:

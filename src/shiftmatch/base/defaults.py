@@ -48,8 +48,11 @@ class Defaults:
     evidence_power: float = 4  # makes a statistic from 0 to 1 count only when it is near 1
     distance_noise: float = 0.05  # of a mean log distance, under which aligning has shown nothing
     selection_power: float = 3  # of 1 − h: a target within the source may be selected, not moved
+    quantity_power: float = 2  # of what aligning explains, by which a quantity aligns less
     least_share_ratio: float = 0.1  # of its source share, so that no class is ruled out
+    share_margin: float = 2  # deviations of drift, which a change of shares may hide by chance
     share_prior_rows: float = 10  # target labels a class, which weigh as much as the estimate
+    alike_prior_rows: float = 200  # more such labels, where the domains cannot be told apart
 
     # Rows that repeat each other
     repeated_share: float = 0.25  # of the rows; fewer hardly flatter a member, and may be chance
@@ -114,6 +117,7 @@ class Defaults:
     aligned_machine_share: float = 0.2  # with less, that view is not worth a machine
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
     share_doubt: float = 0.5  # times 1 − coverage: the part of the way to even class shares
+    rare_share: float = 0.02  # of the commonest class; a class so rare is rare by its nature
     label_smoothing: float = 0.05  # times 1 − coverage, as members are too sure beyond the source
 
     # The members of AdaptedClassifier and AdaptedRegressor
@@ -131,7 +135,9 @@ class Defaults:
 
     # Their votes
     flexible_prior: float = 2  # of boosted trees or the caller's model, where a linear one has 1
-    quantity_aligned: float = 1
+    tree_discount: float = (
+        0.75  # times 1 − coverage, for a quantity: beyond the source they go flat
+    )
     class_selectivity: float = 30  # times h: with no shift, the best member takes nearly all
     least_class_selectivity: float = 3  # a member that fails on the source is no use beyond it
     quantity_selectivity: float = 10  # times h, as a power of the squared error
@@ -146,7 +152,8 @@ class Defaults:
     fold_rows: float = 100  # a fold with so many counts half
     fold_tree_rounds: int = 25  # at a higher rate; they rank as the full trees do
     factor_pull: float = 0.06  # so that a few domains cannot silence a member by chance
-    slope_pull: float = 3  # the target may lie farther than they do, and being too sure costs most
+    falling_slope_pull: float = 0.3  # likewise
+    rising_slope_pull: float = 3  # the target may lie farther off, where being too sure costs most
     open_aligned_share: float = 0.5  # the part of the way to even views, as the folds will choose
 
     # Stacking on the target's labels. Each deviation is that of a prior around the earlier vote.
@@ -156,6 +163,7 @@ class Defaults:
     log_weight_deviation: float = 1  # for classes
     slope_deviation: float = 0.2
     offset_deviation: float = 0.3  # of a logit, or in units of a quantity's error
+    alike_power: float = 1.5  # of a change's size, against which like domains set the odds
 
     # The correction of a quantity. Variances are in units of the noise's.
     correction_counts: float = 8  # its share has the prior Beta(8, 8), as 50 labels say little

@@ -10,10 +10,11 @@ from scipy import linalg, optimize, special
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import UNLABELLED, Dataset
+from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.types import Array
-from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 
-_LEVEL = 0.01
+_LEVEL, _NOISE_ROWS = 0.01, 200
 
 
 def estimate_shares(source: Dataset, target: Array) -> tuple[Array, float]:
@@ -35,7 +36,7 @@ def estimate_shares(source: Dataset, target: Array) -> tuple[Array, float]:
     gram = contrast.T @ members.T @ nearness @ contrast  # q·gram·q is a mixture's MMD²
 
     mixture = _nearest_mixture((gram + gram.T) / 2)
-    left = max(mixture @ gram @ mixture, 0)
+    left = max(mixture @ gram @ mixture, 0) + _unseen_drift(points, n, 1 / variance)
     before = shares @ gram @ shares
     explained = 1 - left / before if before > left else 0.0
     witness = nearness[:, :-1] @ (mixture - shares)
@@ -46,11 +47,35 @@ def estimate_shares(source: Dataset, target: Array) -> tuple[Array, float]:
     return shares + belief * (mixture / mixture.sum() - shares), belief
 
 
-def with_target_labels(shares: Array, codes: Array) -> Array:
-    """Update the shares by the target's labels, where it has some."""
-    counts = np.bincount(codes[codes != UNLABELLED], minlength=len(shares))
-    totals = counts + defaults.current.share_prior_rows * len(shares) * shares
+def with_target_labels(shares: Array, target: Dataset, foreseen: Array, likeness: float) -> Array:
+    """Update the shares by the target's labels. ``foreseen`` has the source's probabilities for it.
+
+    Rows are often labelled because they look like one class, so the counts are corrected for that.
+    They count for less as the ``likeness`` of the domains nears 1, which vouches for the shares.
+    """
+    is_known = target.codes != UNLABELLED
+    counts = np.bincount(target.codes[is_known], minlength=len(shares))
+    corrected = counts * (foreseen.mean(axis=0) + 1e-3) / (foreseen[is_known].mean(axis=0) + 1e-3)
+    totals = corrected * (counts.sum() / corrected.sum())
+    tuned = defaults.current
+    totals += (tuned.share_prior_rows + tuned.alike_prior_rows * likeness) * len(shares) * shares
     return totals / totals.sum()
+
+
+def evening_offsets(shares: Array) -> Array:
+    """Return what makes the shares even, if added to their logarithms. Rare classes stay rare."""
+    ratios = shares / shares.max()
+    offsets = -np.log(ratios) * ratios / (ratios + defaults.current.rare_share)
+    return offsets - offsets.mean()
+
+
+def _unseen_drift(points: Array, n_source: int, gamma: float) -> float:
+    """Return an MMD² that so few rows could hide, from its deviation where nothing has changed."""
+    few = spaced_rows(points, _NOISE_ROWS)
+    kernel = kernel_matrix(few, few, gamma).astype(np.float64)
+    kernel += kernel.mean() - kernel.mean(axis=0) - kernel.mean(axis=1, keepdims=True)
+    spread = np.sqrt(2 * np.mean(kernel[np.triu_indices(len(few), 1)] ** 2))
+    return defaults.current.share_margin * spread * (1 / n_source + 1 / (len(points) - n_source))
 
 
 def _nearest_mixture(gram: Array) -> Array:

@@ -27,6 +27,7 @@ class ShiftStatistics:
     target_size: float = 1.0  # how far the target has a row for each principal direction
     aligning_gain: float = 0.0  # the part of the target's distance from the source that it removes
     has_backtest: bool = False
+    of_quantity: bool = False
 
     @property
     def relevance(self) -> float:
@@ -34,11 +35,22 @@ class ShiftStatistics:
         return self.coverage**defaults.current.evidence_power
 
     @property
+    def likeness(self) -> float:
+        """How far the domains cannot be told apart."""
+        return self.relevance * self.overlap**defaults.current.evidence_power
+
+    @property
     def aligned_share(self) -> float:
-        """The part of the vote for members that see the domains aligned."""
+        """The part of the vote for members that see the domains aligned.
+
+        A quantity can move beyond the source, and aligning would undo that. So it needs more.
+        """
         tuned, beyond = defaults.current, 1 - self.relevance
-        shown = self.aligning_gain * beyond**tuned.selection_power
-        share = shown + (1 - shown) * tuned.aligned_prior * beyond
+        share = self.aligning_gain * beyond**tuned.selection_power
+        if self.of_quantity:
+            share *= self.aligning_gain**tuned.quantity_power
+        else:
+            share += (1 - share) * tuned.aligned_prior * beyond
         return share + self.has_backtest * tuned.open_aligned_share * (0.5 - share)
 
 
@@ -57,7 +69,8 @@ def measure_shift(sample: Dataset, aligned: Dataset | None = None) -> ShiftStati
             aligned.source.spaced(_ROWS), spaced_rows(aligned.target.X, _ROWS)
         )
         gain = size * max(1 - _excess(*after) / _excess(*distances), 0)
-    return ShiftStatistics(overlap, _coverage(*distances), purity, size, round(gain, 3))
+    found = overlap, _coverage(*distances), purity, size, round(gain, 3)
+    return ShiftStatistics(*found, of_quantity=not sample.has_classes)
 
 
 def neighbour_graph(target: Array) -> Rows:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -27,6 +28,7 @@ from shiftmatch.base.validation import (
     seeded_generator,
 )
 from shiftmatch.base.warn import warn
+from shiftmatch.diagnostics.class_shares import evening_offsets
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
@@ -352,7 +354,8 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     """Set the fitted attributes."""
     problem, (candidates, ensemble, _) = fit.problem, fit.result
     shift, members = problem.shift, ensemble.members
-    smoothing = defaults.current.label_smoothing * (1 - shift.coverage)
+    evened = special.softmax(np.log(problem.shares) + evening_offsets(problem.shares))
+    smoothing = defaults.current.label_smoothing * (1 - shift.coverage) * evened
     calibration = replace(ensemble.calibration, smoothing=smoothing)
     dmm.ensemble_ = replace(ensemble.pruned(), calibration=calibration)
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection

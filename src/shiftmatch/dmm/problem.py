@@ -3,18 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
+from scipy import special
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import Split
 from shiftmatch.base.transforms import View
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.diagnostics.class_shares import estimate_shares, with_target_labels
+from shiftmatch.diagnostics.class_shares import estimate_shares, evening_offsets, with_target_labels
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift, neighbour_graph
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.fit import ANY_VOTE, NEVER
 from shiftmatch.ensemble.losses import BrierLoss
+from shiftmatch.learners.linear import LogisticLearner
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,15 @@ class Problem:
         shares, belief = source.class_shares(), 0.0
         if settings.estimate_shares and len(target):
             shares, belief = estimate_shares(source, target.X)
-            shares = with_target_labels(shares, target.codes)
+            if target.weight.any():
+                foreseen = special.softmax(LogisticLearner().fit(source).scores(target), axis=1)
+                shares = with_target_labels(shares, target, foreseen, shift.likeness)
         # Beyond the source, its class shares are a guess: go a part of the way to even ones.
-        doubt = defaults.current.share_doubt * (1 - shift.coverage) * (1 - belief)
+        doubt = (1 - shift.coverage) * (1 - belief) * (1 - shift.aligning_gain)
         is_committee = settings.committee and len(target) > 0
         loss = BrierLoss(
             class_ratios=shares / source.class_shares(),
-            offsets=-doubt * is_committee * (np.log(shares) - np.log(shares).mean()),
+            offsets=defaults.current.share_doubt * doubt * is_committee * evening_offsets(shares),
             by_class=is_committee and split.tests_every_class,
             target=split.train.target if len(target) else None,
             remoteness=(1 - shift.coverage) * shift.target_size,

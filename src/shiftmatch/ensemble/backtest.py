@@ -81,10 +81,11 @@ def _pooled(fold: Answers, factors: Array, slope: float) -> tuple[Array, Array, 
 def _solve(folds: Sequence[Answers], keys: list[MemberKey]) -> LearntVote:
     """The unknowns are each ln f, and then ln s."""
     tuned = defaults.current
-    pull = np.r_[np.full(len(keys), tuned.factor_pull), tuned.slope_pull]
     places = [[*map(keys.index, fold.keys), -1] for fold in folds]
 
     def objective(point: Array) -> tuple[float, Array]:
+        slope_pull = tuned.rising_slope_pull if point[-1] > 0 else tuned.falling_slope_pull
+        pull = np.r_[np.full(len(keys), tuned.factor_pull), slope_pull]
         total, gradient = pull @ point**2 / 2, pull * point
         for fold, own in zip(folds, places, strict=True):
             loss, derivatives = _log_error(fold, np.exp(point[own[:-1]]), np.exp(point[-1]))
@@ -93,8 +94,8 @@ def _solve(folds: Sequence[Answers], keys: list[MemberKey]) -> LearntVote:
             gradient[own] += part * derivatives
         return total, gradient
 
-    bounds = optimize.Bounds(-_LARGEST_LOG, _LARGEST_LOG)
-    found = optimize.minimize(objective, 0 * pull, method="L-BFGS-B", jac=True, bounds=bounds).x
+    start, bounds = np.zeros(len(keys) + 1), optimize.Bounds(-_LARGEST_LOG, _LARGEST_LOG)
+    found = optimize.minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds).x
     factors, slope = np.exp(found[:-1]), float(np.exp(found[-1]))
     is_fair = np.array([not any(key in fold.unfair for fold in folds) for key in keys])
     if not is_fair.all():  # the rows can count against such a member, but not for it

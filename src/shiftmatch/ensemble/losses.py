@@ -99,3 +99,24 @@ class SquaredLoss:
     def excess(self, errors: Array) -> Array:
         logs = np.log(errors + 1e-12 * self.variance + 1e-300)
         return logs - logs.min()
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantileLoss(SquaredLoss):
+    """The pinball loss, squared. Each member gets the offset that makes it this quantile.
+
+    ``excess_mean`` is how far the quantile lies above the mean. Members leave it out, so that
+    their outputs can still be held against labels, and the caller adds it last.
+    """
+
+    level: float
+    excess_mean: float
+
+    def evaluate(
+        self, test: Dataset, scores: Array, target_scores: Array | None = None
+    ) -> Evaluation:
+        residuals = test.y - scores[:, 0]
+        offset = np.quantile(residuals, self.level, weights=test.weight, method="inverted_cdf")
+        losses = (residuals - offset) * (self.level - (residuals < offset))
+        error = float(np.average(losses, weights=test.weight)) ** 2
+        return Evaluation(Calibration(np.ones(1), np.array([offset - self.excess_mean])), error)

@@ -6,8 +6,9 @@ With x the change to all of them, and x = 0 the vote as it was, x maximises
 
 where s holds each part's usual size. How much has changed, g, is not known: a few values are tried,
 and their solutions are averaged by their evidence. So a vote that fits is left nearly alone, and
-one that does not can move far. For a quantity this is ridge regression. For classes, L-BFGS runs to
-its default tolerance, and the evidence is Laplace's.
+one that does not can move far. For a quantity this is ridge regression. For classes, small values
+are favoured as far as the domains look alike; L-BFGS runs to its default tolerance, and the
+evidence is Laplace's.
 """
 
 from dataclasses import replace
@@ -61,13 +62,17 @@ def held_out_outputs(members: list[Member], learners: list[Learner], split: Spli
         )
 
 
-def stack(ensemble: Ensemble, outputs: Array, rows: Dataset) -> Ensemble:
-    """Return the ensemble with its vote refitted to the results of `cross_fit`."""
+def stack(
+    ensemble: Ensemble, outputs: Array, rows: Dataset, data: Dataset, likeness: float = 0
+) -> Ensemble:
+    """Return the ensemble with its vote refitted to the results of `cross_fit` on ``data``."""
     if not len(rows):
         return ensemble
     weights, earlier = rows.weight / rows.weight.mean(), ensemble.calibration
     if ensemble.has_classes:
-        found = _for_classes(ensemble.weights, earlier.slopes[0], outputs, rows.y, weights)
+        pivot = np.log(data.class_shares())
+        odds = -defaults.current.alike_power * likeness * np.log(_CHANGES)
+        found = _for_classes(ensemble, pivot, odds, outputs, rows.y, weights)
         return ensemble.with_weights(*found)
     shares, later = _for_quantity(ensemble.weights, earlier.logits(outputs), rows.y, weights)
     offsets = later.offsets + shares.sum() * earlier.offsets
@@ -103,8 +108,13 @@ def _for_quantity(
 
 
 def _for_classes(
-    before: Array, first_slope: float, outputs: Array, codes: Array, weights: Array
+    ensemble: Ensemble, pivot: Array, odds: Array, outputs: Array, codes: Array, weights: Array
 ) -> tuple[Array, Calibration]:
+    """The slope turns about the logits ``pivot``, so that it keeps a rare class's rate.
+
+    ``odds`` are the logarithms of the prior's for each g.
+    """
+    before, first_slope = ensemble.weights, ensemble.calibration.slopes[0]
     (m, n, k), tuned = outputs.shape, defaults.current
     proba, truth = np.exp(outputs) + 1e-12, np.eye(k)[codes]
     start = np.log((1 - tuned.even_part) * before + tuned.even_part / m)
@@ -117,8 +127,9 @@ def _for_classes(
         shares, slope = special.softmax(start + change[:m]), first_slope * np.exp(change[m])
         mean = np.tensordot(shares, proba, 1)
         by_weights = shares[:, None, None] * (proba / mean - 1)
-        logits = slope * np.log(mean) + change[m + 1 :]
-        return special.log_softmax(logits, axis=1), slope * np.r_[by_weights, np.log(mean)[None]]
+        centred = np.log(mean) - pivot
+        logits = slope * centred + first_slope * pivot + change[m + 1 :]
+        return special.log_softmax(logits, axis=1), slope * np.r_[by_weights, centred[None]]
 
     def loss(point: Array, size: Array) -> tuple[float, Array]:
         logs, derivatives = at(size * point)
@@ -134,9 +145,10 @@ def _for_classes(
         curvature = np.outer(size, size) * _information(np.exp(logs), derivatives, weights)
         changes.append(size * best.x)
         evidence.append(-best.fun - np.linalg.slogdet(np.eye(len(size)) + curvature)[1] / 2)
-    change = special.softmax(evidence) @ np.array(changes)
+    change = special.softmax(odds + evidence) @ np.array(changes)
     shares = without_slight(special.softmax(start + change[:m]))
-    return shares, Calibration(np.full(k, first_slope * np.exp(change[m])), change[m + 1 :])
+    slope = first_slope * np.exp(change[m])
+    return shares, Calibration(np.full(k, slope), change[m + 1 :] + (first_slope - slope) * pivot)
 
 
 def _information(proba: Array, derivatives: Array, weights: Array) -> Array:

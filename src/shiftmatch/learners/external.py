@@ -1,7 +1,7 @@
 """The caller's own estimator as a member. It reads the rows exactly as they were given."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,6 +11,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.nested import final_estimator, is_from, nested_estimators
 from shiftmatch.base.outcomes import shown_classes
+from shiftmatch.base.splits import Split
 from shiftmatch.base.types import Array
 from shiftmatch.base.wrapped import ask, ask_scores, fit_clone
 
@@ -33,6 +34,10 @@ class ExternalEstimator:
         if predicted.size != len(data) or not np.isfinite(predicted).all():
             raise ValueError("estimator must predict one finite number for each row.")
         return predicted.reshape(-1, 1)
+
+    def decisions(self, data: Dataset) -> Array:
+        """Return the place among ``labels`` of each row's class, by the estimator's own rule."""
+        return np.argmax(ask(self.estimator, "predict", data.X_raw)[:, None] == self.labels, axis=1)
 
     def n_outputs(self, width: int) -> int:
         return 1 if self.labels is None else len(self.labels)
@@ -67,6 +72,21 @@ class ExternalLearner:
         y = data.y if labels is None else labels[data.y]
         weights = None if (data.weight == 1).all() else data.weight
         return ExternalEstimator(fit_clone(template, data.X_raw, y, weights), labels)
+
+
+class OwnFit(NamedTuple):
+    """The caller's estimator, fitted on all rows, and without those that a split holds out."""
+
+    learner: ExternalLearner
+    split: Split
+    held_out: ExternalEstimator
+
+    @classmethod
+    def of(cls, template: Any, labels: Array | None, data: Dataset, split: Split) -> Self | None:
+        if template is None:
+            return None
+        learner = ExternalLearner(template, labels, data)
+        return cls(learner, split, learner.fit(split.train))
 
 
 def _numbers_of(fitted: Any, data: Dataset, labels: Any) -> Array:

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.metaestimators import available_if
 
+from shiftmatch.adapted.classifier import decides_by_probability
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import scores_by_class
-from shiftmatch.dmm.estimator import DMM
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import layout
@@ -179,7 +179,9 @@ class TableModel:
         else:
             return {"prediction": self._labels(rows)}
         # These predict their highest score, and are too slow to ask twice.
-        by_score = isinstance(self.estimator_, DMM | WeightedSVC | Adapted)
+        by_score = decides_by_probability(self.estimator_) or isinstance(
+            self.estimator_, WeightedSVC
+        )
         outputs = {
             "prediction": self.classes_[values.argmax(axis=1)] if by_score else self._labels(rows)
         }

@@ -47,7 +47,8 @@ def upgrade_dmm(state: Fields) -> None:
     unit_rows, blend, offset = (state.pop(key) for key in ("unit_rows_", "blend_", "offset_"))
     if "projection_" not in state:
         _describe_format_1(state, unit_rows)
-    smoothing, members = state.pop("noise_"), state.pop("committee_", None)
+    smoothing = np.full(len(offset), state.pop("noise_")) / len(offset)
+    members = state.pop("committee_", None)
     state.setdefault("novelty_", None)
     identity = Calibration.identity(len(offset))
     if members is not None:
