@@ -14,7 +14,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domain_folds import domain_folds
 from shiftmatch.base.domains import DomainRegressor
-from shiftmatch.base.splits import holdout
+from shiftmatch.base.splits import Split, holdout
 from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import View, principal_views
 from shiftmatch.base.types import Array, RowsLike, Seed

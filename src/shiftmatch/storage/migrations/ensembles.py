@@ -50,6 +50,7 @@ def upgrade_dmm(state: Fields) -> None:
     smoothing = np.full(len(offset), state.pop("noise_")) / len(offset)
     members = state.pop("committee_", None)
     state.setdefault("novelty_", None)
+    state["backtest_"] = None
     identity = Calibration.identity(len(offset))
     if members is not None:
         state["ensemble_"] = Ensemble(members, replace(identity, smoothing=smoothing))
@@ -66,6 +67,7 @@ def upgrade_adapted(parameters: Fields, state: Fields) -> None:
         state["column_types_"] = _column_types(kinds)
     if "classes_" in state:
         state["learnt_classes_"] = ensemble.members[0].predictor.dmm.learnt_classes_
+    state |= dict.fromkeys(["backtest_", "decision_offsets_" if "classes_" in state else "floor_"])
 
 
 def _describe_format_1(state: Fields, unit_rows: bool) -> None:
