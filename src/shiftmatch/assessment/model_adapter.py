@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from shiftmatch.adapted.classifier import decides_by_probability
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.assessment.metrics import Answers
-from shiftmatch.base.dataset import SOURCE_ID
+from shiftmatch.base.dataset import SOURCE_ID, TARGET_ID
 from shiftmatch.base.domains import DomainEstimator, learnt_target_rows
 from shiftmatch.base.fingerprints import among, fingerprints
 from shiftmatch.base.types import Array, Given
@@ -39,6 +40,7 @@ class ModelAdapter:
     steps: tuple[Any, ...] = ()  # which come before the estimator
     sees_only_source: bool = False  # so that it treats target rows as it would source rows
     is_encoded: bool = False  # so that `rows` gives features on one scale
+    targets: pd.Series | None = None  # where they are several, each row's id by its fingerprint
 
     @classmethod
     def of(cls, model: Any, name: str = "model") -> Self:
@@ -60,6 +62,11 @@ class ModelAdapter:
             return replace(inner, steps=(*steps, *inner.steps))
         labels = getattr(model, "classes_", None)
         return cls(model, None if labels is None else np.asarray(labels))
+
+    def with_targets(self, rows: Given, ids: Array) -> Self:
+        """Say which target each row is of, so that any part of them is asked about as that."""
+        targets = pd.Series(ids, fingerprints(rows))
+        return replace(self, targets=targets[~targets.index.duplicated()])
 
     def rows(self, X: Given, in_source: bool = False) -> Given:
         """Return the rows as the estimator gets them."""
@@ -117,6 +124,9 @@ class ModelAdapter:
     def _call(self, part: Any, method: str, X: Given, in_source: bool) -> Any:
         if (in_source or self.sees_only_source) and isinstance(part, DomainEstimator):
             return getattr(part, method)(X, sample_domain=_source_ids(part, X.shape[0]))
+        if self.targets is not None and isinstance(part, Adapted | DMM):
+            ids = self.targets.reindex(fingerprints(X), fill_value=TARGET_ID).to_numpy()
+            return getattr(part, method)(X, sample_domain=ids)
         return getattr(part, method)(X)
 
 

@@ -12,6 +12,7 @@ from shiftmatch.tables.options import Notes, ReadOptions
 
 if TYPE_CHECKING:
     from shiftmatch.assessment.data import LabelledRows
+    from shiftmatch.base.types import Array
     from shiftmatch.workflow.model import TableModel
 
 
@@ -77,12 +78,18 @@ def assess(
         raise ValueError("A model from Python does not know its label column. Pass --label.")
     with terminal.noting() as notes, terminal.working("Assessing"):
         if source:
-            rows = _examples(loaded, source, [], read, renamed, notes, in_source=True)
+            rows, _ = _examples(loaded, source, [], read, renamed, notes, in_source=True)
             if (held_out := rows.at(has_label(rows.y))) is None:
                 raise ValueError(f"{source} is given as a source, but has no labels.")
-        rows = _examples(loaded, data, target_labels or [], read, renamed, notes)
+        rows, ids = _examples(loaded, data, target_labels or [], read, renamed, notes)
         found = assess_rows(
-            loaded, *rows, seed, metric=metric.value, source=held_out, positive=positive
+            loaded,
+            *rows,
+            seed,
+            metric=metric.value,
+            source=held_out,
+            positive=positive,
+            target_ids=ids,
         ).found
     if as_json:
         terminal.say_json(as_facts(found) | {"notes": [*notes.sentences(), *found.notes]})
@@ -98,8 +105,8 @@ def _examples(
     renamed: dict[str, str],
     notes: Notes,
     in_source: bool = False,
-) -> "LabelledRows":
-    """Return a file's rows as the estimator takes them, with "" or NaN for no label."""
+) -> "tuple[LabelledRows, Array | None]":
+    """Return a file's rows for the estimator, with "" or NaN for no label, and their targets."""
     import numpy as np
 
     from shiftmatch.assessment.data import LabelledRows
@@ -131,4 +138,6 @@ def _examples(
         )
         table = replace(table.without([table.own_name(label), MARKER]), label=None, named=True)
     (chunk,) = model.chunks(table, read, notes, in_source)
-    return LabelledRows(model.as_input(*chunk), labels)
+    return LabelledRows(model.as_input(*chunk), labels), None if in_source else model.target_ids(
+        table, notes
+    )

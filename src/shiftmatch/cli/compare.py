@@ -1,7 +1,6 @@
 """``shiftmatch compare``: is there a shift, how large, and in which columns?"""
 
 from dataclasses import asdict, replace
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,14 +14,6 @@ if TYPE_CHECKING:
     from shiftmatch.tables.compare.comparison import Shift
 
 _SHOWN_COLUMNS, _SHOWN_PER_BATCH = 15, 3
-
-
-class Period(StrEnum):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-    QUARTER = "quarter"
-    YEAR = "year"
 
 
 @options.with_options(features=options.feature_options, read=options.read_options)
@@ -42,7 +33,7 @@ def compare(
             help="Hold each batch of B against A; or, without B, each of A against its first.",
         ),
     ] = None,
-    every: Annotated[Period | None, typer.Option(help="Group the dates of --by.")] = None,
+    every: Annotated[options.Period | None, typer.Option(help="Group the dates of --by.")] = None,
     level: Annotated[
         float, typer.Option(min=0.001, max=0.5, help="The accepted rate of false alarms.")
     ] = 0.05,
@@ -110,7 +101,7 @@ def compare(
 def _batches(
     files: list[str],
     by: str,
-    every: Period | None,
+    every: options.Period | None,
     read: ReadOptions,
     features: FeatureOptions,
     limit: int | None,

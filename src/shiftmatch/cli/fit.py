@@ -8,7 +8,9 @@ import typer
 
 from shiftmatch.cli import options, terminal
 from shiftmatch.cli.methods import LabelKind, Method, build_estimator, settle_task
-from shiftmatch.tables.options import FeatureOptions, ReadOptions, listed
+from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed
+
+_SHOWN_SOURCES = 12
 
 
 def _output(text: str) -> Any:
@@ -35,6 +37,19 @@ def fit(
     ] = None,
     report: Annotated[Path | None, _output("Write an HTML page on whether it worked.")] = None,
     id_column: options.IdColumn = None,
+    domain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="What tells sources, or targets, apart: names or dates."
+        ),
+    ] = None,
+    every: Annotated[
+        options.Period | None, typer.Option(help="Group the dates of --domain.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows that belong together, such as a patient's."),
+    ] = None,
     method: Annotated[
         Method,
         typer.Option(
@@ -80,11 +95,13 @@ def fit(
     from shiftmatch.tables.io.reading import split_part
     from shiftmatch.tables.label_kind import label_is_quantity
     from shiftmatch.workflow.fit import read_labels, train
+    from shiftmatch.workflow.row_domains import row_domains
 
     files, renamed = [*sources, target], options.renamed_labels(relabel)
     answers = target_labels or []
     if Path("-") in (model, predictions, report):
         raise typer.BadParameter("fit writes only named files; predict writes to standard output")
+    _check_row_columns(method, domain, every, group)
     settings = settings or []
     flags = ["--relabel"] * bool(renamed) + ["--new-classes"] * new_classes
     task = settle_task(method, task, settings, flags)
@@ -93,6 +110,8 @@ def fit(
     estimator = build_estimator(method, settings, seed, task)  # bad settings fail before reading
     if id_column is not None:
         features = replace(features, kinds={id_column: "id", **features.kinds})
+    roles = {name: role for name, role in ((group, "group"), (domain, "domain")) if name}
+    features = replace(features, kinds=roles | features.kinds)
     read = replace(read, label=label, id_column=id_column)
     with terminal.noting() as notes, terminal.working("Reading"):
         inputs = load_inputs(files, read, features, notes, needs_label=True, answers=answers)
@@ -100,6 +119,7 @@ def fit(
             id_column = inputs.tables[-1].resolve(id_column, "--id")
         if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
             estimator = build_estimator(method, settings, seed, LabelKind.QUANTITY)
+        domains = row_domains(inputs, notes, domain, every and every.value, group)
         labels = read_labels(
             estimator,
             inputs,
@@ -110,10 +130,10 @@ def fit(
             exact=features.keep_spellings,
         )
     with terminal.fitting(estimator):
-        run = train(estimator, inputs, labels, read, seed)
+        run = train(estimator, inputs, labels, domains, read, seed)
     terminal.tell("Warning", run.warnings)
 
-    outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column)
+    outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column, Notes())
     facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
     if model:
         save(run.model, model)
@@ -139,6 +159,29 @@ def fit(
             terminal.say(f"Wrote {', '.join(written)}.")
         else:
             terminal.say("Nothing was saved: see --model, --predictions and --report.")
+
+
+def _check_row_columns(
+    method: Method, domain: str | None, every: str | None, group: str | None
+) -> None:
+    if every and domain is None:
+        raise typer.BadParameter("--every needs --domain")
+    if domain is not None and method not in (Method.AUTO, Method.DMM, Method.MULTI_SOURCE):
+        raise typer.BadParameter("only auto, dmm and multi-source take it", param_hint="--domain")
+    if group is not None and method not in (Method.AUTO, Method.DMM):
+        raise typer.BadParameter("only auto and dmm take it", param_hint="--group")
+
+
+def _say_backtest(scores: list[dict[str, Any]]) -> None:
+    metric = scores[0]["metric"]
+    figure = "{:.1%}" if metric == "accuracy" else "{:.4g}"
+    rows = (
+        [s["domain"], f"{s['rows']:,}", *map(figure.format, (s["adapted"], s["unadapted"]))]
+        for s in scores[:_SHOWN_SOURCES]
+    )
+    terminal.say(f"\nThe vote was learnt from {len(scores):,} sources that were held out in turn.")
+    terminal.say_table(["held out", "rows", f"{metric}, adapted", "unadapted"], rows, "lrrr")
+    terminal.say()
 
 
 def _summarise(facts: dict[str, Any]) -> None:
@@ -167,6 +210,8 @@ def _summarise(facts: dict[str, Any]) -> None:
         terminal.say()
     if votes := votes_by_kind(facts):
         terminal.say(f"The vote: {', '.join(f'{kind} {share:.0%}' for kind, share in votes)}.")
+    if "backtest" in facts:
+        _say_backtest(facts["backtest"])
     if "effective_sample_size" in facts:
         terminal.say(
             f"The weighted rows count as {facts['effective_sample_size']:,.0f} equal ones."

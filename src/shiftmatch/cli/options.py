@@ -35,6 +35,14 @@ _DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semic
 _DECIMAL_NAMES = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 
+class Period(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
 class Scale(StrEnum):
     POOLED = "pooled"
     PER_DOMAIN = "per-domain"

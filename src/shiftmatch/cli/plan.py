@@ -148,6 +148,7 @@ def _fit_default(
     """Fit as ``shiftmatch fit`` would."""
     from shiftmatch.tables.label_kind import label_is_quantity
     from shiftmatch.workflow.fit import read_labels, train
+    from shiftmatch.workflow.row_domains import row_domains
 
     if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
         task = LabelKind.QUANTITY
@@ -156,7 +157,7 @@ def _fit_default(
         estimator, inputs, notes, {}, hold_out=False, new_classes=True, exact=exact
     )
     with terminal.fitting(estimator):
-        run = train(estimator, inputs, labels, read, seed)
+        run = train(estimator, inputs, labels, row_domains(inputs, notes), read, seed)
     terminal.tell("Warning", run.warnings)
     return run
 

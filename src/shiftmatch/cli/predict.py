@@ -58,7 +58,8 @@ def predict(
         raise ValueError("This model has no novelty: only the methods auto and dmm give one.")
     with terminal.noting() as notes:
         chunks = (
-            loaded.outputs(*chunk, id_column, novelty) for chunk in loaded.chunks(data, read, notes)
+            loaded.outputs(*chunk, id_column, notes, novelty)
+            for chunk in loaded.chunks(data, read, notes)
         )
         if output:
             with terminal.working("Predicting"):

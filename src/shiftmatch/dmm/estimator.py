@@ -52,9 +52,10 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
     Parameters
     ----------
-    match : {"joint", "marginal"}, default "joint"
-        "marginal" is the paper's model: one machine. "joint" also matches class by class, using
-        its own labels for the target.
+    match : {"joint", "marginal", "paper"}, default "joint"
+        "paper" is the paper's model with no departure: one machine, solved exactly, which ignores
+        ``temper_loss`` and ``batch_size``. "marginal" is that machine with the departures that make
+        it quick and steady. "joint" also matches class by class, by its own labels for the target.
     reweight : bool, default True
         False keeps all weights at 1: the paper's DMM_A.
     two_step : bool, default False

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftmatch.base import defaults
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.defaults import MachineShape
 from shiftmatch.base.transforms import softening_for
 from shiftmatch.base.types import Array, Rows
@@ -96,6 +97,9 @@ def make_plan(
     softening = 0.0 if settings.unit_rows else None
     if settings.unit_rows is None:
         softening = softening_for(sample.X[:, :size])
+    gamma = settings.gamma
+    if gamma is None and not settings.renews_gamma:
+        gamma = defaults.current.gamma / Dataset.of(sample.X[:, :size], sample.y).total_variance()
     is_joint = settings.joint and problem.graph is not None
     return Plan(
         points=sample.X,
@@ -107,7 +111,7 @@ def make_plan(
         start=start,
         phases=_phases(settings.n_rounds or shape.rounds, rng),
         softening=softening,
-        gamma=settings.gamma,
+        gamma=gamma,
         gamma_factor=defaults.current.gamma,
         # One against the rest leaves a machine few positive rows, so its loss must count more.
         C=settings.C or np.sqrt(n_classes) / 2,

@@ -1,6 +1,6 @@
 """DMM's parameters, checked, and with every default that depends only on other parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from shiftmatch.base import defaults
@@ -39,18 +39,20 @@ class Settings:
     trust: float | None
     memory_mb: float | None
     # These are no parameters of DMM.
+    renews_gamma: bool = True  # in each round, if it is not given
     cache_mb: float = 0.0  # of each SVM
     is_brief: bool = False  # on a large table, only the linear and the focused anchors see it all
     learnt: LearntVote | None = None  # by a backtest
 
     @classmethod
     def of(cls, dmm: Any) -> Self:
-        check_choice(dmm.match, "match", ("joint", "marginal"))
+        check_choice(dmm.match, "match", ("joint", "marginal", "paper"))
         joint, tuned = dmm.match == "joint", defaults.current
+        is_paper = dmm.match == "paper"
         committee = check_flag(dmm.committee, "committee") and joint
         mmd_weight = _number_or_auto(dmm.mmd_weight, "mmd_weight", high=1e12, above=True)
         trust = _number_or_auto(dmm.trust, "trust", high=1)
-        return cls(
+        settings = cls(
             joint=joint,
             committee=committee,
             machines=_machines(joint, committee),
@@ -72,6 +74,11 @@ class Settings:
             trust=1.0 if trust is None and not committee else trust,
             memory_mb=_number_or_auto(dmm.memory_mb, "memory_mb", above=True),
         )
+        return settings._without_departures() if is_paper else settings
+
+    def _without_departures(self) -> Self:
+        plain = replace(self, ridge=self.ridge or 0.0, unit_rows=bool(self.unit_rows))
+        return replace(plain, renews_gamma=False, temper_loss=False, batch_size=None)
 
     @property
     def sample_rows(self) -> int | None:

@@ -13,6 +13,7 @@ from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
 from shiftmatch.tables.columns import layout
 from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.components import leading_components
+from shiftmatch.tables.options import Notes
 from shiftmatch.workflow.run import Run
 
 _COMPARED_ROWS = 1000
@@ -54,7 +55,9 @@ def before_and_after(run: Run, limit: int, seed: int) -> dict[str, Snapshot]:
     drawn = sample_rows(target.shape[0], limit, seed + 1)
     colours = np.zeros(len(chosen)), np.ones(len(drawn))  # a quantity's rows show their domain
     if run.labels.classes:
-        predicted = estimator.predict(run.model.as_input(run.inputs.tables[-1], target)[drawn])
+        rows = run.model.as_input(run.inputs.tables[-1], target)[drawn]
+        ids = run.model.target_ids(run.inputs.tables[-1], Notes())
+        predicted = run.model.ask("predict", rows, None if ids is None else ids[drawn])
         palette, coloured = np.full(len(run.labels.classes), COLOURS), coloured_classes(run)
         palette[coloured] = np.arange(len(coloured))
         true = np.concatenate(run.labels.values[:-1])[learnt[chosen]].astype(int)

@@ -25,6 +25,7 @@ _OURS = {
     ".tables.options": ("Notation",),
     ".workflow.model": ("TableModel",),
     ".workflow.reference": ("Reference",),
+    ".workflow.row_domains": ("NamedTargets",),
 }
 
 

@@ -46,9 +46,12 @@ def assess_rows(
     metric: str = "accuracy",
     source: LabelledRows | None = None,
     positive: str | None = None,
+    target_ids: Array | None = None,
 ) -> AssessmentRun:
     """``labels`` has "" or NaN where there is none. The model has not learnt from ``source``."""
     adapter, known = adapter_of(model), has_label(labels)
+    if target_ids is not None:
+        adapter = adapter.with_targets(rows, target_ids)
     notes = _forget_source_labels(model, rows, known)
     scored, learnt, more = without_learnt(adapter, LabelledRows(rows, labels).at(known))
     unlabelled = None if known.all() else take_given(rows, ~known)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
+from shiftmatch.base.domain_folds import FORWARD
 from shiftmatch.base.fingerprints import fingerprints
 from shiftmatch.base.outcomes import naming_classes
 from shiftmatch.base.rows import stack_rows, take_rows
@@ -19,6 +20,7 @@ from shiftmatch.tables.labels import read_classes, read_quantities
 from shiftmatch.tables.options import BY_CLASS, READING_FLAGS, Notes, ReadOptions, listed, quoted
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
+from shiftmatch.workflow.row_domains import RowDomains
 from shiftmatch.workflow.run import Labels, Run
 
 _NEED_TARGET_LABELS = (AlphaWeightedClassifier, AlphaWeightedRegressor)
@@ -61,7 +63,14 @@ def read_labels(
     return Labels(classes, values, used)
 
 
-def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions, seed: int) -> Run:
+def train(
+    estimator: Any,
+    inputs: Inputs,
+    labels: Labels,
+    domains: RowDomains,
+    read: ReadOptions,
+    seed: int,
+) -> Run:
     classes, used = labels.classes, labels.used
     y = [part[mask] for part, mask in zip(labels.values, used, strict=True)]
     y = [part.astype(np.int64) for part in y] if classes else y
@@ -70,18 +79,24 @@ def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions, see
     rows = list(map(model.as_input, inputs.tables, inputs.rows))
     X = list(map(take_rows, rows, used))
     _number_classes(estimator, classes, np.unique(np.concatenate(y)))
-    arguments: dict[str, Any] = {}
-    if has_fit_parameter(estimator, "X_target") and not used[-1].all():
-        arguments["X_target"] = take_rows(rows[-1], ~used[-1])
-    if used[-1].any():
-        arguments |= {"X_target_labeled": X[-1], "y_target": y[-1]}
-    if has_fit_parameter(estimator, "sample_domain") and len(X) > 2:
-        ids = inputs.domain_ids()
-        arguments["sample_domain"] = ids[np.concatenate(used) & (ids > 0)]
+    is_used, model.targets_ = np.concatenate(used), None
+    if has_fit_parameter(estimator, "groups") and (
+        domains.groups is not None or not domains.are_files
+    ):
+        model.targets_ = domains.targets
+        arguments = _in_one_table(estimator, rows, np.concatenate(y), is_used, domains)
+    else:
+        arguments = {"X": stack_rows(*X[:-1]), "y": np.concatenate(y[:-1])}
+        if has_fit_parameter(estimator, "X_target") and not used[-1].all():
+            arguments["X_target"] = take_rows(rows[-1], ~used[-1])
+        if used[-1].any():
+            arguments |= {"X_target_labeled": X[-1], "y_target": y[-1]}
+        if has_fit_parameter(estimator, "sample_domain") and len(domains.names) > 1:
+            arguments["sample_domain"] = domains.ids[is_used & (domains.ids > 0)]
 
     started = time.perf_counter()
     with naming_classes(classes):
-        messages = _fit(estimator, stack_rows(*X[:-1]), np.concatenate(y[:-1]), arguments)
+        messages = _fit(estimator, arguments)
     seconds = time.perf_counter() - started
 
     model.classes_ = np.array(classes)[estimator.classes_] if classes else np.array([], dtype=str)
@@ -93,9 +108,26 @@ def train(estimator: Any, inputs: Inputs, labels: Labels, read: ReadOptions, see
     }
     known = np.concatenate(y)
     known = np.searchsorted(estimator.classes_, known) if classes else known
-    domains = inputs.domain_ids()[np.concatenate(used)]
-    model.reference_ = Reference.of(X, known, domains, _source_prints(model, inputs, X, used), seed)
-    return Run(model, inputs, labels, seconds, messages)
+    ids = np.maximum(domains.ids[is_used], -1)
+    model.reference_ = Reference.of(X, known, ids, _source_prints(model, inputs, X, used), seed)
+    return Run(model, inputs, labels, domains, seconds, messages)
+
+
+def _in_one_table(
+    estimator: Any, rows: list[Rows], y: Array, is_used: Array, domains: RowDomains
+) -> dict[str, Any]:
+    """Return the arguments of ``fit`` in the form that can give every row a domain and a group."""
+    ids, labels = domains.ids.copy(), np.full(len(is_used), y[0])
+    labels[is_used] = y
+    if np.any(is_known := is_used & (ids < 0)):
+        ids[is_known] = len(domains.names) + 1
+        estimator.set_params(labeled_target_domain=len(domains.names) + 1)
+    if domains.are_periods and estimator.backtest is True:
+        estimator.set_params(backtest=FORWARD)
+    kept = is_used | (ids < 0)
+    groups = None if domains.groups is None else domains.groups[kept]
+    X = take_rows(stack_rows(*rows), kept)
+    return {"X": X, "y": labels[kept], "sample_domain": ids[kept], "groups": groups}
 
 
 def _source_prints(model: TableModel, inputs: Inputs, X: list[Rows], used: list[Array]) -> Array:
@@ -144,11 +176,11 @@ def _note_labels(
         notes.add(f"{target.origin}: its labels are not learnt from, only scored on.")
 
 
-def _fit(estimator: Any, X: Any, y: Array, arguments: dict[str, Any]) -> list[str]:
+def _fit(estimator: Any, arguments: dict[str, Any]) -> list[str]:
     """Fit, and return the warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         # All rows went through one encoder, so no scaler can have been skipped.
         warnings.filterwarnings("ignore", ".*Was a scaler applied")
-        estimator.fit(X, y, **arguments)
+        estimator.fit(**arguments)
     return list(dict.fromkeys(str(warning.message) for warning in caught))

@@ -16,6 +16,7 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import scores_by_class
+from shiftmatch.dmm.estimator import DMM
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import layout
@@ -26,6 +27,7 @@ from shiftmatch.tables.options import Notes, ReadOptions, listed
 from shiftmatch.tables.table import Table
 from shiftmatch.workflow.python_input import PythonInput
 from shiftmatch.workflow.reference import Reference
+from shiftmatch.workflow.row_domains import NamedTargets
 
 _READING_TYPES = {
     **dict.fromkeys(("encoding", "decimal", "delimiter"), str),
@@ -56,6 +58,7 @@ class TableModel:
     reading_: Annotated[dict[str, Any], "data"]  # the other reading options
     raw_durations_: Annotated[bool, "flag?"] = False
     reference_: Annotated[Reference | None, "Reference?"] = None
+    targets_: Annotated[NamedTargets | None, "NamedTargets?"] = None
 
     @classmethod
     def around(cls, loaded: Any) -> "TableModel":
@@ -70,26 +73,26 @@ class TableModel:
 
     def predict(self, data: Any) -> Array:
         """Return a label for each row of a file, or of a pandas, polars or Arrow frame."""
-        return np.concatenate([self._labels(rows) for rows in self._encoded(data)])
+        return np.concatenate([self._labels(*chunk) for chunk in self._encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
     def predict_proba(self, data: Any) -> Array:
         """Return the probability of each of ``classes_``, if the method has probabilities."""
-        return np.concatenate([self.estimator_.predict_proba(rows) for rows in self._encoded(data)])
+        return np.concatenate([self.ask("predict_proba", *c) for c in self._encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "novelty"))
     def novelty(self, data: Any) -> Array:
         """Return how unlike the labelled rows each row is, if the method is auto or dmm."""
-        return np.concatenate([self.estimator_.novelty(rows) for rows in self._encoded(data)])
+        return np.concatenate([self.ask("novelty", *chunk) for chunk in self._encoded(data)])
 
     def features(self, data: Any, in_source: bool = False) -> Rows:
         """Return the rows as ``estimator_`` takes them."""
-        return stack_rows(*self._encoded(data, in_source))
+        return stack_rows(*(rows for rows, _ in self._encoded(data, in_source)))
 
-    def _encoded(self, data: Any, in_source: bool = False) -> Iterator[Rows]:
+    def _encoded(self, data: Any, in_source: bool = False) -> Iterator[tuple[Rows, Array | None]]:
         notes = Notes()
-        chunks = self.chunks(data, ReadOptions(), notes, in_source)
-        yield from (self.as_input(*chunk) for chunk in chunks)
+        for table, rows in self.chunks(data, ReadOptions(), notes, in_source):
+            yield self.as_input(table, rows), None if in_source else self.target_ids(table, notes)
         for sentence in notes.sentences():
             warn(sentence)
 
@@ -124,7 +127,8 @@ class TableModel:
         return table.named_like(self.layout_, self.label_, notes)
 
     def _reading(self, options: ReadOptions, also_needed: str | None) -> ReadOptions:
-        needed = set(map(cells.name_key, [*self._input().needed_columns(), also_needed or ""]))
+        names = [*self._input().needed_columns(), also_needed or ""]
+        needed = set(map(cells.name_key, names + ([self.targets_.column] if self.targets_ else [])))
         return replace(
             options,
             label=self.label_,
@@ -141,6 +145,16 @@ class TableModel:
             return rows
         return layout.with_gaps(self.encoder_.columns_, table, rows)
 
+    def target_ids(self, table: Table, notes: Notes) -> Array | None:
+        """Return which target each row is of, if the fit had several."""
+        return None if self.targets_ is None else self.targets_.ids(table, notes)
+
+    def ask(self, method: str, rows: Rows, ids: Array | None) -> Array:
+        """Call the estimator on encoded rows, with their `target_ids`."""
+        return getattr(self.estimator_, method)(
+            rows, **{} if ids is None else {"sample_domain": ids}
+        )
+
     def _input(self) -> TableEncoder | PythonInput:
         return PythonInput(self.estimator_) if self.encoder_ is None else self.encoder_
 
@@ -149,41 +163,43 @@ class TableModel:
         if extra := [name for name in table.names if cells.name_key(name) not in known]:
             notes.add(f"{table.origin}: the model does not know {listed(extra)}.")
 
-    def _labels(self, rows: Rows) -> Array:
-        predicted = self.estimator_.predict(rows)
+    def _labels(self, rows: Rows, ids: Array | None) -> Array:
+        predicted = self.ask("predict", rows, ids)
         if is_regressor(self.estimator_):
             return predicted
         order = np.argsort(known := self.estimator_.classes_)
         return self.classes_[order[np.searchsorted(known, predicted, sorter=order)]]
 
     def outputs(
-        self, table: Table, rows: Rows, id_column: str | None, novelty: bool = False
+        self, table: Table, rows: Rows, id_column: str | None, notes: Notes, novelty: bool = False
     ) -> dict[str, Array]:
         """Return the predictions' columns. A method without probabilities gives its scores."""
-        rows = self.as_input(table, rows)
-        outputs = self._predictions(rows)
+        chunk = self.as_input(table, rows), self.target_ids(table, notes)
+        outputs = self._predictions(*chunk)
         if novelty:
-            outputs["novelty"] = self.estimator_.novelty(rows)
+            outputs["novelty"] = self.ask("novelty", *chunk)
         if id_column is None:
             return outputs
         name = table.resolve(id_column, "--id")
         ids = np.array(table.texts(name), dtype=object)
         return {f"{name} (id)" if name in outputs else name: ids} | outputs
 
-    def _predictions(self, rows: Rows) -> dict[str, Array]:
+    def _predictions(self, rows: Rows, ids: Array | None) -> dict[str, Array]:
         if hasattr(self.estimator_, "predict_proba"):
-            prefix, values = "probability", self.estimator_.predict_proba(rows)
+            prefix, values = "probability", self.ask("predict_proba", rows, ids)
         elif hasattr(self.estimator_, "decision_function"):
-            decisions = self.estimator_.decision_function(rows)
+            decisions = self.ask("decision_function", rows, ids)
             prefix, values = "score", scores_by_class(self.estimator_, decisions)
         else:
-            return {"prediction": self._labels(rows)}
+            return {"prediction": self._labels(rows, ids)}
         # These predict their highest score, and are too slow to ask twice.
         by_score = decides_by_probability(self.estimator_) or isinstance(
             self.estimator_, WeightedSVC
         )
         outputs = {
-            "prediction": self.classes_[values.argmax(axis=1)] if by_score else self._labels(rows)
+            "prediction": self.classes_[values.argmax(axis=1)]
+            if by_score
+            else self._labels(rows, ids)
         }
         names = (f"{prefix}_{label}" for label in self.classes_)
         return outputs | dict(zip(names, values.T, strict=True))
@@ -208,5 +224,7 @@ class TableModel:
         require(
             len(self.classes_) == n_classes, "The model's labels must be as many as its classes."
         )
+        is_told = self.targets_ is None or isinstance(estimator, Adapted | DMM)
+        require(is_told, "Only an ensemble can have several targets.")
         if self.reference_ is not None:
             self.reference_.check_sizes(estimator.n_features_in_, n_classes)

@@ -9,8 +9,10 @@ from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.base.rows import effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.tables.inputs import Inputs
+from shiftmatch.tables.options import Notes
 from shiftmatch.workflow.assess import AssessmentRun, assess_rows
 from shiftmatch.workflow.model import TableModel
+from shiftmatch.workflow.row_domains import RowDomains
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Run:
     model: TableModel
     inputs: Inputs
     labels: Labels
+    domains: RowDomains
     seconds: float
     warnings: list[str]
 
@@ -35,7 +38,10 @@ class Run:
         table, rows, values = self.inputs.tables[-1], self.inputs.rows[-1], self.labels.values[-1]
         if self.labels.classes:
             values = np.array([*self.labels.classes, ""])[np.nan_to_num(values, nan=-1).astype(int)]
-        return assess_rows(self.model, self.model.as_input(table, rows), values, seed)
+        ids = self.model.target_ids(table, Notes())
+        return assess_rows(
+            self.model, self.model.as_input(table, rows), values, seed, target_ids=ids
+        )
 
     def source_weights(self) -> Array | None:
         """Return the learnt-from source rows' weights with mean 1, or None if they are equal."""
@@ -79,8 +85,13 @@ class Run:
             facts["members"] = estimator.members_
         if used[-1].any() and getattr(estimator, "alpha_", None) is not None:
             facts["alpha"] = float(estimator.alpha_)
-        for source, weight in zip(counts, getattr(estimator, "domain_weights_", ()), strict=False):
+        shares = getattr(estimator, "domain_weights_", ()) if self.domains.are_files else ()
+        for source, weight in zip(counts, shares, strict=False):
             source["weight"] = float(weight)
+        if scores := getattr(estimator, "backtest_", None):
+            facts["backtest"] = [
+                s | {"domain": self.domains.names[s["domain"] - 1]} for s in scores
+            ]
         if (held_out := ~np.isnan(values[-1]) & ~used[-1]).any():
             facts["held_out"] = self._score(predicted[held_out], values[-1][held_out])
         return facts

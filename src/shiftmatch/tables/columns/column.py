@@ -20,6 +20,8 @@ LEFT_OUT = {
     "empty": "empty in a whole domain",
     "wordless": "text in which no word recurs",
     "nested": "neither numbers, text nor vectors of one length",
+    "domain": "it tells the domains apart",
+    "group": "it names the groups",
     "ignored": "named by {ignore}",
 }
 

@@ -1,0 +1,52 @@
+"""The batch that a column puts each row in: a name, or a date's period."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shiftmatch.base.types import Array
+from shiftmatch.tables import cells
+from shiftmatch.tables.columns import categorical
+from shiftmatch.tables.numbers import parse_numbers
+from shiftmatch.tables.options import Notes, quoted
+from shiftmatch.tables.table import Table
+
+_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_PLENTY = 40  # periods; by default they are the shortest that make no more
+
+
+class BatchNames(NamedTuple):
+    """The lists have an array for each table."""
+
+    names: list[Array]  # "" for a gap
+    order: list[Array]  # numbers by which to sort: dates and numbers rise, and names come as met
+    are_periods: bool
+
+
+def batch_names(tables: list[Table], column: str, every: str | None, notes: Notes) -> BatchNames:
+    texts = [text for table in tables for text in table.spellings(column)[0]]
+    parsed = [parse_numbers(table, column, dates=True) for table in tables]
+    values, are_words = map(np.concatenate, zip(*parsed, strict=True))
+    are_dates = bool(texts) and all(map(cells.is_date, texts)) and not are_words.any()
+    if are_dates:
+        names = _periods(pd.to_datetime(np.floor(values), unit="D"), column, every, notes)
+    elif every is not None:
+        raise ValueError(f"--every needs dates in column {quoted(column)}.")
+    else:
+        spellings = categorical.commonest_spellings(tables, column, False) | {"": ""}
+        keys = np.concatenate([categorical.categories_of(t, column, False) for t in tables])
+        names = np.array([spellings[key] for key in keys], object)
+    order = np.arange(len(names)) if are_words.any() else values
+    ends = np.cumsum(list(map(len, tables)))[:-1]
+    return BatchNames(np.split(names, ends), np.split(order, ends), are_dates)
+
+
+def _periods(days: pd.DatetimeIndex, column: str, every: str | None, notes: Notes) -> Array:
+    if every is None:
+        few = (name for name, code in _PERIODS.items() if days.to_period(code).nunique() <= _PLENTY)
+        every = next(few, "year")
+        sentence = f"The dates in {quoted(column)} are grouped by {every} (see --every)."
+        notes.add(sentence, routine=True)
+    codes, periods = pd.factorize(days.to_period(_PERIODS[every]))
+    return np.array([*map(str, periods), ""], dtype=object)[codes]
