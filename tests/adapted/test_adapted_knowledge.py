@@ -60,7 +60,8 @@ def test_a_member_that_memorises_the_labels_gains_nothing_by_it():
 def refitted(outputs, y):
     identity = Calibration.identity(outputs.shape[2])
     members = [Member(None, None, identity, 1 / len(outputs))] * len(outputs)
-    return stack(Ensemble(members, identity), outputs, Dataset.of(np.zeros((len(y), 1)), y))
+    rows = Dataset.of(np.zeros((len(y), 1)), y)
+    return stack(Ensemble(members, identity), outputs, rows, rows)
 
 
 def test_many_labels_recover_the_true_vote():

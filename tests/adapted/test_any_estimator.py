@@ -265,7 +265,7 @@ def test_the_callers_own_routing_is_followed():
 def test_an_estimator_that_needs_every_row_of_a_rare_class(n_labels):
     y = np.where(np.arange(len(OLD)) < 6, "rare", CLASS)
     known = {"X_target_labeled": NEW[:30], "y_target": NEW_CLASS[:30]} if n_labels else {}
-    model = sm.AdaptedClassifier(ESTIMATORS["oversampling"], random_state=0)
+    model = sm.AdaptedClassifier(ESTIMATORS["oversampling"], class_weight={}, random_state=0)
     assert model.fit(OLD, y, X_target=NEW[30:], **known).score(NEW, NEW_CLASS) > 0.75
 
 

@@ -30,7 +30,7 @@ def test_the_aligned_view_removes_an_offset_and_most_of_a_change_of_units():
     measured = SOURCE * RANDOM.uniform(0.7, 1.4, 12) + 50
     (_, view), (_, points) = views_of(SOURCE, measured)
     assert np.linalg.norm(points[:300] - points[300:]) < 0.05 * np.linalg.norm(points[:300])
-    mapped = view.map_rows(np.vstack([SOURCE, measured]), np.arange(600) < 300)
+    mapped = view.map_rows(np.vstack([SOURCE, measured]), np.repeat([1, -1], 300))
     assert_allclose(mapped, points, atol=1e-10)
 
 

@@ -76,4 +76,13 @@ def test_chance_is_not_believed(n):
 
 def test_target_labels_update_the_shares():
     codes = np.r_[np.zeros(20, int), np.full(500, UNLABELLED)]
-    assert_allclose(with_target_labels(np.array([0.5, 0.5]), codes), [0.75, 0.25])
+    target, even = Dataset.of(np.zeros((520, 1)), codes, 1.0 * (codes >= 0)), np.full((520, 2), 0.5)
+    assert_allclose(with_target_labels(even[0], target, even, 0), [0.75, 0.25])
+    assert with_target_labels(even[0], target, even, 1)[0] < 0.55  # nothing else has changed
+
+
+def test_labels_that_were_chosen_by_their_looks_leave_the_shares():
+    foreseen = np.repeat([[0.5, 0.5], [0.99, 0.01]], [40, 460], axis=0)
+    codes, shares = np.r_[np.arange(40) % 2, np.full(460, UNLABELLED)], foreseen.mean(axis=0)
+    target = Dataset.of(np.zeros((500, 1)), codes, 1.0 * (codes >= 0))
+    assert_allclose(with_target_labels(shares, target, foreseen, 0), shares, atol=0.002)

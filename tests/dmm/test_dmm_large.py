@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -118,7 +119,7 @@ def test_a_rare_class_survives_the_sample(small_cells):
     task = make_shifted(1200, 400, 10, n_classes=3, shift=0.2, dtype="f4", random_state=0)
     kept = (task.y_source < 2) | (np.cumsum(task.y_source == 2) <= 1)
     model = DMM(n_rounds=2, estimate_shares=False, random_state=0)
-    with pytest.warns() as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(task.X_source[kept], task.y_source[kept], X_target=task.X_target + 5)
     assert all(warning.category is not RuntimeWarning for warning in caught)
     assert_allclose(model.target_shares_, np.bincount(task.y_source[kept]) / kept.sum(), rtol=1e-6)

@@ -10,8 +10,9 @@ from shiftmatch.base.calibration import calibrate
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.datasets import make_shifted
 from shiftmatch.diagnostics.shift import ShiftStatistics
-from shiftmatch.dmm.candidates import MATCHED
+from shiftmatch.dmm.candidates import MATCHED, REGISTRATION
 
+ADAPTING = MATCHED, REGISTRATION
 TASK = make_shifted(200, 200, 20, n_classes=3, random_state=0)
 
 
@@ -39,12 +40,11 @@ def test_calibration_stays_finite(scores, weight):
 
 def votes_under(shift, monkeypatch, **settings):
     """Return the weight of the machines as given, of the aligned members, and of the rest."""
-    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda _: shift)
+    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda *_: shift)
     groups = np.zeros(3)
     for member in fit(**settings).members_:
-        groups[1 if member["view"] == "aligned" else 2 * (member["kind"] != MATCHED)] += member[
-            "weight"
-        ]
+        place = 1 if member["view"] == "aligned" else 2 * (member["kind"] not in ADAPTING)
+        groups[place] += member["weight"]
     return groups
 
 
@@ -52,7 +52,9 @@ def votes_under(shift, monkeypatch, **settings):
 def test_the_shift_sets_the_priors(monkeypatch):
     assert votes_under(ShiftStatistics(1, 1, 0.9), monkeypatch)[1] == 0
     machines, aligned, anchors = votes_under(ShiftStatistics(0, 0, 0.9), monkeypatch)
-    assert machines > aligned > anchors > 0
+    assert machines > aligned > 0 < anchors < machines
+    explained = ShiftStatistics(0, 0, 0.9, aligning_gain=0.9)
+    assert votes_under(explained, monkeypatch)[1] > 0.85
     assert votes_under(ShiftStatistics(0, 0, 0), monkeypatch)[0] == 0  # there are no clusters
 
 
@@ -60,16 +62,17 @@ def test_the_shift_sets_the_priors(monkeypatch):
 @pytest.mark.parametrize("shift", [(1, 1, 0.9), (0, 0, 0.9), (0, 0, 0)], ids=str)
 @pytest.mark.parametrize("trust", [0, 0.3, 1])
 def test_a_given_trust_is_the_machines_total(shift, trust, monkeypatch):
-    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda _: ShiftStatistics(*shift))
-    weights = [member["weight"] for member in fit(trust=trust, n_rounds=1).members_]
-    assert_allclose(np.add.reduceat(weights, [0, 4]), [trust, 1 - trust])
+    monkeypatch.setattr("shiftmatch.dmm.problem.measure_shift", lambda *_: ShiftStatistics(*shift))
+    members = fit(trust=trust, n_rounds=1).members_
+    adapts, weights = zip(*((m["kind"] in ADAPTING, m["weight"]) for m in members), strict=True)
+    assert_allclose(np.bincount(adapts, weights), [1 - trust, trust])
 
 
 def test_the_members_are_described_and_their_probabilities_averaged():
     model = fit()
     kinds = {(member["kind"], member["view"]) for member in model.members_}
-    assert {kind for kind, _ in kinds} == {"matched machine", "gaussian anchor", "linear anchor"}
-    assert ("matched machine", "aligned") in kinds
+    assert {kind for kind, _ in kinds} == {*ADAPTING, "gaussian anchor", "linear anchor"}
+    assert ("linear anchor", "aligned") in kinds
     assert model.members_[0]["n_components"] == len(model.components_)
     votes = [member["weight"] for member in model.members_ if member["weight"]]
     each = [np.exp(m.outputs(Dataset.of(TASK.X_target))) for m in model.ensemble_.members]
@@ -94,7 +97,7 @@ def test_source_rows_are_aligned_as_source_rows():
     ]
     for member in aligned:
         assert np.mean(member.outputs(Dataset.of(X, y)).argmax(axis=1) == y) > 0.85
-    assert len(aligned) == 2
+    assert len(aligned) == 4
     at_home = model.predict_proba(X, sample_domain=ids)[np.arange(200), y].mean()
     assert at_home > model.predict_proba(X)[np.arange(200), y].mean() + 0.03
     assert model.score(X, y, sample_domain=ids) == np.mean(model.predict(X, sample_domain=ids) == y)

@@ -80,7 +80,7 @@ def test_the_tutorial_on_a_table():
     truth = shown["states"].to_numpy()
     before = np.mean(shiftmatch.load("first.model").predict("south.csv") == truth)
     after = np.mean(pd.read_csv("predicted.csv")["prediction"] == truth)
-    assert (before, after) == pytest.approx((0.8, 0.9), abs=0.04)
+    assert (before, after) == pytest.approx((0.85, 0.93), abs=0.03)
 
 
 def test_the_page_on_assessing():

@@ -119,15 +119,15 @@ def test_answers_never_fold_back_and_a_mistyped_cell_does_no_harm(mistyped, form
     if mistyped:
         given[mistyped][5, 0] *= 1e4
     given = {name: form(rows) for name, rows in given.items()}
-    model = AdaptedRegressor(random_state=0).fit(y=3 * X[:, 0], **given)
-    misses = np.abs(model.predict(given["X_target"]) - 3 * new[:, 0])
+    model = AdaptedRegressor(random_state=0).fit(y=3 * X[:, 0] - 5, **given)
+    misses = np.abs(model.predict(given["X_target"]) - (3 * new[:, 0] - 5))
     assert np.delete(misses, 5).mean() < 0.3 and misses[5] < 60
     steps = np.array([10, 12, 20, 59, 61, 100, 1e3, 1e6, 1e12])
     rising, falling = (form(np.c_[x, np.full(len(x), 5)]) for x in (steps, 10 - steps))
     assert np.all(np.diff(model.predict(rising)) > 0) and np.all(
         np.diff(model.predict(falling)) < 0
     )
-    assert model.predict(falling)[3] == pytest.approx(3 * -49, rel=0.1)
+    assert model.predict(falling)[3] == pytest.approx(3 * -49 - 5, rel=0.1)
     classes = AdaptedClassifier(random_state=0).fit(y=X[:, 0] > 5, **given)
     assert classes.predict(rising).all() and not classes.predict(falling).any()
     for each in (model, classes):

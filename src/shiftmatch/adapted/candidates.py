@@ -76,7 +76,7 @@ def own_candidate(own: OwnFit | None, loss: Loss) -> Candidate | None:
     return Candidate(OWN, learner, defaults.current.flexible_prior, trial=trial)
 
 
-def _fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
+def fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
     """Return the map that gives each column of the target the source's mean and spread.
 
     Columns of two values are left alone, as a category cannot be a little more present. Sparse rows
@@ -93,7 +93,7 @@ def _with_aligned(
 ) -> list[Candidate]:
     """Target labels may give a vote to aligned members that would have none."""
     is_wanted = share >= defaults.current.least_weight or not data.in_source.all()
-    if not is_wanted or (alignment := _fit_alignment(data, target)) is None:
+    if not is_wanted or (alignment := fit_alignment(data, target)) is None:
         return plain
     aligned = [Candidate(c.name, c.learner, c.prior, alignment, is_aligned=True) for c in alignable]
     return with_aligned_share(plain + aligned, share)

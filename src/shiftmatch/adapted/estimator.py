@@ -27,7 +27,7 @@ from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
-from shiftmatch.ensemble.backtest import answers_of, backtest
+from shiftmatch.ensemble.backtest import backtest, fold_outputs
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote
@@ -128,7 +128,7 @@ class Adapted(DomainEstimator):
             for place, fold in enumerate(folds):
                 # The caller's estimator may not manage without a domain, which is no fault.
                 with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
-                    fits[place] = answers_of(fold, fit(place))
+                    fits[place] = fold_outputs(fold, fit(place))
         self.backtest_ = None
         if not fits:
             return None

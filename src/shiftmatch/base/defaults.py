@@ -50,7 +50,7 @@ class Defaults:
     selection_power: float = 3  # of 1 − h: a target within the source may be selected, not moved
     quantity_power: float = 2  # of what aligning explains, by which a quantity aligns less
     least_share_ratio: float = 0.1  # of its source share, so that no class is ruled out
-    share_margin: float = 2  # deviations of drift, which a change of shares may hide by chance
+    share_margin: float = 4  # times (1 − purity)²: deviations of a drift that chance may hide
     share_prior_rows: float = 10  # target labels a class, which weigh as much as the estimate
     alike_prior_rows: float = 200  # more such labels, where the domains cannot be told apart
 

@@ -25,7 +25,8 @@ def reproduce(
         str | None,
         typer.Option(
             metavar="A,B,...",
-            help="Only these of SVM, KMM, TCA, TJM, LSSA, DMM_A, DMM_2, DMM and default.",
+            help="Only these of SVM, KMM, TCA, TJM, LSSA, DMM_A, DMM_2, DMM, neighbours, ceiling "
+            "and default.",
         ),
     ] = None,
     tasks: Annotated[
@@ -51,8 +52,9 @@ def reproduce(
 ) -> None:
     """Rerun the comparison of Cao, Long and Wang (2018), and print it beside their tables.
 
-    Settings come from cross-validation on the source; "default" is DMM() as it comes. After an
-    interruption, the same command carries on where it stopped.
+    Settings come from cross-validation on the source. "neighbours" chooses DMM's by agreement
+    between target neighbours, and "default" is DMM() as it comes. "ceiling" chooses by the target's
+    labels, so it is no method. After an interruption, the same command carries on where it stopped.
 
     \b
     Example:
@@ -132,4 +134,6 @@ def _print_table(name: str, table: dict[str, dict[str, Any]], columns: list[str]
         rows.append(["  seconds", *(f"{cell['seconds']:.1f}" for cell in cells)])
     terminal.say(f"{name}: target accuracy in percent; seconds include the search\n")
     terminal.say_table(["task", *columns], rows, "l" + "r" * len(columns))
+    if "ceiling" in columns:
+        terminal.say("\nThe ceiling chooses its settings by the target's labels. No method can.")
     terminal.say()

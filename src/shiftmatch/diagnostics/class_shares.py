@@ -17,8 +17,12 @@ from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 _LEVEL, _NOISE_ROWS = 0.01, 200
 
 
-def estimate_shares(source: Dataset, target: Array) -> tuple[Array, float]:
-    """Return the source's shares moved towards the estimate, and the part of the way that is."""
+def estimate_shares(source: Dataset, target: Array, purity: float = 1) -> tuple[Array, float]:
+    """Return the source's shares moved towards the estimate, and the part of the way that is.
+
+    Where classes mix, a drift that is taken for a change of shares misleads most. So a low
+    ``purity`` asks for more evidence.
+    """
     shares, n = source.class_shares(), len(source)
     points = np.vstack([source.X, target])
     groups = np.r_[source.y, np.full(len(target), len(shares))]
@@ -36,7 +40,9 @@ def estimate_shares(source: Dataset, target: Array) -> tuple[Array, float]:
     gram = contrast.T @ members.T @ nearness @ contrast  # q·gram·q is a mixture's MMD²
 
     mixture = _nearest_mixture((gram + gram.T) / 2)
-    left = max(mixture @ gram @ mixture, 0) + _unseen_drift(points, n, 1 / variance)
+    left = max(mixture @ gram @ mixture, 0) + (1 - purity) ** 2 * _unseen_drift(
+        points, n, 1 / variance
+    )
     before = shares @ gram @ shares
     explained = 1 - left / before if before > left else 0.0
     witness = nearness[:, :-1] @ (mixture - shares)

@@ -130,7 +130,10 @@ def registration(problem: Problem, rng: np.random.Generator, seed: int) -> Candi
     """An SVM learns from the moved source and the matched target, and so can predict new rows."""
     tuned, shift, settings = defaults.current, problem.shift, problem.settings
     support = shift.purity * _numeric_part(problem)
-    if not settings.committee or support * shift.target_size < tuned.registration_purity:
+    has_clusters = support * shift.target_size >= tuned.registration_purity
+    # Its cells know the held-out rows, which so flatter it most where they count most.
+    prior = tuned.registration_prior * support * problem.machine_prior * (1 - shift.relevance)
+    if not (settings.committee and has_clusters and prior >= tuned.least_weight):
         return None
     is_aligned = shift.aligned_share > 0.5
     projection, sample = problem.views[is_aligned]
@@ -156,7 +159,6 @@ def registration(problem: Problem, rng: np.random.Generator, seed: int) -> Candi
         settings.C or np.sqrt(sample.n_classes) / 2, tuned.gamma / matched.total_variance(), seed
     )
     learner = SVMLearner(svm.set_params(tol=ROUGH.last_svm))
-    prior = tuned.registration_prior * support * problem.machine_prior
     projection, trial = (
         projection.followed_by(leading, softening),
         _trial(problem, learner, matched),

@@ -21,7 +21,7 @@ from shiftmatch.dmm.memory import cache_within_budget
 from shiftmatch.dmm.plan import default_size
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.ensemble.backtest import Backtest, answers_of, backtest
+from shiftmatch.ensemble.backtest import Backtest, backtest, fold_outputs
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble, with_aligned_share
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import side_by_side
@@ -108,8 +108,8 @@ def backtest_committee(
                 fold.train.numbers().subsample(most), fold.unlabelled.without_labels()
             )
             fits.append(fit_committee(rows[0].labelled, rows[1], settings, rng))
-    answers = [answers_of(fold, fit.result) for fold, fit in zip(folds, fits, strict=True)]
-    return backtest(answers, kinds.GAUSSIAN), fits
+    outputs = [fold_outputs(fold, fit.result) for fold, fit in zip(folds, fits, strict=True)]
+    return backtest(outputs, kinds.GAUSSIAN), fits
 
 
 def _without_target(

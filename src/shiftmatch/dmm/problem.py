@@ -42,7 +42,7 @@ class Problem:
         shift = replace(shift, has_backtest=settings.learnt is not None)
         shares, belief = source.class_shares(), 0.0
         if settings.estimate_shares and len(target):
-            shares, belief = estimate_shares(source, target.X)
+            shares, belief = estimate_shares(source, target.X, shift.purity)
             if target.weight.any():
                 foreseen = special.softmax(LogisticLearner().fit(source).scores(target), axis=1)
                 shares = with_target_labels(shares, target, foreseen, shift.likeness)

@@ -32,7 +32,7 @@ class Backtest(NamedTuple):
     scores: list[dict[str, Any]]  # for each held-out domain: an estimator's ``backtest_``
 
 
-class Answers(NamedTuple):
+class FoldOutputs(NamedTuple):
     """What one fold's members say of its held-out rows."""
 
     test: Dataset
@@ -43,7 +43,7 @@ class Answers(NamedTuple):
     unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
 
 
-def answers_of(fold: DomainFold, fit: EnsembleFit) -> Answers:
+def fold_outputs(fold: DomainFold, fit: EnsembleFit) -> FoldOutputs:
     outputs = np.array([member.outputs(fold.asked) for member in fit.ensemble.members])
     test, keys = fold.test, member_keys(fit.candidates)
     if fit.ensemble.has_classes:
@@ -53,10 +53,10 @@ def answers_of(fold: DomainFold, fit: EnsembleFit) -> Answers:
         outputs, truth = outputs - mean, test.y[:, None] - mean
     pairs = zip(keys, fit.candidates, strict=True)
     unfair = [key for key, each in pairs if each.trial and each.trial.saw_test_rows]
-    return Answers(test, keys, fit.ensemble.weights, outputs, truth, unfair)
+    return FoldOutputs(test, keys, fit.ensemble.weights, outputs, truth, unfair)
 
 
-def backtest(folds: Sequence[Answers], baseline: str) -> Backtest:
+def backtest(folds: Sequence[FoldOutputs], baseline: str) -> Backtest:
     """``baseline`` names the member that stands for not adapting.
 
     A domain's score is that of a vote which was learnt from the other folds.
@@ -70,7 +70,7 @@ def backtest(folds: Sequence[Answers], baseline: str) -> Backtest:
     return Backtest(_solve(folds, keys), sorted(scores, key=lambda entry: entry["domain"]))
 
 
-def _pooled(fold: Answers, factors: Array, slope: float) -> tuple[Array, Array, Array]:
+def _pooled(fold: FoldOutputs, factors: Array, slope: float) -> tuple[Array, Array, Array]:
     """Return the weights v, their mean of the outputs, and that under the slope."""
     weights = fold.weights * factors / (fold.weights @ factors)
     mean = np.tensordot(weights, fold.outputs, 1)
@@ -78,7 +78,7 @@ def _pooled(fold: Answers, factors: Array, slope: float) -> tuple[Array, Array, 
     return weights, mean, special.softmax(slope * np.log(mean), 1) if has_classes else slope * mean
 
 
-def _solve(folds: Sequence[Answers], keys: list[MemberKey]) -> LearntVote:
+def _solve(folds: Sequence[FoldOutputs], keys: list[MemberKey]) -> LearntVote:
     """The unknowns are each ln f, and then ln s."""
     tuned = defaults.current
     places = [[*map(keys.index, fold.keys), -1] for fold in folds]
@@ -103,7 +103,7 @@ def _solve(folds: Sequence[Answers], keys: list[MemberKey]) -> LearntVote:
     return LearntVote(dict(zip(keys, factors.tolist(), strict=True)), slope)
 
 
-def _log_error(fold: Answers, factors: Array, slope: float) -> tuple[float, Array]:
+def _log_error(fold: FoldOutputs, factors: Array, slope: float) -> tuple[float, Array]:
     """Return the logarithm of a fold's error, and its derivatives by each ln f and by ln s."""
     weights, mean, found = _pooled(fold, factors, slope)
     shares = fold.test.weight / fold.test.weight.sum()
@@ -119,7 +119,7 @@ def _log_error(fold: Answers, factors: Array, slope: float) -> tuple[float, Arra
     return np.log(error), np.r_[weights * np.tensordot(fold.outputs - mean, by_mean, 2), by_slope]
 
 
-def _scores(fold: Answers, adapted: Array, plain: Array) -> list[dict[str, Any]]:
+def _scores(fold: FoldOutputs, adapted: Array, plain: Array) -> list[dict[str, Any]]:
     test, truth = fold.test, fold.truth
 
     def score(outputs: Array, rows: Array) -> float:

@@ -196,4 +196,6 @@ def _vote(
             if part := total * prior[view].sum() / (prior[group].sum() or 1):
                 excess = loss.excess(errors[view])
                 weights[view] = part * voting_weights(prior[view], excess, selectivity)
-    return without_slight(weights)
+        if weights[group].any():
+            weights[group] = total * without_slight(weights[group])
+    return weights / weights.sum()

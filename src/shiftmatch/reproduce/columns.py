@@ -1,6 +1,6 @@
-"""The comparison's columns. Each chooses its settings by cross-validation on the source.
+"""The comparison's columns. The paper's choose their settings by cross-validation on the source.
 
-A column never receives the target's labels. The baselines adapt without any labels, so their
+Only the ceiling receives the target's labels. The baselines adapt without any labels, so their
 features or weights are computed once, and only the SVM after them is refitted in each fold.
 """
 
@@ -15,13 +15,17 @@ from sklearn.model_selection import ParameterGrid, StratifiedKFold
 
 import shiftmatch
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.datasets import Task
 from shiftmatch.methods.subspace import SubspaceMethod
+from shiftmatch.selection import NeighbourScorer
 
 _Fitted: TypeAlias = tuple[Any, dict[str, Any]]  # a model, and the settings chosen for it
 
 _N_FOLDS = 3
 _SVM_GRID = {"kernel": ["linear", "rbf"], "C": [1.0, 10.0]}
 _SIZES = (10, 30)  # the low end of the paper's range for r, and the baselines' usual value
+_DMM_GRID = {"n_components": [4, 8, 16, 32], "C": [0.1, 1.0, 10.0]}
+CEILING = "ceiling"
 
 
 def _choose(
@@ -98,11 +102,26 @@ def _paper_dmm(X: Rows, y: Array, X_target: Rows, seed: int, **variant: bool) ->
     return fit_dmm(settings, slice(None)), settings
 
 
+def _best_of_grid(
+    X: Rows, y: Array, X_target: Rows, seed: int, score: Callable[[Any], float]
+) -> _Fitted:
+    def fitted(settings: dict[str, Any]) -> _Fitted:
+        model = shiftmatch.DMM(match="marginal", random_state=seed, **settings)
+        return model.fit(X, y, X_target=X_target), settings
+
+    return max(map(fitted, ParameterGrid(_DMM_GRID)), key=lambda pair: score(pair[0]))
+
+
+def _dmm_by_neighbours(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
+    scorer = NeighbourScorer(X_target, np.full(X_target.shape[0], -1))
+    return _best_of_grid(X, y, X_target, seed, scorer)
+
+
 def _default_dmm(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
     return shiftmatch.DMM(random_state=seed).fit(X, y, X_target=X_target), {}
 
 
-COLUMNS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
+_WITHOUT_LABELS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
     "SVM": _svm,
     "KMM": _kmm,
     "TCA": partial(_subspace, shiftmatch.TCA(unit_rows=True)),
@@ -111,5 +130,15 @@ COLUMNS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
     "DMM_A": partial(_paper_dmm, reweight=False),
     "DMM_2": partial(_paper_dmm, two_step=True),
     "DMM": _paper_dmm,
+    "neighbours": _dmm_by_neighbours,
     "default": _default_dmm,
 }
+COLUMNS = (*list(_WITHOUT_LABELS)[:-1], CEILING, "default")
+
+
+def fit_column(column: str, task: Task, seed: int) -> _Fitted:
+    """The ceiling is the best of the grid on the target's labels. It is no method."""
+    given = task.X_source, task.y_source, task.X_target, seed
+    if column == CEILING:
+        return _best_of_grid(*given, lambda model: model.score(task.X_target, task.y_target))
+    return _WITHOUT_LABELS[column](*given)

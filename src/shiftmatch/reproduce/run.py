@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from shiftmatch.datasets import Task, load_task, task_names
-from shiftmatch.reproduce.columns import COLUMNS
+from shiftmatch.reproduce.columns import fit_column
 from shiftmatch.reproduce.journal import Cell, Journal
 from shiftmatch.reproduce.published import MEAN, published_accuracy
 
@@ -43,7 +43,7 @@ def _compute(benchmark: str, task: Task, column: str, seed: int) -> Cell:
     start = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model, settings = COLUMNS[column](task.X_source, task.y_source, task.X_target, seed)
+        model, settings = fit_column(column, task, seed)
         accuracy = 100 * model.score(task.X_target, task.y_target)
     seconds = time.perf_counter() - start
     messages = list(dict.fromkeys(str(warning.message) for warning in caught))
