@@ -23,7 +23,6 @@ from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_
 from shiftmatch.adapted.operating_point import class_aim
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import domain_folds
 from shiftmatch.base.domains import DomainClassifier
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.splits import Split, holdout
@@ -34,6 +33,7 @@ from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
+from shiftmatch.ensemble.domain_folds import domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.stacking import cross_fit, stack

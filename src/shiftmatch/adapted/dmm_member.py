@@ -8,7 +8,6 @@ import numpy as np
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import DomainFold
 from shiftmatch.base.splits import Split
 from shiftmatch.base.strays import without_strays
 from shiftmatch.base.types import Array
@@ -18,6 +17,7 @@ from shiftmatch.dmm.estimator import DMM, fit_dmm
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest
+from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.ensemble import Predictor
 from shiftmatch.ensemble.fit import NEVER, Candidate, Trial, with_learnt_vote
 from shiftmatch.ensemble.losses import BrierLoss, Evaluation
@@ -116,7 +116,7 @@ def _candidate(
 
 def outer_loss(problem: Problem) -> BrierLoss:
     """The other members assume the class shares that DMM does."""
-    return BrierLoss(problem.loss.class_ratios, problem.loss.offsets)
+    return BrierLoss(problem.loss.class_ratios, problem.loss.offsets + problem.presence)
 
 
 def class_selectivity(problem: Problem) -> float:

@@ -18,7 +18,6 @@ from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.dataset import TARGET_ID, Dataset
-from shiftmatch.base.domain_folds import DomainFold, check_backtest
 from shiftmatch.base.domains import DomainEstimator, Domains, ids_of_new_rows, split_domains
 from shiftmatch.base.given import check_new_given
 from shiftmatch.base.outcomes import with_checked_labels
@@ -28,6 +27,7 @@ from shiftmatch.base.validation import seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
+from shiftmatch.ensemble.domain_folds import DomainFold, check_backtest
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote

@@ -12,7 +12,6 @@ from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_
 from shiftmatch.adapted.operating_point import quantile_aim
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import domain_folds
 from shiftmatch.base.domains import DomainRegressor
 from shiftmatch.base.splits import Split, holdout
 from shiftmatch.base.stored import require
@@ -22,6 +21,7 @@ from shiftmatch.base.validation import check_magnitude
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
+from shiftmatch.ensemble.domain_folds import domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.losses import Loss, SquaredLoss

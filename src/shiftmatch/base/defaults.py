@@ -50,7 +50,7 @@ class Defaults:
     selection_power: float = 3  # of 1 − h: a target within the source may be selected, not moved
     quantity_power: float = 2  # of what aligning explains, by which a quantity aligns less
     least_share_ratio: float = 0.1  # of its source share, so that no class is ruled out
-    share_margin: float = 4  # times (1 − purity)²: deviations of a drift that chance may hide
+    share_margin: float = 3  # times (1 − purity)²: deviations of a drift that chance may hide
     share_prior_rows: float = 10  # target labels a class, which weigh as much as the estimate
     alike_prior_rows: float = 200  # more such labels, where the domains cannot be told apart
 
@@ -98,7 +98,7 @@ class Defaults:
 
     # A target that lacks classes. A class's predicted share is in units of the expected one.
     lacking_share: float = 0.75  # under which the expected share falls too
-    drift_doubt: float = 5  # times what aligning explains, which is added to the predicted share
+    drift_doubt: float = 10  # times what aligning explains, which is added to the predicted share
     least_present: float = 0.04  # of the expected share, so that no class is ruled out
 
     # DMM's anchors
@@ -116,9 +116,11 @@ class Defaults:
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
     aligned_machine_share: float = 0.2  # with less, that view is not worth a machine
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
-    share_doubt: float = 0.5  # times 1 − coverage: the part of the way to even class shares
-    rare_share: float = 0.02  # of the commonest class; a class so rare is rare by its nature
-    label_smoothing: float = 0.05  # times 1 − coverage, as members are too sure beyond the source
+    share_doubt: float = (
+        0.5  # times the unexplained shift: the part of the way to even class shares
+    )
+    rare_share: float = 0.005  # of the commonest class; a class so rare is rare by its nature
+    label_smoothing: float = 0.05  # times that too, as members are too sure beyond the source
 
     # The members of AdaptedClassifier and AdaptedRegressor
     boosting_rounds: int = 100  # scikit-learn's own, as is the next

@@ -35,6 +35,11 @@ class ShiftStatistics:
         return self.coverage**defaults.current.evidence_power
 
     @property
+    def unexplained(self) -> float:
+        """How far the target lies beyond the source in a way that aligning does not mend."""
+        return (1 - self.coverage) * (1 - self.aligning_gain**2)
+
+    @property
     def likeness(self) -> float:
         """How far the domains cannot be told apart."""
         return self.relevance * self.overlap**defaults.current.evidence_power

@@ -220,8 +220,8 @@ def _target_proba(candidates: Iterable[Candidate]) -> Array:
     return np.array([each.trial.evaluation.target_proba for each in candidates if each.trial])
 
 
-def present_shares(problem: Problem, anchors: list[Candidate], registered: Candidate) -> Array:
-    """Return the target's class shares, less those of the classes that it seems to lack.
+def present_parts(problem: Problem, anchors: list[Candidate], registered: Candidate) -> Array:
+    """Return 1 for each class, or less for one that the target seems to lack.
 
     Such a class gets few rows from the anchors and from the registration, which both may leave it
     empty. A drift can hide a class as well, so what aligning explains counts against that.
@@ -231,5 +231,5 @@ def present_shares(problem: Problem, anchors: list[Candidate], registered: Candi
     codes = np.concatenate([_target_proba(each).mean(axis=0).argmax(axis=1) for each in voters])
     found = np.bincount(codes, minlength=len(shares)) / len(codes) / shares
     found += tuned.drift_doubt * problem.shift.aligning_gain
-    present = shares * np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)
-    return present / present.sum()
+    found[problem.data.target.y] = np.inf
+    return np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)

@@ -8,7 +8,6 @@ from sklearn.utils.extmath import svd_flip
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import DomainFold
 from shiftmatch.base.splits import distinct_rows, holdout
 from shiftmatch.base.strays import without_strays
 from shiftmatch.base.transforms import Projection, View, principal_views
@@ -22,6 +21,7 @@ from shiftmatch.dmm.plan import default_size
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest, backtest, fold_outputs
+from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble, with_aligned_share
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import side_by_side
@@ -81,7 +81,7 @@ def fit_committee(
     if has_target:
         registered = kinds.registration(problem, rng, seed)
         if registered and settings.estimate_shares:
-            problem = replace(problem, shares=kinds.present_shares(problem, anchors, registered))
+            problem = problem.with_presence(kinds.present_parts(problem, anchors, registered))
         machines = kinds.matched_machines(problem, anchors, is_large, rng, seed)
         machines += [registered] if registered else []
     if is_large:
@@ -91,6 +91,7 @@ def fit_committee(
     candidates = with_aligned_share(machines + anchors, problem.shift.aligned_share * is_committee)
     selectivity = tuned.selectivity * problem.shift.relevance
     result = fit_ensemble(candidates, data, split, problem.loss, selectivity, settings.learnt)
+    result = result._replace(ensemble=result.ensemble.shifted(problem.presence))
     if isinstance(first := candidates[0].learner, Machine):
         return CommitteeFit(problem, result, views, first.projection)
     return CommitteeFit(problem, result, *_without_target(sample, settings, count, rng))

@@ -13,7 +13,6 @@ from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import check_backtest, domain_folds
 from shiftmatch.base.domains import DomainClassifier, ids_of_new_rows, split_domains
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.progress import showing_progress
@@ -37,6 +36,7 @@ from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest
+from shiftmatch.ensemble.domain_folds import check_backtest, domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.svm import SVMPredictor
@@ -356,7 +356,7 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     problem, (candidates, ensemble, _) = fit.problem, fit.result
     shift, members = problem.shift, ensemble.members
     evened = special.softmax(np.log(problem.shares) + evening_offsets(problem.shares))
-    smoothing = defaults.current.label_smoothing * (1 - shift.coverage) * evened
+    smoothing = defaults.current.label_smoothing * shift.unexplained * evened
     calibration = replace(ensemble.calibration, smoothing=smoothing)
     dmm.ensemble_ = replace(ensemble.pruned(), calibration=calibration)
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 from scipy import special
 
 from shiftmatch.base import defaults
@@ -31,6 +32,7 @@ class Problem:
     shares: Array  # of the classes in the target
     graph: Rows | None  # over the sample's target rows, if it has any
     loss: BrierLoss
+    presence: Array  # the logarithm of what is left of each class's share, if it seems to lack
 
     @classmethod
     def measure(
@@ -47,7 +49,7 @@ class Problem:
                 foreseen = special.softmax(LogisticLearner().fit(source).scores(target), axis=1)
                 shares = with_target_labels(shares, target, foreseen, shift.likeness)
         # Beyond the source, its class shares are a guess: go a part of the way to even ones.
-        doubt = (1 - shift.coverage) * (1 - belief) * (1 - shift.aligning_gain)
+        doubt = shift.unexplained * (1 - belief)
         is_committee = settings.committee and len(target) > 0
         loss = BrierLoss(
             class_ratios=shares / source.class_shares(),
@@ -57,7 +59,14 @@ class Problem:
             remoteness=(1 - shift.coverage) * shift.target_size,
         )
         graph = neighbour_graph(target.X) if len(target) else None
-        return cls(data, n_unlabelled, views, split, settings, shift, shares, graph, loss)
+        return cls(
+            data, n_unlabelled, views, split, settings, shift, shares, graph, loss, 0 * shares
+        )
+
+    def with_presence(self, parts: Array) -> Self:
+        """Return the problem with these parts of the class shares."""
+        shares = self.shares * parts
+        return replace(self, shares=shares / shares.sum(), presence=np.log(parts))
 
     @property
     def is_whole(self) -> bool:

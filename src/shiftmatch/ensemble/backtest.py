@@ -19,8 +19,8 @@ from scipy import optimize, special
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domain_folds import DomainFold
 from shiftmatch.base.types import Array
+from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.fit import EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote, MemberKey, member_keys
 
@@ -47,7 +47,8 @@ def fold_outputs(fold: DomainFold, fit: EnsembleFit) -> FoldOutputs:
     outputs = np.array([member.outputs(fold.asked) for member in fit.ensemble.members])
     test, keys = fold.test, member_keys(fit.candidates)
     if fit.ensemble.has_classes:
-        outputs, truth = np.exp(outputs) + 1e-12, np.eye(outputs.shape[2])[test.y]
+        outputs = special.softmax(outputs + fit.ensemble.calibration.offsets, axis=2)
+        outputs, truth = outputs + 1e-12, np.eye(outputs.shape[2])[test.y]
     else:
         mean = np.average(fold.train.y, weights=fold.train.weight)
         outputs, truth = outputs - mean, test.y[:, None] - mean

@@ -126,7 +126,8 @@ def fit_ensemble(
 def with_learnt_vote(fit: EnsembleFit, learnt: LearntVote, data: Dataset) -> Ensemble:
     """Return the ensemble of a backtest's fold, as it would be with what the backtest found."""
     weights = without_slight(fit.ensemble.weights * learnt.factors_of(fit.candidates))
-    return fit.ensemble.with_weights(weights, learnt.calibration(data))
+    offsets = fit.ensemble.calibration.offsets
+    return fit.ensemble.with_weights(weights, learnt.calibration(data)).shifted(offsets)
 
 
 def _with_factors(candidates: list[Candidate], learnt: LearntVote) -> list[Candidate]:

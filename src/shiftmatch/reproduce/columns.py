@@ -24,7 +24,7 @@ _Fitted: TypeAlias = tuple[Any, dict[str, Any]]  # a model, and the settings cho
 _N_FOLDS = 3
 _SVM_GRID = {"kernel": ["linear", "rbf"], "C": [1.0, 10.0]}
 _SIZES = (10, 30)  # the low end of the paper's range for r, and the baselines' usual value
-_DMM_GRID = {"n_components": [4, 8, 16, 32], "C": [0.1, 1.0, 10.0]}
+_DMM_GRID = {"n_components": [4, 8, 16, 32], "C": [0.1, 0.3, 1.0]}
 CEILING = "ceiling"
 
 

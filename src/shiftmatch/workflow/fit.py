@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
-from shiftmatch.base.domain_folds import FORWARD
 from shiftmatch.base.fingerprints import fingerprints
 from shiftmatch.base.outcomes import naming_classes
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.ensemble.domain_folds import FORWARD
 from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
 from shiftmatch.tables import cells
 from shiftmatch.tables.inputs import Inputs

@@ -10,9 +10,10 @@ from shiftmatch.base.dataset import SOURCE_ID, TARGET_ID, Dataset
 from shiftmatch.base.splits import leaving_out
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_flag
+from shiftmatch.diagnostics.repeats import with_repeats_grouped
 
 FORWARD = "forward"
-_FEWEST_DOMAINS = 3
+_FEWEST_DOMAINS = _GROUP_PARTS = 3
 
 
 class DomainFold(NamedTuple):
@@ -37,12 +38,15 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
     tuned, ids = defaults.current, np.unique(data.domain[data.in_source & (data.weight > 0)])
     if not backtest or len(ids := ids[ids != SOURCE_ID]) < _FEWEST_DOMAINS:
         return []
-    data, forward = data.labelled.with_every_class_in_source().source, backtest == FORWARD
+    data = with_repeats_grouped(data.labelled.with_every_class_in_source().source)
+    forward = backtest == FORWARD
     are_several = len(np.setdiff1d(unlabelled.domain, TARGET_ID)) > 1
     most = max(tuned.fold_train_rows, int(len(data) * tuned.fold_train_share))
     folds = []
     for held in _held_domains(ids, len(data) / len(ids), forward):
-        split = leaving_out(data, np.isin(data.domain, held), forward & (data.domain > held[0]))
+        is_held = np.isin(data.domain, held)
+        is_hidden = is_held | (forward & (data.domain > held[0]))
+        split = leaving_out(data, is_held & _in_spare_groups(data, is_held, is_hidden), is_hidden)
         if len(split.test):
             test = split.test.sorted_sample(tuned.fold_test_rows)
             targets = -1 - np.searchsorted(held, test.domain) if are_several else None
@@ -54,6 +58,13 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
                 DomainFold(split.train.labelled.sorted_sample(most), test, asked, adapted_to)
             )
     return folds
+
+
+def _in_spare_groups(data: Dataset, is_held: Array, is_hidden: Array) -> Array | bool:
+    """Where the same groups fill every domain, only some can be tested, so that others can teach."""
+    if data.group is None or np.isin(data.group[~is_hidden], data.group[is_held]).mean() < 0.5:
+        return True
+    return np.isin(data.group, np.unique(data.group[is_held])[::_GROUP_PARTS])
 
 
 def _held_domains(ids: Array, mean_size: float, forward: bool) -> list[Array]:
