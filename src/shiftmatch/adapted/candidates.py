@@ -29,8 +29,8 @@ def class_candidates(
     trees: TreeLearner,
 ) -> list[Candidate]:
     """``own`` is the caller's estimator."""
-    h, is_tested_under_shift = shift.relevance, shift.has_backtest or not data.in_source.all()
-    prior = defaults.current.flexible_prior * h + is_tested_under_shift
+    h, has_target_labels = shift.relevance, not data.in_source.all()
+    prior = defaults.current.flexible_prior * h + has_target_labels
     boosted = Candidate(BOOSTED, trees, prior)
     if own is not None:
         return [own._replace(prior=own.prior * (1 + h)), *[boosted] * _needs_trees(own, data)]

@@ -45,6 +45,7 @@ class Defaults:
     # Measuring the shift
     neighbours: int = 4  # more would join clusters that touch
     graph_directions: int = 32  # in more, all distances become alike
+    cluster_purity: float = 0.5  # with less, the classes are not taken to form clusters
     evidence_power: float = 4  # makes a statistic from 0 to 1 count only when it is near 1
     distance_noise: float = 0.05  # of a mean log distance, under which aligning has shown nothing
     selection_power: float = 3  # of 1 − h: a target within the source may be selected, not moved
@@ -94,7 +95,6 @@ class Defaults:
     affine_variance: float = 20  # of the map's linear part, where its offset has 1
     cell_noise: float = 0.05  # over a cell's matched share, so that a small cell follows the others
     registration_prior: float = 1.5  # times the purity, where a machine has 1
-    registration_purity: float = 0.5  # with less, its cells are no clusters
 
     # A target that lacks classes. A class's predicted share is in units of the expected one.
     lacking_share: float = 0.75  # under which the expected share falls too
@@ -114,7 +114,7 @@ class Defaults:
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
-    aligned_machine_share: float = 0.2  # with less, that view is not worth a machine
+    aligned_svm_share: float = 0.2  # with less, that view is worth only a linear member
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
     share_doubt: float = (
         0.5  # times the unexplained shift: the part of the way to even class shares
@@ -152,7 +152,7 @@ class Defaults:
     fold_train_share: float = 0.25  # of a larger source, as flexible members gain from its rows
     fold_test_rows: int = 600  # domains differ by more than the noise of so many rows
     fold_rows: float = 100  # a fold with so many counts half
-    fold_tree_rounds: int = 25  # at a higher rate; they rank as the full trees do
+    fold_tree_rounds: int = 20  # at a higher rate; they rank as the full trees do
     factor_pull: float = 0.06  # so that a few domains cannot silence a member by chance
     falling_slope_pull: float = 0.3  # likewise
     rising_slope_pull: float = 3  # the target may lie farther off, where being too sure costs most

@@ -35,6 +35,11 @@ class ShiftStatistics:
         return self.coverage**defaults.current.evidence_power
 
     @property
+    def has_clusters(self) -> bool:
+        """Whether the classes form clusters, and the target has the rows to show them."""
+        return self.purity * self.target_size >= defaults.current.cluster_purity
+
+    @property
     def unexplained(self) -> float:
         """How far the target lies beyond the source in a way that aligning does not mend."""
         return (1 - self.coverage) * (1 - self.aligning_gain**2)

@@ -10,21 +10,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from shiftmatch.base import defaults, progress
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import has_middle_values, spaced_rows
 from shiftmatch.base.splits import Split
-from shiftmatch.base.transforms import View, softened, softening_for
+from shiftmatch.base.transforms import View
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.machine import Machine, run_rounds
 from shiftmatch.dmm.memory import warn_if_long
 from shiftmatch.dmm.plan import ROUGH, make_plan
 from shiftmatch.dmm.problem import Problem
-from shiftmatch.dmm.registration import register
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Learner, Trial
 from shiftmatch.kernels.threads import side_by_side
@@ -36,7 +33,6 @@ from shiftmatch.svm.relevance import pilot_gradients, stretch_for
 
 MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
 FOCUSED, REGISTRATION = "focused anchor", "registration"
-_PROBED_ROWS = 500
 
 
 class AnchorFit(NamedTuple):
@@ -70,7 +66,7 @@ def anchors(problem: Problem, learner: SVMLearner, fit: AnchorFit) -> list[Candi
     if len(problem.views) == 1:
         return [gaussian]
     linear = side_by_side(lambda: _linear(problem, False), lambda: _linear(problem, True))
-    is_wanted = problem.shift.aligned_share >= defaults.current.least_weight
+    is_wanted = problem.shift.aligned_share >= defaults.current.aligned_svm_share
     return [gaussian, *linear, *([_aligned_gaussian(problem, learner)] if is_wanted else [])]
 
 
@@ -79,11 +75,11 @@ def _aligned_gaussian(problem: Problem, as_given: SVMLearner) -> Candidate:
     view, prior = problem.views[True], 1 + problem.machine_prior / 2
     gamma = 1 / view.sample.labelled.total_variance()
     learner = SVMLearner(clone(as_given.template).set_params(gamma=gamma, tol=ROUGH.last_svm))
-    trial = _trial(problem, learner, view.sample)._replace(refit_from=problem.refit_from)
+    trial = trial_on_sample(problem, learner, view.sample)._replace(refit_from=problem.refit_from)
     return Candidate(GAUSSIAN, learner, prior, view.projection, True, trial)
 
 
-def _trial(problem: Problem, learner: Learner, sample: Dataset) -> Trial:
+def trial_on_sample(problem: Problem, learner: Learner, sample: Dataset) -> Trial:
     """``sample`` is the problem's, in some view. It may have labels of its own for the target."""
     split, predictor = problem.split, learner.fit(sample)
     held_out = learner.fit(sample.hiding(split.train.weight < problem.views[0].sample.weight))
@@ -94,7 +90,7 @@ def _trial(problem: Problem, learner: Learner, sample: Dataset) -> Trial:
 def _linear(problem: Problem, is_aligned: bool) -> Candidate:
     tuned, view = defaults.current, problem.views[is_aligned]
     learner = RidgeLearner(tuned.anchor_penalty, tuned.linear_rows)
-    trial = _trial(problem, learner, view.sample)
+    trial = trial_on_sample(problem, learner, view.sample)
     return Candidate(LINEAR, learner, 1, view.projection, is_aligned, trial)
 
 
@@ -126,63 +122,12 @@ def focused_anchor(
     return Candidate(FOCUSED, learner, 1, view.projection.followed_by(stretch))
 
 
-def registration(problem: Problem, rng: np.random.Generator, seed: int) -> Candidate | None:
-    """An SVM learns from the moved source and the matched target, and so can predict new rows."""
-    tuned, shift, settings = defaults.current, problem.shift, problem.settings
-    support = shift.purity * _numeric_part(problem)
-    has_clusters = support * shift.target_size >= tuned.registration_purity
-    # Its cells know the held-out rows, which so flatter it most where they count most.
-    prior = tuned.registration_prior * support * problem.machine_prior * (1 - shift.relevance)
-    if not (settings.committee and has_clusters and prior >= tuned.least_weight):
-        return None
-    is_aligned = shift.aligned_share > 0.5
-    projection, sample = problem.views[is_aligned]
-    leading = np.eye(sample.X.shape[1], dtype=sample.X.dtype)[:, : tuned.registration_directions]
-    softening = softening_for(points := sample.X @ leading)
-    unit = np.sqrt(softening) or 1  # for the range of float32
-    sample = replace(sample, X=(points / unit).astype(np.float32))
-    sample = sample.with_class_ratios(problem.loss.class_ratios)
-    source, target = sample.source, sample.target
-    moves, proba = register(source, target, problem.graph, shift.purity, rng)
-
-    leads = np.diff(np.sort(proba)[:, -2:])[:, 0]
-    is_known, sureness = target.weight > 0, source.weight.mean() * leads / (leads.mean() or 1)
-    matched = replace(
-        sample,
-        X=softened(
-            points + np.vstack([unit * moves, 0 * target.X]).astype(points.dtype), softening
-        ),
-        y=np.r_[source.y, np.where(is_known, target.y, proba.argmax(axis=1))],
-        weight=np.r_[source.weight, np.where(is_known, target.weight, sureness)],
-    )
-    svm = settings.svm(
-        settings.C or np.sqrt(sample.n_classes) / 2, tuned.gamma / matched.total_variance(), seed
-    )
-    learner = SVMLearner(svm.set_params(tol=ROUGH.last_svm))
-    projection, trial = (
-        projection.followed_by(leading, softening),
-        _trial(problem, learner, matched),
-    )
-    return Candidate(
-        REGISTRATION, learner, prior, projection, is_aligned, trial, share=settings.trust
-    )
-
-
-def _numeric_part(problem: Problem) -> float:
-    """Return the part of the variance outside 0/1 columns, which no map can move a little."""
-    X = spaced_rows(problem.split.train.X, _PROBED_ROWS)
-    if sparse.issparse(X):
-        return 1.0
-    variances = X.var(axis=0, dtype=np.float64)
-    return float(variances[has_middle_values(X)].sum() / (variances.sum() or 1))
-
-
 def matched_machines(
     problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, shift, tuned = problem.settings, problem.shift, defaults.current
-    is_worth = shift.aligned_share >= tuned.aligned_machine_share
+    is_worth = shift.aligned_share >= tuned.aligned_svm_share
     shapes = [shape for shape in settings.machines if is_worth or not shape.aligned]
     plans = [
         make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
@@ -220,16 +165,17 @@ def _target_proba(candidates: Iterable[Candidate]) -> Array:
     return np.array([each.trial.evaluation.target_proba for each in candidates if each.trial])
 
 
-def present_parts(problem: Problem, anchors: list[Candidate], registered: Candidate) -> Array:
+def present_parts(problem: Problem, anchors: list[Candidate]) -> Array:
     """Return 1 for each class, or less for one that the target seems to lack.
 
-    Such a class gets few rows from the anchors and from the registration, which both may leave it
-    empty. A drift can hide a class as well, so what aligning explains counts against that.
+    Where classes form clusters, the anchors leave such a class nearly empty. A drift can hide a
+    class as well, so what aligning explains counts against that.
     """
-    tuned, shares = defaults.current, problem.shares
-    voters = [each for each in anchors if not each.is_aligned], [registered]
-    codes = np.concatenate([_target_proba(each).mean(axis=0).argmax(axis=1) for each in voters])
+    tuned, shift, shares = defaults.current, problem.shift, problem.shares
+    if not (problem.settings.committee and problem.settings.estimate_shares and shift.has_clusters):
+        return np.ones(len(shares))
+    codes = _target_proba(c for c in anchors if not c.is_aligned).mean(axis=0).argmax(axis=1)
     found = np.bincount(codes, minlength=len(shares)) / len(codes) / shares
-    found += tuned.drift_doubt * problem.shift.aligning_gain
+    found += tuned.drift_doubt * shift.aligning_gain + shift.relevance
     found[problem.data.target.y] = np.inf
     return np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)

@@ -19,11 +19,13 @@ from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.memory import cache_within_budget
 from shiftmatch.dmm.plan import default_size
 from shiftmatch.dmm.problem import Problem
+from shiftmatch.dmm.registered import RegistrationPlan
 from shiftmatch.dmm.settings import Settings
-from shiftmatch.ensemble.backtest import Backtest, backtest, fold_outputs
+from shiftmatch.ensemble.backtest import Backtest, FoldOutputs, backtest, fold_outputs
 from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble, with_aligned_share
 from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.kernels.tasks import map_on_threads
 from shiftmatch.kernels.threads import side_by_side
 
 
@@ -79,11 +81,13 @@ def fit_committee(
     anchors = kinds.anchors(problem, anchor, anchor_fit)
     machines: list[Candidate] = []
     if has_target:
-        registered = kinds.registration(problem, rng, seed)
-        if registered and settings.estimate_shares:
-            problem = problem.with_presence(kinds.present_parts(problem, anchors, registered))
-        machines = kinds.matched_machines(problem, anchors, is_large, rng, seed)
-        machines += [registered] if registered else []
+        problem = problem.with_presence(kinds.present_parts(problem, anchors))
+        registration = RegistrationPlan.of(problem, rng)
+        machines, found = side_by_side(
+            lambda: kinds.matched_machines(problem, anchors, is_large, rng, seed),
+            lambda: registration.run() if registration else None,
+        )
+        machines += [registration.candidate(found, seed)] if registration and found else []
     if is_large:
         split, anchors = holdout(data), kinds.for_all_rows(anchors, problem)
         if settings.trust != 1:
@@ -102,15 +106,17 @@ def backtest_committee(
 ) -> tuple[Backtest, list[CommitteeFit]]:
     """Return the backtest, and each fold's committee."""
     settings, most = replace(settings, learnt=LearntVote()), defaults.current.sample_rows
-    fits = []
+
+    def in_fold(fold: DomainFold, rng: np.random.Generator) -> tuple[FoldOutputs, CommitteeFit]:
+        rows = fold.train.numbers().subsample(most), fold.unlabelled.without_labels()
+        data, unlabelled = without_strays(*rows)
+        fit = fit_committee(data.labelled, unlabelled, settings, rng)
+        return fold_outputs(fold, fit.result), fit
+
+    tasks = [(fold, np.random.default_rng(rng.integers(2**31))) for fold in folds]
     with silenced():  # the fit on all rows gives any warning that matters
-        for fold in folds:
-            rows = without_strays(
-                fold.train.numbers().subsample(most), fold.unlabelled.without_labels()
-            )
-            fits.append(fit_committee(rows[0].labelled, rows[1], settings, rng))
-    outputs = [fold_outputs(fold, fit.result) for fold, fit in zip(folds, fits, strict=True)]
-    return backtest(outputs, kinds.GAUSSIAN), fits
+        outputs, fits = zip(*map_on_threads(in_fold, tasks), strict=True)
+    return backtest(outputs, kinds.GAUSSIAN), list(fits)
 
 
 def _without_target(

@@ -12,7 +12,7 @@ taken to be a mixture of Gaussians, with one covariance W, around the moved mean
 The number of steps is fixed. Results are averaged over several numbers of cells.
 """
 
-from functools import partial
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,6 @@ from shiftmatch.base.dataset import UNLABELLED, Dataset
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.diagnostics.shift import smoothed_over
 from shiftmatch.kernels.centres import cluster_centres, nearest_centres
-from shiftmatch.kernels.threads import side_by_side
 
 _SCALINGS, _SMOOTHING_STEPS = 5, 10  # in each step
 _CELL_ROWS = 4  # at least, on average
@@ -41,18 +40,23 @@ class _Cells(NamedTuple):
     classes: Array  # one-hot
 
 
-def register(
+def prepare_registration(
     source: Dataset, target: Dataset, graph: Rows, purity: float, rng: np.random.Generator
-) -> Registration:
-    """The rows are float32, with a total variance near 1. ``graph`` is over the target's."""
+) -> Callable[[], Registration]:
+    """Cut the cells, and return the rest of the work, which does not call the core.
+
+    The rows are float32, with a total variance near 1. ``graph`` is over the target's.
+    """
     tuned = defaults.current
     graph, smoothing = graph.astype(np.float32), float(tuned.smoothing * purity)
-    counts = [tuned.fewest_cells * 2**step for step in range(tuned.cell_sizes)]
-    *coarse, finest = (_cut(source, count, rng) for count in counts)
-    run = partial(_run, source=source, target=target, graph=graph, smoothing=smoothing)
-    runs, last = side_by_side(lambda: list(map(run, coarse)), lambda: run(finest))
-    moves, proba = (np.mean(part, axis=0) for part in zip(*runs, last, strict=True))
-    return Registration(moves, smoothed_over(graph, proba, smoothing, _SMOOTHING_STEPS))
+    cuts = [_cut(source, tuned.fewest_cells * 2**step, rng) for step in range(tuned.cell_sizes)]
+
+    def register() -> Registration:
+        runs = [_run(cells, source, target, graph, smoothing) for cells in cuts]
+        moves, proba = (np.mean(part, axis=0) for part in zip(*runs, strict=True))
+        return Registration(moves, smoothed_over(graph, proba, smoothing, _SMOOTHING_STEPS))
+
+    return register
 
 
 def _cut(source: Dataset, count: int, rng: np.random.Generator) -> _Cells:

@@ -12,15 +12,18 @@ default tolerance. The factors multiply the weights, so what a fit measures of i
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
 from shiftmatch.base import defaults
+from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.types import Array
 from shiftmatch.ensemble.domain_folds import DomainFold
+from shiftmatch.ensemble.ensemble import Member
 from shiftmatch.ensemble.fit import EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote, MemberKey, member_keys
 
@@ -37,10 +40,14 @@ class FoldOutputs(NamedTuple):
 
     test: Dataset
     keys: list[MemberKey]
-    weights: Array
+    members: list[Member]
     outputs: Array  # probabilities, or the quantity less its mean, as (members, rows, columns)
     truth: Array  # likewise, as (rows, columns)
     unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
+
+    @property
+    def weights(self) -> Array:
+        return np.array([member.weight for member in self.members])
 
 
 def fold_outputs(fold: DomainFold, fit: EnsembleFit) -> FoldOutputs:
@@ -54,7 +61,7 @@ def fold_outputs(fold: DomainFold, fit: EnsembleFit) -> FoldOutputs:
         outputs, truth = outputs - mean, test.y[:, None] - mean
     pairs = zip(keys, fit.candidates, strict=True)
     unfair = [key for key, each in pairs if each.trial and each.trial.saw_test_rows]
-    return FoldOutputs(test, keys, fit.ensemble.weights, outputs, truth, unfair)
+    return FoldOutputs(test, keys, fit.ensemble.members, outputs, truth, unfair)
 
 
 def backtest(folds: Sequence[FoldOutputs], baseline: str) -> Backtest:
@@ -68,7 +75,22 @@ def backtest(folds: Sequence[FoldOutputs], baseline: str) -> Backtest:
         plain = fold.outputs[fold.keys.index((baseline, False, 0))]
         factors = np.array([vote.factors[key] for key in fold.keys])
         scores += _scores(fold, _pooled(fold, factors, vote.slope)[2], plain)
-    return Backtest(_solve(folds, keys), sorted(scores, key=lambda entry: entry["domain"]))
+    vote = replace(_solve(folds, keys), tried={key: _tried(folds, key) for key in keys})
+    return Backtest(vote, sorted(scores, key=lambda entry: entry["domain"]))
+
+
+def _tried(folds: Sequence[FoldOutputs], key: MemberKey) -> tuple[Member, float]:
+    """Return one fold's member with the mean calibration, and its mean error."""
+    found = [(fold, fold.keys.index(key)) for fold in folds if key in fold.keys]
+    members = [fold.members[place] for fold, place in found]
+    errors = [
+        np.average(
+            np.sum((fold.outputs[place] - fold.truth) ** 2, axis=1), weights=fold.test.weight
+        )
+        for fold, place in found
+    ]
+    parts = np.mean([(m.calibration.slopes, m.calibration.offsets) for m in members], axis=0)
+    return replace(members[0], calibration=Calibration(*parts)), float(np.mean(errors))
 
 
 def _pooled(fold: FoldOutputs, factors: Array, slope: float) -> tuple[Array, Array, Array]:

@@ -61,7 +61,7 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
 
 
 def _in_spare_groups(data: Dataset, is_held: Array, is_hidden: Array) -> Array | bool:
-    """Where the same groups fill every domain, only some can be tested, so that others can teach."""
+    """Where the same groups fill every domain, only some are tested, so that others can teach."""
     if data.group is None or np.isin(data.group[~is_hidden], data.group[is_held]).mean() < 0.5:
         return True
     return np.isin(data.group, np.unique(data.group[is_held])[::_GROUP_PARTS])

@@ -18,7 +18,13 @@ from shiftmatch.base.splits import Split
 from shiftmatch.base.types import Array
 from shiftmatch.ensemble.ensemble import Ensemble, Member, Predictor, Transform, transformed
 from shiftmatch.ensemble.losses import Evaluation, Loss
-from shiftmatch.ensemble.voting import LearntVote, voting_weights, without_slight
+from shiftmatch.ensemble.voting import (
+    LearntVote,
+    MemberKey,
+    member_keys,
+    voting_weights,
+    without_slight,
+)
 
 # Values of `Trial.refit_from`
 ALWAYS, ANY_VOTE, NEVER = 0.0, 1e-300, np.inf
@@ -88,6 +94,7 @@ def fit_ensemble(
     """``split`` is of ``data``, or of a sample of it if every candidate has a trial.
 
     With a backtest, held-out rows choose only on a large table, which teaches more than a fold.
+    Elsewhere the folds spare each candidate its fit without those rows.
     """
     fit, in_fold = _sharing_fits(), learnt is not None and learnt.is_in_fold
     calibration = Calibration.identity(len(loss.uncalibrated.slopes))
@@ -103,7 +110,15 @@ def fit_ensemble(
         needs = NEVER if is_final else ALWAYS if candidate.is_required else ANY_VOTE
         return Trial(predictor, evaluation, needs)
 
-    trials = [candidate.trial or on_holdout(candidate) for candidate in candidates]
+    def from_folds(candidate: Candidate, key: MemberKey) -> Trial | None:
+        if learnt is None or key not in learnt.tried or split.is_large:
+            return None
+        member, error = learnt.tried[key]
+        evaluation = Evaluation(loss.carried_over(member.calibration), error)
+        return Trial(member.predictor, evaluation, ALWAYS if candidate.is_required else ANY_VOTE)
+
+    pairs = zip(candidates, member_keys(candidates), strict=True)
+    trials = [each.trial or from_folds(each, key) or on_holdout(each) for each, key in pairs]
     trials = _without_unfair_leads(trials, loss)
     weights = _vote(candidates, trials, loss, selectivity)
     if split.is_large:

@@ -40,6 +40,9 @@ class Loss(Protocol):
     ) -> Evaluation:
         """Calibrate and score a member, from its scores for the held-out rows."""
 
+    def carried_over(self, calibration: Calibration) -> Calibration:
+        """Return a calibration for this target, from one that was found for another."""
+
     def excess(self, errors: Array) -> Array:
         """Return how much worse each error is than the least, on the scale of its noise."""
 
@@ -77,6 +80,10 @@ class BrierLoss:
         lost = max(float(confidence - np.sum(target**2, axis=1).mean()), 0)
         return Evaluation(calibration, error, target, flatness, reach, lost)
 
+    def carried_over(self, calibration: Calibration) -> Calibration:
+        slopes = np.full(len(self.offsets), calibration.slopes.mean())
+        return Calibration(slopes, np.log(self.class_ratios) + self.offsets)
+
     def excess(self, errors: Array) -> Array:
         return (errors - errors.min()) / np.sqrt(errors.min() + defaults.current.least_error)
 
@@ -95,6 +102,9 @@ class SquaredLoss:
     ) -> Evaluation:
         error = float(np.average((scores[:, 0] - test.y) ** 2, weights=test.weight))
         return Evaluation(self.uncalibrated, error)
+
+    def carried_over(self, calibration: Calibration) -> Calibration:
+        return calibration
 
     def excess(self, errors: Array) -> Array:
         logs = np.log(errors + 1e-12 * self.variance + 1e-300)

@@ -11,6 +11,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.types import Array
+from shiftmatch.ensemble.ensemble import Member
 
 MemberKey: TypeAlias = tuple[str, bool, int]  # its name, view, and place among such members
 
@@ -47,6 +48,8 @@ class LearntVote:
 
     factors: dict[MemberKey, float] = field(default_factory=dict)  # on the members' priors
     slope: float = 1.0
+    # Each member of some fold, with the folds' mean calibration and error
+    tried: dict[MemberKey, tuple[Member, float]] = field(default_factory=dict)
 
     @property
     def is_in_fold(self) -> bool:

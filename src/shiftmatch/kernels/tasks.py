@@ -22,7 +22,14 @@ def map_tasks(
     """
     if (cluster := active_cluster()) is not None:
         yield from cluster.map_tasks(function, tasks)
-        return
+    else:
+        yield from map_on_threads(function, tasks)
+
+
+def map_on_threads(
+    function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
+) -> Generator[Any, None, None]:
+    """`map_tasks` on this machine alone."""
     threads, stop = thread_count(), Event()
     pending: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(threads) as pool:
