@@ -11,6 +11,7 @@ import bound_coverage
 import chosen_rows
 import estimates
 import joblib
+import many_sources
 import natural
 import novelty
 import numpy as np
@@ -120,6 +121,16 @@ def test_adapted_estimators(made_set, capsys):
     adapted.main([made_set, "--case", "labels"])
     cells = capsys.readouterr().out.splitlines()[2].split("|")[2:-1]
     assert len(cells) == 4 and min(float(cell.split("/")[0]) for cell in cells) > 80
+
+
+def test_many_sources(made_set, tmp_path, capsys):
+    path = tmp_path / "natural/made.npz"
+    with np.load(path) as file:
+        four = dict(file) | {"domain": np.arange(240) // 60, "domain_names": list("abcd")}
+    np.savez(path, **four)
+    many_sources.main([made_set])
+    cells = capsys.readouterr().out.splitlines()[2].split("|")[2:-1]
+    assert len(cells) == 3 and min(float(cell.split("/")[0]) for cell in cells) > 80
 
 
 def test_single_methods(made_set, capsys):

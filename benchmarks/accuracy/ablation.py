@@ -22,7 +22,9 @@ PARTS = {
     "the committee": {"committee": False},
     "the anchors": {"trust": 1},
     "the machines": {"trust": 0},
-    "the aligned view": {"aligned_prior": 0},
+    "the evidence for aligning": {"distance_noise": 1e9},
+    "the registration": {"registration_prior": 0},
+    "the test for lacking classes": {"least_present": 1},
     "the softening": {"unit_rows": False},
     "the projection step": {"step_length": 0},
     "the weight step": {"reweight": False},
@@ -38,15 +40,24 @@ PARTS = {
     "the test of reach": {"flat_variance": 0},
     "doubt of the shares": {"share_doubt": 0},
     "label smoothing": {"label_smoothing": 0},
-    "the classifier's aligned members": {"aligned_member_prior": 0},
+    "the backtest": {"factor_pull": 1e9, "falling_slope_pull": 1e9, "rising_slope_pull": 1e9},
 }
-SHARES = {"smoothing", "balancing", "novelty_smoothing", "machine_discount"}  # at most 1
+SHARES = {
+    "smoothing",
+    "balancing",
+    "novelty_smoothing",
+    "machine_discount",
+    "tree_discount",
+    "least_present",
+}  # at most 1
 # Every fit reads these, but only their own study can show what they do.
 OWN_STUDY = {
     **dict.fromkeys(NAMES[: NAMES.index("directions")], "large"),
     **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
-    "share_prior_rows": "classifier, labels",
+    **dict.fromkeys(("share_prior_rows", "alike_prior_rows"), "classifier, labels"),
+    "aligned_rows": "many sources",
+    "open_aligned_share": "many sources",
     **dict.fromkeys(
         NAMES[NAMES.index("collapsed_size") : NAMES.index("evidence_level")], "warnings"
     ),

@@ -3,7 +3,7 @@
     python benchmarks/accuracy/adapted.py [--case shift|halves|labels] [--estimator] [SET ...]
 
 Needs $SHIFTMATCH_DATA. Classes are scored by accuracy / AUC / log loss, and quantities by their
-RMSE over that of boosting on the source.
+RMSE over that of boosting on the source / R².
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from measures import measure, print_table
-from natural_sets import QUANTITIES, SET_ASIDE, TUNED_ON, TWELVE, load_natural
+from natural_sets import DRIFTING, QUANTITIES, SET_ASIDE, TUNED_ON, TWELVE, load_natural
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from shiftmatch import AdaptedClassifier, AdaptedRegressor
@@ -47,7 +47,8 @@ def run_task(task, is_quantity, with_labels=False, own_estimator=False):
 
     def scores(model):
         if is_quantity:
-            return [np.sqrt(np.mean((model.predict(target) - truth) ** 2))]
+            error = np.mean((model.predict(target) - truth) ** 2)
+            return [np.sqrt(error), 1 - error / truth.var()]
         proba = model.predict_proba(target)
         return measure(truth, model.classes_, model.classes_[proba.argmax(axis=1)], proba)
 
@@ -57,27 +58,28 @@ def run_task(task, is_quantity, with_labels=False, own_estimator=False):
         models["boosting, labels pooled"] = boosting(random_state=0).fit(*pooled)
         models["adapted, with labels"] = adapted(X_target_labeled=labelled, y_target=labels)
     found = {name: np.array(scores(model)) for name, model in models.items()}
-    return (
-        {name: each / found["boosting"] for name, each in found.items()} if is_quantity else found
-    )
+    units = [found["boosting"][0], 1] if is_quantity else 1
+    return {name: each / units for name, each in found.items()}
 
 
 def run_set(name, case, own_estimator):
     """Return each model's mean scores over the set's tasks."""
     tasks = load_natural(name, os.environ["SHIFTMATCH_DATA"], raw=True)
     tasks = [halves(tasks[0])] if case == "halves" else tasks
-    settings = name in QUANTITIES, case == "labels", own_estimator
+    settings = name in QUANTITIES + DRIFTING, case == "labels", own_estimator
     found = Parallel(-1)(delayed(run_task)(task, *settings) for task in tasks)
     return {model: np.mean([each[model] for each in found], axis=0) for model in found[0]}
 
 
 def shown(scores):
-    return ("{:.1f} / {:.1f} / {:.3f}" if len(scores) > 1 else "{:.3f}").format(*scores)
+    return ("{:.1f} / {:.1f} / {:.3f}" if len(scores) > 2 else "{:.3f} / {:.2f}").format(*scores)
 
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=[*TWELVE, "telco", "mushroom", *QUANTITIES])
+    parser.add_argument(
+        "sets", nargs="*", default=[*TWELVE, "telco", "mushroom", *QUANTITIES, *DRIFTING]
+    )
     parser.add_argument("--case", choices=["shift", "halves", "labels"], default="shift")
     parser.add_argument("--estimator", action="store_true", help="give boosting as estimator=")
     arguments = parser.parse_args(argv)

@@ -12,7 +12,7 @@ import warnings
 import numpy as np
 from joblib import Parallel, delayed
 from measures import measure, print_table
-from natural_sets import OTHERS, SET_ASIDE, TUNED_ON, TWELVE, load_natural
+from natural_sets import HARD, OTHERS, SET_ASIDE, TUNED_ON, TWELVE, load_natural
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -58,6 +58,7 @@ def skada_then_svc(name, options=lambda task: {}):
     return run
 
 
+GROUPS = {"twelve": TWELVE, "tuned on": TUNED_ON, "set aside": SET_ASIDE, "hard": HARD}
 MODELS = {
     "DMM": dmm,
     "SVC": lambda task, _: svc(task.X_source, task.y_source, task.X_target),
@@ -85,7 +86,7 @@ def run_set(name, model, n_seeds):
 
 def summaries(results, names, models):
     """Yield a row for each group of sets that was run in full, then for the worst set."""
-    for title, group in (("twelve", TWELVE), ("tuned on", TUNED_ON), ("set aside", SET_ASIDE)):
+    for title, group in GROUPS.items():
         if set(group) <= set(names):
             means = (np.mean([results[n, m].mean(axis=(0, 1)) for n in group], 0) for m in models)
             yield [title, *("{:.1f} / {:.1f} / {:.3f}".format(*mean) for mean in means)]
@@ -97,7 +98,7 @@ def summaries(results, names, models):
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=[*TWELVE, *OTHERS])
+    parser.add_argument("sets", nargs="*", default=[*TWELVE, *OTHERS, *HARD])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args(argv)

@@ -9,7 +9,17 @@ import novelty
 import numpy as np
 from cases import PUBLIC, suite
 from measures import measure
-from natural_sets import OTHERS, QUANTITIES, TUNED_ON, load_natural
+from natural_sets import (
+    DRIFTING,
+    HARD,
+    MANY_SOURCES,
+    OTHERS,
+    QUANTITIES,
+    SET_ASIDE,
+    TUNED_ON,
+    load_many_sources,
+    load_natural,
+)
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
@@ -31,11 +41,15 @@ NAMES = [field.name for field in fields(TUNED)]
 TABLES = (*TUNED_ON, "telco")
 SMALL = ("no shift: moons", "no shift: quantiles", "no shift: clusters, 2 classes")
 SKEWED = ("skewed target: sentiment400", "skewed source: sentiment400")
+LACKING = ("half the classes: coil20", "half the classes: reuters")
+SOURCES = "many sources: "
 
 
 @cache
 def tasks_of(name, raw=False):
-    if name in (*TUNED_ON, *OTHERS, *QUANTITIES):
+    if name.startswith(SOURCES):
+        return load_many_sources(name.removeprefix(SOURCES), os.environ["SHIFTMATCH_DATA"], raw)
+    if name in (*TUNED_ON, *OTHERS, *HARD, *QUANTITIES, *DRIFTING):
         tasks = load_natural(name, os.environ["SHIFTMATCH_DATA"], raw)
         parts = ((t.X_source, t.y_source, t.X_target, t.y_target) for t in tasks)
         return [Task(name, *(part[:ROWS] for part in each)) for each in parts]
@@ -69,6 +83,15 @@ def quantity(task, n_labels=0, **parameters):
     model, T, truth = fitted(AdaptedRegressor, task, n_labels, **parameters)
     misses = np.abs(model.predict(T) - truth)
     return -100 * np.log(np.mean(misses**2)) / 2, np.log(misses.mean())
+
+
+def with_sources(task_and_domains, kind=AdaptedClassifier, **parameters):
+    task, domains = task_and_domains
+    T, truth, model = task.X_target, task.y_target, kind(**parameters)
+    model.fit(task.X_source, task.y_source, sample_domain=domains, X_target=T)
+    if kind is AdaptedRegressor:
+        return 100 * model.score(T, truth), 0
+    return measure(truth, model.classes_, model.predict(T), model.predict_proba(T))[::2]
 
 
 def single_methods(task, random_state):
@@ -107,12 +130,29 @@ def ranges(task, random_state):
 _adapted = partial(classes, kind=AdaptedClassifier)
 # Each has its function, its sets, whether they are frames, and its two figures.
 STUDIES = {
-    "DMM": (classes, (*TUNED_ON, *OTHERS, *PUBLIC, *SMALL, *SKEWED), False, "accuracy; log loss"),
+    "DMM": (
+        classes,
+        (*TUNED_ON, *OTHERS, *HARD, *PUBLIC, *SMALL, *SKEWED, *LACKING),
+        False,
+        "accuracy; log loss",
+    ),
     "marginal": (partial(classes, match="marginal"), PUBLIC, False, "accuracy; log loss"),
     "classifier": (_adapted, TABLES, True, "accuracy; log loss"),
-    "regressor": (quantity, QUANTITIES, True, "RMSE saved, in percent; log MAE"),
+    "regressor": (quantity, QUANTITIES + DRIFTING, True, "RMSE saved, in percent; log MAE"),
     "classifier, labels": (partial(_adapted, n_labels=LABELS), TABLES, True, "accuracy; log loss"),
     "regressor, labels": (partial(quantity, n_labels=LABELS), QUANTITIES, True, "as above"),
+    "many sources": (
+        with_sources,
+        [SOURCES + name for name in MANY_SOURCES if name not in SET_ASIDE],
+        True,
+        "accuracy; log loss",
+    ),
+    "regressor, sources": (
+        partial(with_sources, kind=AdaptedRegressor),
+        [SOURCES + "turbine_nox"],
+        True,
+        "R², in percent; nothing",
+    ),
     "known shares": (
         partial(_adapted, class_weight="balanced"),
         TABLES[:3],

@@ -55,7 +55,7 @@ def quantity_candidates(
     else:
         first = [own, *[boosted] * _needs_trees(own, data)]
     smooth = [
-        Candidate("kernel ridge", KernelRidgeLearner(), 1),
+        Candidate("kernel ridge", KernelRidgeLearner(trees.is_quick), 1),
         Candidate("ridge", RidgeLearner(tuned.ridge_penalty, tuned.linear_rows), 1),
     ]
     alignable = [*[boosted] * (boosted in first), *smooth]

@@ -149,10 +149,11 @@ class Defaults:
     # The backtest
     backtest_folds: int = 4  # each is another fit of every member
     fold_train_rows: int = 1500  # enough to rank the members, and so the cost is bounded
-    fold_train_share: float = 0.25  # of a larger source, as flexible members gain from its rows
+    fold_train_share: float = 0.1  # of a larger source, as flexible members gain from its rows
     fold_test_rows: int = 600  # domains differ by more than the noise of so many rows
     fold_rows: float = 100  # a fold with so many counts half
     fold_tree_rounds: int = 20  # at a higher rate; they rank as the full trees do
+    fold_landmarks: int = 128  # of kernel ridge, likewise
     factor_pull: float = 0.06  # so that a few domains cannot silence a member by chance
     falling_slope_pull: float = 0.3  # likewise
     rising_slope_pull: float = 3  # the target may lie farther off, where being too sure costs most

@@ -13,6 +13,7 @@ from shiftmatch.base.validation import check_flag
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 
 FORWARD = "forward"
+_FEWEST_ROWS = 400  # to learn from; beyond that, a third of the source keeps the folds' cost down
 _FEWEST_DOMAINS = _GROUP_PARTS = 3
 
 
@@ -41,14 +42,15 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
     data = with_repeats_grouped(data.labelled.with_every_class_in_source().source)
     forward = backtest == FORWARD
     are_several = len(np.setdiff1d(unlabelled.domain, TARGET_ID)) > 1
-    most = max(tuned.fold_train_rows, int(len(data) * tuned.fold_train_share))
+    most = min(max(len(data) // 3, _FEWEST_ROWS), tuned.fold_train_rows)
+    most = max(most, int(len(data) * tuned.fold_train_share))
     folds = []
     for held in _held_domains(ids, len(data) / len(ids), forward):
         is_held = np.isin(data.domain, held)
         is_hidden = is_held | (forward & (data.domain > held[0]))
         split = leaving_out(data, is_held & _in_spare_groups(data, is_held, is_hidden), is_hidden)
         if len(split.test):
-            test = split.test.sorted_sample(tuned.fold_test_rows)
+            test = split.test.sorted_sample(min(tuned.fold_test_rows, most // 2))
             targets = -1 - np.searchsorted(held, test.domain) if are_several else None
             asked = replace(
                 Dataset.of(test.X, domain=targets), X_gaps=test.X_gaps, X_raw=test.X_raw

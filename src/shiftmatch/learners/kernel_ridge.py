@@ -45,13 +45,16 @@ class KernelRidgePredictor:
 
 @dataclass(frozen=True)
 class KernelRidgeLearner:
+    is_quick: bool = False
+
     def fit(self, data: Dataset) -> KernelRidgePredictor:
         tuned = defaults.current
         data = data.subsample(tuned.linear_rows).labelled
         linear = RidgeLearner(tuned.ridge_penalty).fit(data)
         gamma, roots = 1 / (tuned.kernel_width * data.total_variance()), np.sqrt(data.weight)
         residuals = roots[:, None] * (data.y[:, None] - linear.scores(data))
-        nystrom = Nystrom.on(_landmarks(data, tuned.kernel_landmarks), gamma)
+        count = tuned.fold_landmarks if self.is_quick else tuned.kernel_landmarks
+        nystrom = Nystrom.on(_landmarks(data, count), gamma)
         L, whitener = nystrom.landmarks, nystrom.whitener
         scatter = tuned.kernel_penalty * np.eye(whitener.shape[1])
         pull = np.zeros((len(scatter), 1))
