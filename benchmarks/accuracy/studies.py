@@ -21,6 +21,7 @@ from natural_sets import (
     load_natural,
 )
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
@@ -83,6 +84,12 @@ def quantity(task, n_labels=0, **parameters):
     model, T, truth = fitted(AdaptedRegressor, task, n_labels, **parameters)
     misses = np.abs(model.predict(T) - truth)
     return -100 * np.log(np.mean(misses**2)) / 2, np.log(misses.mean())
+
+
+def coverage(task, **parameters):
+    own = HistGradientBoostingRegressor(loss="quantile", quantile=0.9)
+    model, T, truth = fitted(AdaptedRegressor, task, LABELS, estimator=own, **parameters)
+    return 100 * np.mean(model.predict(T) >= truth), 0
 
 
 def with_sources(task_and_domains, kind=AdaptedClassifier, **parameters):
@@ -153,6 +160,7 @@ STUDIES = {
         True,
         "R², in percent; nothing",
     ),
+    "quantile, labels": (coverage, QUANTITIES, False, "coverage of the 0.9 quantile; nothing"),
     "known shares": (
         partial(_adapted, class_weight="balanced"),
         TABLES[:3],

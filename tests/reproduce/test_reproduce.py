@@ -35,15 +35,17 @@ def table(result):
     return json.loads(result.stdout)["benchmarks"]["decaf6"]
 
 
-def test_every_column_runs_and_none_reads_the_targets_labels(run):
+def test_every_column_runs_and_only_the_ceiling_reads_the_targets_labels(run):
     first = table(run(*ONE_TASK, "--json"))["amazon->webcam"]
-    assert list(first) == [*PAPER_COLUMNS, "default"]
-    assert [cell["published"] for cell in first.values()][-3:] == [84.1, 84.7, None]
+    assert list(first) == [*PAPER_COLUMNS, "neighbours", "ceiling", "default"]
+    assert [cell["published"] for cell in first.values()][-5:] == [84.1, 84.7, *[None] * 3]
     assert all(cell["accuracy"] > 45 for cell in first.values())
 
     path = "office_caltech_decaf6/webcam_decaf.mat"
     savemat(path, {"feas": loadmat(path)["feas"], "labels": np.full(30, 9)})
     second = table(run(*ONE_TASK, "--json", "--restart"))["amazon->webcam"]
+    assert first["ceiling"]["accuracy"] >= first["neighbours"]["accuracy"]
+    del second["ceiling"]
     for column, cell in second.items():
         assert (cell["accuracy"], cell["settings"]) == (0, first[column]["settings"])
 

@@ -15,6 +15,7 @@ from shiftmatch.datasets import make_shifted
 from shiftmatch.selection import (
     CircularScorer,
     ImportanceWeightedScorer,
+    NeighbourScorer,
     SourceKFold,
     SourceScorer,
     SourceShuffleSplit,
@@ -138,3 +139,25 @@ def test_circular_validation_of_a_model_that_predicts_one_class():
 def test_misuse_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_neighbours_agree_under_a_boundary_that_spares_the_clusters():
+    rows = np.random.default_rng(0).normal(size=(400, 2))
+    rows[:, 0] += 10 * (np.arange(400) % 2)
+    ids, clusters = np.repeat([1, -1], 200), np.arange(400) % 2
+    scorer, tree = NeighbourScorer(rows, ids), DecisionTreeClassifier(max_depth=1)
+    assert scorer(tree.fit(rows, clusters)) == pytest.approx(1)
+    assert 0.5 < scorer(tree.fit(rows, rows[:, 1] > 0)) < 0.98
+    assert scorer(DummyClassifier().fit(rows, clusters)) == 0
+    assert (
+        abs(scorer(DummyClassifier(strategy="uniform", random_state=0).fit(rows, clusters))) < 0.15
+    )
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_search_takes_the_scorer_of_neighbours(routing):
+    with config_context(enable_metadata_routing=routing):
+        judging = {"cv": SourceKFold(IDS, n_splits=2), "scoring": NeighbourScorer(X, IDS)}
+        search = GridSearchCV(TCA(), {"n_components": [2, 6]}, error_score="raise", **judging)
+        search.fit(X, y, sample_domain=IDS)
+    assert 0.2 < search.best_score_ <= 1

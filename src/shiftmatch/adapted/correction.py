@@ -18,7 +18,7 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit, Learner, refitted
-from shiftmatch.ensemble.losses import Evaluation
+from shiftmatch.ensemble.losses import Evaluation, QuantileLoss
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.threads import single_threaded_blas
@@ -30,8 +30,13 @@ _SIZE_GROUPS, _LEAST_SIZE = 6, 0.05
 _SOURCE_ROWS = 2  # what the source counts for in the target's moments, which few rows leave unsure
 
 
-def with_correction(fit: EnsembleFit, data: Dataset, unlabelled: Dataset) -> EnsembleFit:
-    """Stack a quantity's members on the target's labels, and add the corrected member."""
+def with_correction(
+    fit: EnsembleFit, data: Dataset, unlabelled: Dataset, quantile: QuantileLoss | None
+) -> EnsembleFit:
+    """Stack a quantity's members on the target's labels, and add the corrected member.
+
+    Both fit the mean. A quantile is then moved until it covers its share of those labels.
+    """
     members, learners = fit.ensemble.members, [each.learner for each in fit.candidates]
     outputs, rows = cross_fit(members, learners, data)
     stacked = stack(fit.ensemble, outputs, rows, data)
@@ -42,14 +47,18 @@ def with_correction(fit: EnsembleFit, data: Dataset, unlabelled: Dataset) -> Ens
     member = Member(learner.fit(data), None, identity, 0.0)
     own = cross_fit([member], [learner], data)[0][0, :, 0]
     offsets = stacked.calibration.offsets
-    share = mixing_share(stacked.weights @ outputs[:, :, 0] + offsets, own, rows)
+    share = mixing_share(vote := stacked.weights @ outputs[:, :, 0] + offsets, own, rows)
+    offsets = (1 - share) * offsets
+    if quantile is not None:
+        found = quantile.evaluate(rows, (vote + share * (own - vote))[:, None]).calibration.offsets
+        offsets += found * len(rows) / (len(rows) + defaults.current.quantile_rows)
     ensemble = Ensemble([*members, member], identity).with_weights(
         np.r_[(1 - share) * stacked.weights, share], identity
     )
     error = float(np.average((own - rows.y) ** 2, weights=rows.weight))
     return EnsembleFit(
         [*fit.candidates, Candidate("corrected members", learner, 1)],
-        ensemble.shifted((1 - share) * offsets),
+        ensemble.shifted(offsets),
         [*fit.evaluations, Evaluation(identity, error)],
     )
 

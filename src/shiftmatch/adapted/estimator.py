@@ -26,6 +26,7 @@ from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
+from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
 from shiftmatch.ensemble.domain_folds import DomainFold, check_backtest
 from shiftmatch.ensemble.ensemble import Ensemble
@@ -101,7 +102,9 @@ class Adapted(DomainEstimator):
         found = weigh_domains(domains, alpha, "pooled" if is_moot else self.domain_weights, seed)
         weights, self.domains_, self.domain_weights_, self.alpha_, _ = found
         ids = np.where(domains.in_target, TARGET_ID, domains.domain)
-        data = replace(data, y=domains.y, weight=weights, domain=ids)
+        data = with_nearest_targets(
+            replace(data, y=domains.y, weight=weights, domain=ids), target_rows
+        )
         # The bound may leave out a source that the backtest can still learn from.
         plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
         self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)

@@ -140,7 +140,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
             own, data, target, split, loss, shift, seed, self._learn_vote(folds, in_fold, BOOSTED)
         )
         if has_both_labels(data):
-            fit = with_correction(fit, data, unlabelled)
+            fit = with_correction(fit, data, unlabelled, quantile)
         self.members_, self.floor_ = fit.describe(), 0.0 if data.y.min() >= 0 else None
         ensemble = fit.ensemble.shifted(np.array([quantile.excess_mean if quantile else 0]))
         return ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member

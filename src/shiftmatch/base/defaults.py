@@ -170,6 +170,7 @@ class Defaults:
 
     # The correction of a quantity. Variances are in units of the noise's.
     correction_counts: float = 8  # its share has the prior Beta(8, 8), as 50 labels say little
+    quantile_rows: float = 20  # labels, which move a quantile half of the way to their own
     offset_variance: float = 0.6  # the prior's median: a change of level is the commonest
     trend_variance: float = 0.22  # the same for each trend, and for the smooth part
     noise_freedom: float = 4  # of Student's t, so that one wrong label does little harm

@@ -30,6 +30,7 @@ from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.class_shares import evening_offsets
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
+from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
 from shiftmatch.dmm.committee import CommitteeFit, backtest_committee, fit_committee
 from shiftmatch.dmm.machine import Machine
@@ -244,6 +245,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         )
         self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
         data, unlabelled = without_strays(*domains.datasets(codes))
+        data = with_nearest_targets(data, unlabelled)
         # With the default of pooling the sources, the bound is left to set α alone.
         alpha = self.alpha if is_pooled(self.domain_weights) or not is_bound(self.alpha) else None
         domains = replace(domains, sample_weight=data.weight)
