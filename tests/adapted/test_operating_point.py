@@ -88,7 +88,7 @@ class High(RegressorMixin, BaseEstimator):
 def test_a_quantile_keeps_its_coverage(own, level, more):
     given = {
         "nothing": {},
-        "labels": {"X_target_labeled": NEW[:100], "y_target": NEW_VALUE[:100]},
+        "labels": {"X_target_labeled": NEW[:300], "y_target": NEW_VALUE[:300]},
         "sources": {"sample_domain": np.arange(1200) % 3},
     }
     model = AdaptedRegressor(own, random_state=0).fit(X, VALUE, X_target=NEW, **given[more])
