@@ -114,13 +114,13 @@ class Defaults:
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
-    aligned_svm_share: float = 0.2  # with less, that view is worth only a linear member
+    aligned_svm_share: float = 0.2  # with less, that view is worth an SVM only for clusters
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
     share_doubt: float = (
         0.5  # times the unexplained shift: the part of the way to even class shares
     )
     rare_share: float = 0.005  # of the commonest class; a class so rare is rare by its nature
-    label_smoothing: float = 0.05  # times that too, as members are too sure beyond the source
+    label_smoothing: float = 0.08  # times that too, as members are too sure beyond the source
 
     # The members of AdaptedClassifier and AdaptedRegressor
     boosting_rounds: int = 100  # scikit-learn's own, as is the next

@@ -127,7 +127,9 @@ def matched_machines(
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, shift, tuned = problem.settings, problem.shift, defaults.current
-    is_worth = shift.aligned_share >= tuned.aligned_svm_share
+    is_worth = shift.aligned_share >= (
+        tuned.least_weight if shift.has_clusters else tuned.aligned_svm_share
+    )
     shapes = [shape for shape in settings.machines if is_worth or not shape.aligned]
     plans = [
         make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
@@ -169,13 +171,19 @@ def present_parts(problem: Problem, anchors: list[Candidate]) -> Array:
     """Return 1 for each class, or less for one that the target seems to lack.
 
     Where classes form clusters, the anchors leave such a class nearly empty. A drift can hide a
-    class as well, so what aligning explains counts against that.
+    class as well, so it counts against that if aligning finds the class, or explains the shift.
     """
     tuned, shift, shares = defaults.current, problem.shift, problem.shares
     if not (problem.settings.committee and problem.settings.estimate_shares and shift.has_clusters):
         return np.ones(len(shares))
-    codes = _target_proba(c for c in anchors if not c.is_aligned).mean(axis=0).argmax(axis=1)
-    found = np.bincount(codes, minlength=len(shares)) / len(codes) / shares
+
+    def predicted(is_aligned: bool) -> Array:
+        proba = _target_proba(each for each in anchors if each.is_aligned == is_aligned)
+        codes = proba.mean(axis=0).argmax(axis=1)
+        return np.bincount(codes, minlength=len(shares)) / len(codes) / shares
+
+    found = predicted(False)
+    found += (1 - shift.coverage) * np.maximum(predicted(True) - found, 0)
     found += tuned.drift_doubt * shift.aligning_gain + shift.relevance
     found[problem.data.target.y] = np.inf
     return np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)

@@ -109,13 +109,13 @@ def backtest_committee(
 
     def in_fold(fold: DomainFold, rng: np.random.Generator) -> tuple[FoldOutputs, CommitteeFit]:
         rows = fold.train.numbers().subsample(most), fold.unlabelled.without_labels()
-        data, unlabelled = without_strays(*rows)
-        fit = fit_committee(data.labelled, unlabelled, settings, rng)
+        with silenced():  # the fit on all rows gives any warning that matters
+            data, unlabelled = without_strays(*rows)
+            fit = fit_committee(data.labelled, unlabelled, settings, rng)
         return fold_outputs(fold, fit.result), fit
 
     tasks = [(fold, np.random.default_rng(rng.integers(2**31))) for fold in folds]
-    with silenced():  # the fit on all rows gives any warning that matters
-        outputs, fits = zip(*map_on_threads(in_fold, tasks), strict=True)
+    outputs, fits = zip(*map_on_threads(in_fold, tasks), strict=True)
     return backtest(outputs, kinds.GAUSSIAN), list(fits)
 
 
