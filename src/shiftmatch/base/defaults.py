@@ -116,9 +116,7 @@ class Defaults:
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
     aligned_svm_share: float = 0.2  # with less, that view is worth an SVM only for clusters
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
-    share_doubt: float = (
-        0.5  # times the unexplained shift: the part of the way to even class shares
-    )
+    share_doubt: float = 0.65  # times the unexplained shift: the part of the way to even shares
     rare_share: float = 0.005  # of the commonest class; a class so rare is rare by its nature
     label_smoothing: float = 0.08  # times that too, as members are too sure beyond the source
 
@@ -137,9 +135,7 @@ class Defaults:
 
     # Their votes
     flexible_prior: float = 2  # of boosted trees or the caller's model, where a linear one has 1
-    tree_discount: float = (
-        0.75  # times 1 − coverage, for a quantity: beyond the source they go flat
-    )
+    tree_discount: float = 0.75  # times 1 − coverage: beyond the source, their quantity goes flat
     class_selectivity: float = 30  # times h: with no shift, the best member takes nearly all
     least_class_selectivity: float = 3  # a member that fails on the source is no use beyond it
     quantity_selectivity: float = 10  # times h, as a power of the squared error
