@@ -111,3 +111,10 @@ def test_a_quantity_is_aligned_where_an_instrument_has_moved_but_not_where_it_ha
     risen = new + np.array([1, 0, 0])
     model = AdaptedRegressor(random_state=0).fit(X, X[:, 0], X_target=risen)
     assert model.score(risen, risen[:, 0]) > 0.95
+
+
+def test_the_callers_estimator_yields_where_aligning_explains_the_shift():
+    X, y, site = sites([0, 12])
+    model = AdaptedClassifier(LogisticRegression(), random_state=0)
+    model.fit(X[site == 0], y[site == 0], X_target=X[site == 1])
+    assert model.members_[-1]["weight"] < 0.1 and model.score(X[site == 1], y[site == 1]) > 0.9

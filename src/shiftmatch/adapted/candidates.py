@@ -33,7 +33,9 @@ def class_candidates(
     prior = defaults.current.flexible_prior * h + has_target_labels
     boosted = Candidate(BOOSTED, trees, prior)
     if own is not None:
-        return [own._replace(prior=own.prior * (1 + h)), *[boosted] * _needs_trees(own, data)]
+        # It reads the rows as given, so it yields to DMM as far as the evidence is for aligning.
+        own = own._replace(prior=own.prior * (1 + h) * (1 - shift.aligned_share))
+        return [own, *[boosted] * _needs_trees(own, data)]
     cautious = Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1 + h, is_required=True)
     linear = Candidate("logistic regression", LogisticLearner(), 1)
     plain = [cautious, *[boosted] * (prior >= _LEAST_PRIOR), linear]

@@ -47,8 +47,9 @@ from shiftmatch.mixing.domain_weights import is_bound, is_pooled, weigh_domains
 class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     """A committee of Distribution Matching Machines (Cao, Long and Wang, 2018), and of anchors.
 
-    A machine learns an SVM, a projection and source weights together. An anchor does not adapt.
-    They see the rows as given, or with each domain's own offset and spread removed, and their
+    A machine learns an SVM, a projection and source weights together. The registration moves the
+    source's clusters onto the target's. An anchor does not adapt. They see the rows as given or, as
+    far as the evidence is for that, with each domain's own offset and spread removed. Their
     probabilities are averaged.
 
     Parameters
@@ -69,14 +70,14 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         False fits one machine on the rows as given.
     n_components : int, optional
         The size r of every projection, reduced to the number of features that vary. By default
-        from two to six for each class, and from 8 to 48.
+        from two to four for each class, and from 8 to 48.
     C : float or "auto"
         The weight of the SVM's loss; by default √classes / 2, and for the anchor 1, or 3 with
         more than two classes.
     mmd_weight : float or "auto"
         The paper's λ / Cn: 15 for joint matching, and 100 for marginal.
     n_rounds : int or "auto"
-        By default from 4 to 12, each machine at its own pace.
+        By default 6 or 12, each machine at its own pace.
     max_weight : float, default 10
         The most by which matching may multiply a row's weight.
     ridge : float or "auto"
@@ -93,7 +94,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     estimate_shares : bool, default True
         With joint matching, change the class shares to the target's where the evidence is strong.
     trust : float or "auto"
-        The machines' part in the vote, from 0 to 1; the anchors have the rest. "auto" follows the
+        The machines' and the registration's part in the vote, from 0 to 1. "auto" follows the
         data in a committee, and is 1 for one machine.
     alpha : float or "bound"
         The share of labelled target rows in the loss, as in `AlphaWeightedClassifier`.
