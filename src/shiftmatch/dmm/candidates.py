@@ -167,23 +167,28 @@ def _target_proba(candidates: Iterable[Candidate]) -> Array:
     return np.array([each.trial.evaluation.target_proba for each in candidates if each.trial])
 
 
-def present_parts(problem: Problem, anchors: list[Candidate]) -> Array:
+def present_parts(
+    problem: Problem, anchors: list[Candidate], registered: Array | None = None
+) -> Array:
     """Return 1 for each class, or less for one that the target seems to lack.
 
     Where classes form clusters, the anchors leave such a class nearly empty. A drift can hide a
-    class as well, so it counts against that if aligning finds the class, or explains the shift.
+    class as well, so it counts against that if aligning finds the class or explains the shift, or
+    if the registration finds it. ``registered`` has that one's probabilities for the target.
     """
     tuned, shift, shares = defaults.current, problem.shift, problem.shares
     if not (problem.settings.committee and problem.settings.estimate_shares and shift.has_clusters):
         return np.ones(len(shares))
 
-    def predicted(is_aligned: bool) -> Array:
-        proba = _target_proba(each for each in anchors if each.is_aligned == is_aligned)
-        codes = proba.mean(axis=0).argmax(axis=1)
-        return np.bincount(codes, minlength=len(shares)) / len(codes) / shares
+    def predicted(proba: Array) -> Array:
+        return np.bincount(proba.argmax(axis=1), minlength=len(shares)) / len(proba) / shares
 
-    found = predicted(False)
-    found += (1 - shift.coverage) * np.maximum(predicted(True) - found, 0)
+    found, aligned = (
+        predicted(_target_proba(each for each in anchors if each.is_aligned == view).mean(axis=0))
+        for view in (False, True)
+    )
+    found += (1 - shift.coverage) * np.maximum(aligned - found, 0)
+    found = found if registered is None else (found + predicted(registered)) / 2
     found += tuned.drift_doubt * shift.aligning_gain + shift.relevance
     found[problem.data.target.y] = np.inf
     return np.clip((found / tuned.lacking_share) ** 2, tuned.least_present, 1)

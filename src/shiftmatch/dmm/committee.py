@@ -81,8 +81,13 @@ def fit_committee(
     anchors = kinds.anchors(problem, anchor, anchor_fit)
     machines: list[Candidate] = []
     if has_target:
-        problem = problem.with_presence(kinds.present_parts(problem, anchors))
-        registration = RegistrationPlan.of(problem, rng)
+        registration, parts = (
+            RegistrationPlan.of(problem, rng),
+            kinds.present_parts(problem, anchors),
+        )
+        if registration and parts.min() < 1:  # only then must the machines wait for it
+            parts = kinds.present_parts(problem, anchors, registration.run().proba)
+        problem = problem.with_presence(parts)
         machines, found = side_by_side(
             lambda: kinds.matched_machines(problem, anchors, is_large, rng, seed),
             lambda: registration.run() if registration else None,

@@ -13,6 +13,7 @@ The number of steps is fixed. Results are averaged over several numbers of cells
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ def prepare_registration(
     graph, smoothing = graph.astype(np.float32), float(tuned.smoothing * purity)
     cuts = [_cut(source, tuned.fewest_cells * 2**step, rng) for step in range(tuned.cell_sizes)]
 
+    @cache
     def register() -> Registration:
         runs = [_run(cells, source, target, graph, smoothing) for cells in cuts]
         moves, proba = (np.mean(part, axis=0) for part in zip(*runs, strict=True))
