@@ -129,6 +129,7 @@ SAMPLES = {
     "dmm-blend": lambda: sm.load(FOLDER / "format-1" / "dmm.model"),
     "command": lambda: _from_the_command("--method", "svm"),
     "command-auto": _from_the_command,
+    "command-targets": lambda: _from_the_command("--method", "dmm", "--domain", "colour"),
     "command-dmm": lambda: _from_the_command("--method", "dmm", "--set", "n_rounds=2"),
 }
 

@@ -51,7 +51,7 @@ def test_every_column_runs_and_only_the_ceiling_reads_the_targets_labels(run):
 
 
 def test_an_interrupted_run_resumes(run, monkeypatch, tmp_path):
-    calls, svm = [], columns.COLUMNS["SVM"]
+    calls, svm = [], columns.WITHOUT_LABELS["SVM"]
 
     def interrupted_once(*arguments):
         calls.append(1)
@@ -59,7 +59,7 @@ def test_an_interrupted_run_resumes(run, monkeypatch, tmp_path):
             raise KeyboardInterrupt
         return svm(*arguments)
 
-    monkeypatch.setitem(columns.COLUMNS, "SVM", interrupted_once)
+    monkeypatch.setitem(columns.WITHOUT_LABELS, "SVM", interrupted_once)
     assert run("--columns", "svm").exit_code == 130
     with (tmp_path / "reproduction.jsonl").open("a") as file:
         file.write('{"benchmark": "dec')

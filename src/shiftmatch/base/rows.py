@@ -28,8 +28,10 @@ def take_rows(X: Rows, mask: Array) -> Rows:
 
 
 def take_columns(X: Rows, columns: Array) -> Rows:
-    """Select rising, distinct columns. All of them are X itself."""
-    return X if len(columns) == X.shape[1] else X[:, columns]
+    """The columns are rising. Dense rows keep their layout, so that sums round as they did."""
+    if len(columns) == X.shape[1]:
+        return X
+    return X[:, columns] if sparse.issparse(X) else X.take(columns, axis=1)
 
 
 def spaced_rows(X: Rows, count: int) -> Rows:

@@ -121,7 +121,7 @@ def _default_dmm(X: Rows, y: Array, X_target: Rows, seed: int) -> _Fitted:
     return shiftmatch.DMM(random_state=seed).fit(X, y, X_target=X_target), {}
 
 
-_WITHOUT_LABELS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
+WITHOUT_LABELS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
     "SVM": _svm,
     "KMM": _kmm,
     "TCA": partial(_subspace, shiftmatch.TCA(unit_rows=True)),
@@ -133,7 +133,7 @@ _WITHOUT_LABELS: dict[str, Callable[[Rows, Array, Rows, int], _Fitted]] = {
     "neighbours": _dmm_by_neighbours,
     "default": _default_dmm,
 }
-COLUMNS = (*list(_WITHOUT_LABELS)[:-1], CEILING, "default")
+COLUMNS = (*list(WITHOUT_LABELS)[:-1], CEILING, "default")
 
 
 def fit_column(column: str, task: Task, seed: int) -> _Fitted:
@@ -141,4 +141,4 @@ def fit_column(column: str, task: Task, seed: int) -> _Fitted:
     given = task.X_source, task.y_source, task.X_target, seed
     if column == CEILING:
         return _best_of_grid(*given, lambda model: model.score(task.X_target, task.y_target))
-    return _WITHOUT_LABELS[column](*given)
+    return WITHOUT_LABELS[column](*given)
