@@ -4,11 +4,12 @@ They include the sets that are set aside. scripts/check-floors runs them, and CI
 check on every change would slowly tune the defaults to those.
 """
 
+import many_sources
 import numpy as np
 import pytest
 from adapted import run_task
 from measures import score_dmm
-from natural_sets import OTHERS, TWELVE, load_natural
+from natural_sets import MANY_SOURCES, OTHERS, TWELVE, load_many_sources, load_natural
 from sklearn.svm import SVC
 
 from shiftmatch.datasets import load_tasks
@@ -24,7 +25,7 @@ def test_the_natural_sets_gain_and_none_is_harmed(data_home):
         found[name] = score_dmm(tasks)
         assert found[name][0] >= 100 * np.mean(plain) - 1.5, name
     accuracy, auc, log_loss = np.mean([found[name] for name in TWELVE], axis=0)
-    assert accuracy >= 73.5
+    assert accuracy >= 73.8
     assert auc >= 78.3
     assert log_loss <= 0.55
 
@@ -32,10 +33,10 @@ def test_the_natural_sets_gain_and_none_is_harmed(data_home):
 @pytest.mark.parametrize(
     ("name", "default", "marginal"),
     [
-        ("reuters", 72.4, 73.3),
+        ("reuters", 72.8, 73.3),
         ("surf", 53.4, 49),
         ("inception_resnet", 97, 95.3),
-        ("digits", 74.8, 59.3),
+        ("digits", 78.9, 59.3),
         ("coil20", 98, 95),
         ("sentiment400", 78, 76.5),
     ],
@@ -57,3 +58,13 @@ def test_raw_frames_gain_on_boosting_and_none_is_harmed(data_home):
         assert found[name][0] > plain[0] - 1 and found[name][2] < plain[2], name
     accuracy, auc, log_loss = np.mean(list(found.values()), axis=0)
     assert accuracy >= 73.6 and auc >= 79.2 and log_loss <= 0.55
+
+
+def test_the_backtest_gains_on_many_sources(data_home):
+    found = [
+        many_sources.run_task(*task)
+        for name in MANY_SOURCES
+        for task in load_many_sources(name, data_home, raw=True)
+    ]
+    _, pooled, (accuracy, _, log_loss) = np.mean(found, axis=0)
+    assert accuracy >= max(83.5, pooled[0] + 1) and log_loss <= 0.395
