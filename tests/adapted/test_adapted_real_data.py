@@ -17,11 +17,11 @@ def test_classes_gain_without_labels(name, gain, data_home):
 def test_fifty_labels_teach_a_quantity_more_than_pooling_them(data_home):
     task = load_natural("king_county", data_home, raw=True)[0]
     found = run_task(task, is_quantity=True, with_labels=True)
-    assert found["adapted"] < 1.1
-    assert found["adapted, with labels"] < 0.9 * found["boosting, labels pooled"]
+    assert found["adapted"][0] < 1.1
+    assert found["adapted, with labels"][0] < 0.9 * found["boosting, labels pooled"][0]
 
 
 def test_fifty_labels_teach_a_quantity_what_has_changed(data_home):
     task = load_natural("bike_sharing", data_home, raw=True)[0]
     found = run_task(task, is_quantity=True, with_labels=True)
-    assert found["adapted, with labels"] < 0.75 * found["boosting, labels pooled"]
+    assert found["adapted, with labels"][0] < 0.75 * found["boosting, labels pooled"][0]

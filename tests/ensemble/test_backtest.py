@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
+from sklearn.dummy import DummyClassifier
 
+from shiftmatch import AdaptedClassifier
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import TARGET_ID, Dataset
+from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.ensemble.backtest import FoldOutputs, backtest
 from shiftmatch.ensemble.domain_folds import domain_folds
-from shiftmatch.ensemble.ensemble import Member
+from shiftmatch.ensemble.ensemble import Ensemble, Member
 
 RANDOM = np.random.default_rng(0)
 TARGET = Dataset.of(RANDOM.normal(size=(50, 3)))
@@ -58,7 +61,7 @@ def test_groups_that_fill_every_domain_stay_on_one_side():
 def test_rows_that_every_domain_repeats_stay_on_one_side():
     data = sources(4, 60)
     X = np.tile(data.X[:60], (4, 1)) + 0.001 * RANDOM.normal(size=(240, 3))
-    folds = domain_folds(replace(data, X=X), TARGET, True)
+    folds = domain_folds(with_repeats_grouped(replace(data, X=X)), TARGET, True)
     assert len(folds) == 4
     for fold in folds:
         assert not np.isin(fold.train.index % 60, fold.test.index % 60).any()
@@ -87,8 +90,10 @@ def outputs_of(make, unfair=()):
         y, outputs = make(np.random.default_rng(domain))
         test = Dataset.of(np.zeros((len(y), 1)), y, domain=np.full(len(y), domain))
         truth = np.eye(2)[y] if test.has_classes else y[:, None]
-        members = [Member(None, None, Calibration.identity(truth.shape[1]), 0.5)] * 2
-        folds.append(FoldOutputs(test, KEYS, members, np.array(outputs), truth, list(unfair)))
+        identity = Calibration.identity(truth.shape[1])
+        ensemble = Ensemble([Member(None, None, identity, 0.5)] * 2, identity)
+        found = np.array(outputs), truth, outputs[0]
+        folds.append(FoldOutputs(test, KEYS, ensemble, *found, list(unfair)))
     return folds
 
 
@@ -102,14 +107,14 @@ def classes(sureness, useless):
 
 
 def test_the_member_that_holds_in_other_domains_gets_the_vote():
-    vote, scores = backtest(outputs_of(classes(1, useless=True)), "plain")
+    vote, scores = backtest(outputs_of(classes(1, useless=True)))
     assert vote.factors[KEYS[1]] > 8 * vote.factors[KEYS[0]]
     assert [entry["domain"] for entry in scores] == [0, 1, 2, 3]
     assert all(entry["adapted"] > 0.75 > 0.6 > entry["unadapted"] for entry in scores)
 
 
 def test_members_that_are_too_sure_get_a_lower_slope():
-    right, sure = (backtest(outputs_of(classes(s, False)), "plain").vote.slope for s in (1, 4))
+    right, sure = (backtest(outputs_of(classes(s, False))).vote.slope for s in (1, 4))
     assert right == pytest.approx(1, abs=0.1) and sure < 0.55
 
 
@@ -118,11 +123,20 @@ def test_a_quantity_is_shrunk_towards_its_mean_as_far_as_it_errs():
         y = rng.normal(size=500)
         return y, [(y + rng.normal(size=500))[:, None]] * 2
 
-    vote, scores = backtest(outputs_of(make), "plain")
+    vote, scores = backtest(outputs_of(make))
     assert vote.slope == pytest.approx(0.5, abs=0.06)
     assert_allclose([(s["adapted"], s["unadapted"]) for s in scores], [(0.71, 1)] * 4, atol=0.08)
 
 
 def test_a_member_that_may_know_the_rows_cannot_lead():
-    vote = backtest(outputs_of(classes(1, useless=True), unfair=KEYS[1:]), "plain").vote
+    vote = backtest(outputs_of(classes(1, useless=True), unfair=KEYS[1:])).vote
     assert vote.factors[KEYS[1]] <= vote.factors[KEYS[0]] and vote.slope <= 1
+
+
+def test_the_unadapted_score_is_that_of_the_estimator_alone():
+    """This one always predicts the rarer class, which a calibration would undo."""
+    rng = np.random.default_rng(0)
+    X, y, site = rng.normal(size=(300, 3)), np.arange(300) % 5 == 0, np.arange(300) // 100
+    own = DummyClassifier(strategy="constant", constant=[True])
+    model = AdaptedClassifier(own, random_state=0).fit(X, y, sample_domain=site, X_target=X + 1)
+    assert_allclose([entry["unadapted"] for entry in model.backtest_], 0.2)

@@ -72,8 +72,8 @@ def own_candidate(own: OwnFit | None, loss: Loss) -> Candidate | None:
     """The caller's estimator always learns from all rows, since it is shown as ``estimator_``."""
     if own is None:
         return None
-    learner, split, held_out = own
-    evaluation = loss.evaluate(split.test, held_out.scores(split.test))
+    learner, split, held_out, scores = own
+    evaluation = loss.evaluate(split.test, scores)
     trial = Trial(learner.on_all_rows, evaluation, saw_test_rows=held_out is learner.on_all_rows)
     return Candidate(OWN, learner, defaults.current.flexible_prior, trial=trial)
 

@@ -180,13 +180,13 @@ class AdaptedClassifier(
         self.learnt_classes_, labels = learnt, self.classes_[learnt]
         costs = check_class_weight(self.class_weight, self.classes_, learnt)
         shares = check_target_shares(self.target_shares, self.classes_, learnt)
-        data = replace(data, y=own_codes)
-        unweighted = replace(data, weight=plain * np.isin(codes, learnt))
+        unweighted = replace(data, y=own_codes, weight=plain * np.isin(codes, learnt))
+        unweighted = with_repeats_grouped(unweighted)
+        data = replace(unweighted, weight=data.weight)
         folds = domain_folds(unweighted, unlabelled, self.backtest)
         if shares is not None:
             data = replace(data, weight=data.weight * (shares / data.class_shares())[data.y])
         weights, (data, target) = data.weight, data.split_by_weight(unlabelled)
-        data = with_repeats_grouped(data)
 
         learner, dmms = backtested(DMMLearner(labels, weights, target, shares is None, seed), folds)
 

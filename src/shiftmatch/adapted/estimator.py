@@ -126,16 +126,16 @@ class Adapted(DomainEstimator):
         self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit], trees: str
     ) -> LearntVote | None:
         """Run the backtest. ``fit`` takes a fold's place, and ``trees`` names the first trees."""
-        outputs = []
+        outputs, baseline = [], trees if self.estimator is None else OWN
         with silenced():  # the fit on all rows gives any warning that matters
             for place, fold in enumerate(folds):
                 # The caller's estimator may not manage without a domain, which is no fault.
                 with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
-                    outputs.append(fold_outputs(fold, fit(place)))
+                    outputs.append(fold_outputs(fold, fit(place), baseline))
         self.backtest_ = None
         if not outputs:
             return None
-        vote, self.backtest_ = backtest(outputs, trees if self.estimator is None else OWN)
+        vote, self.backtest_ = backtest(outputs)
         return vote
 
     def _logits(self, data: Dataset) -> Array:

@@ -40,7 +40,7 @@ def class_aim(own: OwnFit) -> ClassAim | None:
     must have a setting for that, or find a class clearly more often than there is one.
     """
     test = own.split.test
-    scores, decided = own.held_out.scores(test), own.held_out.decisions(test)
+    scores, decided = own.scores, own.held_out.decisions(test)
     k, n = scores.shape[1], len(test)
     found, true = (
         np.bincount(codes, test.weight, k) / test.weight.sum() for codes in (decided, test.y)
@@ -64,7 +64,7 @@ def quantile_aim(own: OwnFit) -> QuantileLoss | None:
     It must have a setting for that, or else err clearly to one side, even on rows that it knows.
     """
     test, known = own.split.test, own.split.train.labelled.spaced(defaults.current.sample_rows)
-    errors, own_errors = (own.held_out.scores(rows)[:, 0] - rows.y for rows in (test, known))
+    errors, own_errors = own.scores[:, 0] - test.y, own.held_out.scores(known)[:, 0] - known.y
     covered = np.average(np.heaviside(errors, 0.5), weights=test.weight)
     sides = [_clear_side(each) for each in (errors, np.sign(errors), own_errors)]
     is_one_sided = abs(sum(sides)) == len(sides) and not own.learner.is_frozen

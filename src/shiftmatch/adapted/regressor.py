@@ -115,9 +115,9 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
     ) -> Ensemble:
         check_magnitude(data.y, "y")
-        folds = domain_folds(replace(data, weight=plain), unlabelled, self.backtest)
-        data, target = data.split_by_weight(unlabelled)
-        data = with_repeats_grouped(data)
+        unweighted = with_repeats_grouped(replace(data, weight=plain))
+        folds = domain_folds(unweighted, unlabelled, self.backtest)
+        data, target = replace(unweighted, weight=data.weight).split_by_weight(unlabelled)
 
         split = holdout(data)
         own = OwnFit.of(self.estimator, None, data, split)

@@ -26,21 +26,26 @@ _FEWEST_GROUPS = 5  # of a class; a larger part of one is a cluster, not a row's
 
 def with_repeats_grouped(data: Dataset) -> Dataset:
     """Make a group of each row's repeats, if no groups are named and many rows have repeats."""
-    if data.group is not None:
+    if data.group is not None or (found := _repeat_groups(data.numbers().labelled)) is None:
         return data
+    group = found.max() + 1 + np.arange(len(data))
+    group[data.weight > 0] = found
+    return replace(data, group=group)
+
+
+def _repeat_groups(data: Dataset) -> Array | None:
     _, firsts, equals = np.unique(content_keys(data.X), return_index=True, return_inverse=True)
     group = equals
     if 2 * _FEWEST_GROUPS <= len(firsts) <= _MOST_ROWS:
         group = _near_repeats(_narrowed(data.X)[firsts])[equals]
-    codes = data.codes - data.codes.min()
     sizes = np.bincount(group)[group]
-    is_repeat = (sizes > 1) & (_FEWEST_GROUPS * sizes <= np.bincount(codes)[codes])
+    is_repeat = (sizes > 1) & (_FEWEST_GROUPS * sizes <= np.bincount(data.codes)[data.codes])
     if is_repeat.mean() < defaults.current.repeated_share:
-        return data
+        return None
     # Rows may also be alike by having the same few categories, and their labels then still differ.
     if _variance_within(data.where(is_repeat), group[is_repeat]) > defaults.current.repeat_variance:
-        return data
-    return replace(data, group=np.where(is_repeat, group, len(data) + equals))
+        return None
+    return np.where(is_repeat, group, len(data) + equals)
 
 
 def _variance_within(data: Dataset, group: Array) -> float:

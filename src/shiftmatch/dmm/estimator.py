@@ -246,7 +246,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         )
         self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
         data, unlabelled = without_strays(*domains.datasets(codes))
-        data = with_nearest_targets(data, unlabelled)
+        data = with_repeats_grouped(with_nearest_targets(data, unlabelled))
         # With the default of pooling the sources, the bound is left to set α alone.
         alpha = self.alpha if is_pooled(self.domain_weights) or not is_bound(self.alpha) else None
         domains = replace(domains, sample_weight=data.weight)
@@ -344,7 +344,6 @@ def fit_dmm(
     dmm.learnt_classes_, codes = learnt_codes(data.y, data.weight)
     dmm.weights_ = data.weight.copy()
     labelled, unlabelled = replace(data, y=codes).split_by_weight(unlabelled)
-    labelled = with_repeats_grouped(labelled)
     if not labelled.in_source.any():
         unlabelled = unlabelled.take(np.arange(0))  # there is nothing to match them to
     labelled = labelled.with_every_class_in_source()

@@ -23,7 +23,7 @@ from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.types import Array
 from shiftmatch.ensemble.domain_folds import DomainFold
-from shiftmatch.ensemble.ensemble import Member
+from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote, MemberKey, member_keys
 
@@ -40,41 +40,36 @@ class FoldOutputs(NamedTuple):
 
     test: Dataset
     keys: list[MemberKey]
-    members: list[Member]
+    ensemble: Ensemble
     outputs: Array  # probabilities, or the quantity less its mean, as (members, rows, columns)
     truth: Array  # likewise, as (rows, columns)
+    unadapted: Array  # the baseline's own scores, likewise but not calibrated
     unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
 
-    @property
-    def weights(self) -> Array:
-        return np.array([member.weight for member in self.members])
 
-
-def fold_outputs(fold: DomainFold, fit: EnsembleFit) -> FoldOutputs:
-    outputs = np.array([member.outputs(fold.asked) for member in fit.ensemble.members])
-    test, keys = fold.test, member_keys(fit.candidates)
-    if fit.ensemble.has_classes:
-        outputs = special.softmax(outputs + fit.ensemble.calibration.offsets, axis=2)
+def fold_outputs(fold: DomainFold, fit: EnsembleFit, baseline: str) -> FoldOutputs:
+    """``baseline`` names the member that stands for not adapting, which has no transform."""
+    test, keys, ensemble = fold.test, member_keys(fit.candidates), fit.ensemble
+    outputs = np.array([member.outputs(fold.asked) for member in ensemble.members])
+    plain = ensemble.members[keys.index((baseline, False, 0))].predictor.scores(fold.asked)
+    if ensemble.has_classes:
+        outputs = special.softmax(outputs + ensemble.calibration.offsets, axis=2)
         outputs, truth = outputs + 1e-12, np.eye(outputs.shape[2])[test.y]
     else:
         mean = np.average(fold.train.y, weights=fold.train.weight)
-        outputs, truth = outputs - mean, test.y[:, None] - mean
+        outputs, truth, plain = outputs - mean, test.y[:, None] - mean, plain - mean
     pairs = zip(keys, fit.candidates, strict=True)
     unfair = [key for key, each in pairs if each.trial and each.trial.saw_test_rows]
-    return FoldOutputs(test, keys, fit.ensemble.members, outputs, truth, unfair)
+    return FoldOutputs(test, keys, ensemble, outputs, truth, plain, unfair)
 
 
-def backtest(folds: Sequence[FoldOutputs], baseline: str) -> Backtest:
-    """``baseline`` names the member that stands for not adapting.
-
-    A domain's score is that of a vote which was learnt from the other folds.
-    """
+def backtest(folds: Sequence[FoldOutputs]) -> Backtest:
+    """A domain's score is that of a vote which was learnt from the other folds."""
     keys, scores = sorted({key for fold in folds for key in fold.keys}), []
     for fold in folds:
         vote = _solve([other for other in folds if other is not fold], keys)
-        plain = fold.outputs[fold.keys.index((baseline, False, 0))]
         factors = np.array([vote.factors[key] for key in fold.keys])
-        scores += _scores(fold, _pooled(fold, factors, vote.slope)[2], plain)
+        scores += _scores(fold, _pooled(fold, factors, vote.slope)[2])
     vote = replace(_solve(folds, keys), tried={key: _tried(folds, key) for key in keys})
     return Backtest(vote, sorted(scores, key=lambda entry: entry["domain"]))
 
@@ -82,7 +77,7 @@ def backtest(folds: Sequence[FoldOutputs], baseline: str) -> Backtest:
 def _tried(folds: Sequence[FoldOutputs], key: MemberKey) -> tuple[Member, float]:
     """Return one fold's member with the mean calibration, and its mean error."""
     found = [(fold, fold.keys.index(key)) for fold in folds if key in fold.keys]
-    members = [fold.members[place] for fold, place in found]
+    members = [fold.ensemble.members[place] for fold, place in found]
     errors = [
         np.average(
             np.sum((fold.outputs[place] - fold.truth) ** 2, axis=1), weights=fold.test.weight
@@ -95,7 +90,8 @@ def _tried(folds: Sequence[FoldOutputs], key: MemberKey) -> tuple[Member, float]
 
 def _pooled(fold: FoldOutputs, factors: Array, slope: float) -> tuple[Array, Array, Array]:
     """Return the weights v, their mean of the outputs, and that under the slope."""
-    weights = fold.weights * factors / (fold.weights @ factors)
+    weights = fold.ensemble.weights * factors
+    weights /= weights.sum()
     mean = np.tensordot(weights, fold.outputs, 1)
     has_classes = fold.test.has_classes
     return weights, mean, special.softmax(slope * np.log(mean), 1) if has_classes else slope * mean
@@ -142,7 +138,7 @@ def _log_error(fold: FoldOutputs, factors: Array, slope: float) -> tuple[float, 
     return np.log(error), np.r_[weights * np.tensordot(fold.outputs - mean, by_mean, 2), by_slope]
 
 
-def _scores(fold: FoldOutputs, adapted: Array, plain: Array) -> list[dict[str, Any]]:
+def _scores(fold: FoldOutputs, adapted: Array) -> list[dict[str, Any]]:
     test, truth = fold.test, fold.truth
 
     def score(outputs: Array, rows: Array) -> float:
@@ -156,7 +152,7 @@ def _scores(fold: FoldOutputs, adapted: Array, plain: Array) -> list[dict[str, A
             "rows": int(np.count_nonzero(rows := test.domain == domain)),
             "metric": "accuracy" if test.has_classes else "rmse",
             "adapted": score(adapted, rows),
-            "unadapted": score(plain, rows),
+            "unadapted": score(fold.unadapted, rows),
         }
         for domain in np.unique(test.domain).tolist()
     ]

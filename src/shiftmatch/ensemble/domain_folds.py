@@ -10,7 +10,6 @@ from shiftmatch.base.dataset import SOURCE_ID, TARGET_ID, Dataset
 from shiftmatch.base.splits import leaving_out
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_flag
-from shiftmatch.diagnostics.repeats import with_repeats_grouped
 
 FORWARD = "forward"
 _FEWEST_ROWS = 400  # to learn from; beyond that, a third of the source keeps the folds' cost down
@@ -39,7 +38,7 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
     tuned, ids = defaults.current, np.unique(data.domain[data.in_source & (data.weight > 0)])
     if not backtest or len(ids := ids[ids != SOURCE_ID]) < _FEWEST_DOMAINS:
         return []
-    data = with_repeats_grouped(data.labelled.with_every_class_in_source().source)
+    data = data.labelled.with_every_class_in_source().source
     forward = backtest == FORWARD
     are_several = len(np.setdiff1d(unlabelled.domain, TARGET_ID)) > 1
     most = min(max(len(data) // 3, _FEWEST_ROWS), tuned.fold_train_rows)

@@ -50,11 +50,11 @@ def cross_fit(
     for fold in np.unique(numbers[numbers >= 0]):
         if len((split := leaving_out(data, numbers == fold)).test):
             is_tested[split.places] = True
-            outputs[:, split.places] = held_out_outputs(members, learners, split)
+            outputs[:, split.places] = _held_out_outputs(members, learners, split)
     return outputs[:, is_tested], data.where(is_tested)
 
 
-def held_out_outputs(members: list[Member], learners: list[Learner], split: Split) -> Array:
+def _held_out_outputs(members: list[Member], learners: list[Learner], split: Split) -> Array:
     """Fit each member again on the split's training rows, and ask it about the others."""
     with silenced():  # the fit on all rows has given any warning
         return np.array(

@@ -80,13 +80,15 @@ class OwnFit(NamedTuple):
     learner: ExternalLearner
     split: Split
     held_out: ExternalEstimator
+    scores: Array  # which that gives the held-out rows
 
     @classmethod
     def of(cls, template: Any, labels: Array | None, data: Dataset, split: Split) -> Self | None:
         if template is None:
             return None
         learner = ExternalLearner(template, labels, data)
-        return cls(learner, split, learner.fit(split.train))
+        held_out = learner.fit(split.train)
+        return cls(learner, split, held_out, held_out.scores(split.test))
 
 
 def _numbers_of(fitted: Any, data: Dataset, labels: Any) -> Array:
