@@ -19,9 +19,8 @@ struct WeightStep {
 
 struct LabelStep {
   Sparse<double> graph;
-  Dense<double> hints;
   const double* shares;
-  double hint_part, temperature, smoothing, balancing, pseudo_weight;
+  double temperature, smoothing, balancing, pseudo_weight;
   Index smoothing_steps, turns;
 };
 
