@@ -18,6 +18,7 @@ from made_tables import customers
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
@@ -115,6 +116,10 @@ SAMPLES = {
     "adapted-own": lambda: sm.AdaptedClassifier(
         make_pipeline(sm.TableEncoder(), LogisticRegression()), random_state=0
     ).fit(*customers(60, 0)[::2], X_target=CUSTOMERS),
+    "adapted-later": lambda: sm.AdaptedClassifier(random_state=0).fit(X, LABELS).adapt(TARGET),
+    "threshold": lambda: FixedThresholdClassifier(
+        sm.AdaptedClassifier(threshold=0.4, random_state=0), threshold=0.2
+    ).fit(X, CODES > 0),
     "coral": lambda: sm.CORAL(Ridge()).fit(X, X[:, 0], **ADAPT),
     "subspace-alignment": lambda: sm.SubspaceAlignment(n_components=2).fit(X, LABELS, **ADAPT),
     "transport": lambda: sm.OptimalTransport().fit(X, LABELS, **ADAPT),

@@ -16,7 +16,7 @@ TOP = Path("__init__.py")
 # From the top down. A folder may import from its own layer and from those below.
 LAYERS = [
     {"cli", "report", "plots", "reproduce", "distributed"},
-    {"storage"},
+    {"storage", "serving"},
     {"workflow"},
     {"selection", "assessment"},
     {"adapted"},

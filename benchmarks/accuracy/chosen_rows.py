@@ -29,7 +29,7 @@ def forecast_of(model, task):
     """These are the steps of ``shiftmatch plan``."""
     adapter, source = ModelAdapter.of(model), LabelledRows(task.X_source, task.y_source)
     held_out = fit_holdout(adapter, source, np.zeros(len(source.y), int), task.X_target, None)
-    data = EvaluationData(source, held_out, task.X_target, None, None)
+    data = EvaluationData(True, source, held_out, task.X_target, None, None)
     now = assess_data(adapter, data, "accuracy", 0, [])
     return now.estimate, forecast(adapter, data, now, [LABELS], 0)
 

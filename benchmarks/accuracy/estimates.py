@@ -17,11 +17,10 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from shiftmatch.assessment.classes import METRICS
 from shiftmatch.assessment.data import EvaluationData, HeldOut, LabelledRows
 from shiftmatch.assessment.intervals import wilson
 from shiftmatch.assessment.labelled import LabelledEstimate
-from shiftmatch.assessment.metrics import Answers
+from shiftmatch.assessment.metrics import METRICS, Answers
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.assessment.unlabelled import estimate_without_labels
 
@@ -69,8 +68,8 @@ def run_task(name, place, n_draws):
         adapter = ModelAdapter.of(model)
         classes = np.unique(np.r_[model.classes_, task.y_source, task.y_target])
         on_source, on_target = (adapter.answers(X, classes) for X in (task.X_source, task.X_target))
-        data = EvaluationData(source, HeldOut(adapter, source), task.X_target, None, None)
-        judge = estimate_without_labels(adapter, data, on_target, on_source, classes, seed=0)
+        data = EvaluationData(True, source, HeldOut(adapter, source), task.X_target, None, None)
+        judge = estimate_without_labels(adapter, data, on_target, classes, seed=0)
         codes = np.searchsorted(classes, task.y_target)
         is_right = classes[on_source.chosen.argmax(axis=1)] == task.y_source
         for key, metric in METRICS.items():

@@ -37,9 +37,11 @@ _HOMES = {
     "alpha_error_curve": "mixing.curve",
     "assess": "assessment.assess",
     "compare_tables": "tables.compare.comparison",
+    "distill": "serving.distill",
     "domain_distance": "discrepancy.distance",
     "domain_distance_details": "discrepancy.distance",
     "domain_distance_matrix": "discrepancy.distance",
+    "explain": "serving.explain",
     "gaussian_sum": "kernels.gaussian",
     "load": "storage.file",
     "match_weights": "discrepancy.weights",
@@ -76,9 +78,11 @@ __all__ = [
     "alpha_error_curve",
     "assess",
     "compare_tables",
+    "distill",
     "domain_distance",
     "domain_distance_details",
     "domain_distance_matrix",
+    "explain",
     "gaussian_sum",
     "load",
     "match_weights",
@@ -124,6 +128,8 @@ if TYPE_CHECKING:
     from shiftmatch.mixing.alpha import AlphaWeightedClassifier, AlphaWeightedRegressor
     from shiftmatch.mixing.curve import alpha_error_curve
     from shiftmatch.mixing.multi_source import MultiSourceClassifier
+    from shiftmatch.serving.distill import distill
+    from shiftmatch.serving.explain import explain
     from shiftmatch.storage.file import load, save
     from shiftmatch.svm.kernel import WeightedSVC
     from shiftmatch.svm.linear import WeightedLinearSVC

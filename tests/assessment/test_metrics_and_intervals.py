@@ -6,9 +6,9 @@ from scipy import special, stats
 from sklearn import metrics as peer
 
 from shiftmatch.assessment import metrics
-from shiftmatch.assessment.classes import METRICS
 from shiftmatch.assessment.intervals import Range, around_mean, wilson
 from shiftmatch.assessment.labelled import LabelledEstimate
+from shiftmatch.assessment.metrics import METRICS
 from shiftmatch.assessment.verdict import verdict_on
 
 

@@ -53,6 +53,15 @@ def test_the_page_on_your_own_model(monkeypatch):
     assert shown["stopped"].estimator_.n_estimators_ < 500
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_the_page_on_shipping():
+    Path("examples").symlink_to(ROOT / "examples")
+    shown = run_code("docs/shipping.md")
+    assert shown["answer"]["outcome"] in ("left", "stayed") and shown["reasons"].shape == (1, 6)
+    assert np.mean(shown["labels"] == shown["student"].predict(shown["rows"])) > 0.99
+    assert np.mean(shown["labels"] == shown["later"].predict(shown["new"])) > 0.9
+
+
 def test_the_page_on_single_methods():
     shown = run_code("docs/single-methods.md")
     assert (shown["labels"] == shown["task"].y_target).mean() > 0.85

@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from shiftmatch import AdaptedClassifier
 from shiftmatch.adapted.candidates import fit_alignment
+from shiftmatch.adapted.dmm_member import DMMLearner
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.learners.kernel_ridge import KernelRidgeLearner
@@ -128,8 +129,15 @@ def test_dmm_learns_from_all_of_many_rows_only_if_it_earns_a_large_vote(suits_dm
     monkeypatch.setattr(defaults, "current", defaults.Defaults(trial_rows=300))
     X = np.random.default_rng(0).normal(size=(4000, 8))
     y = X.sum(axis=1) ** 2 > 4 if suits_dmm else np.sin(6 * X[:, 0]) > 0
+    sizes, fit = [], DMMLearner.fit_and_measure
+
+    def counting(learner, data, **more):
+        sizes.append(len(data))
+        return fit(learner, data, **more)
+
+    monkeypatch.setattr(DMMLearner, "fit_and_measure", counting)
     model = AdaptedClassifier(random_state=0).fit(X[:2000], y[:2000], X_target=X[2000:])
-    assert (model.dmm_.anchor_.support_vectors_.shape[0] > 300) == suits_dmm
+    assert (max(sizes) == 2000) == suits_dmm
     assert (
         model.dmm_.weights_.mean() == pytest.approx(1, abs=0.05)
         and len(model.dmm_.weights_) == 2000

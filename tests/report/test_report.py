@@ -54,19 +54,15 @@ def test_the_weights_are_the_models_own(tmp_path):
     page = fit(tmp_path, "--method", "kmm", "--set", "ridge=0.01")
     weights = sm.load(tmp_path / "m").estimator_.weights_
     assert f"<b>{weights.sum() ** 2 / (weights @ weights):.0f}</b>" in section(page, "Weights")
-    rows = re.findall(r'"number">(\d+)</td><td>r(\d+)<', section(page, "The rows weighted down"))
-    assert [int(line) - int(index) for line, index in rows] == [2] * 10
-    assert [weights[int(index)] for _, index in rows] == sorted(weights)[:10]
+    assert not re.search(r">r\d+<", page), "a row's id is shown"
     before, after = map(float, re.findall(r">(\d\.\d{4})<", section(page, "The shift before")))
     assert after < before / 2
 
 
-def test_of_weightless_rows_the_least_typical_are_listed(tmp_path):
+def test_weightless_rows_are_counted(tmp_path):
     second_source = str(tmp_path / "s.csv")
     page = fit(tmp_path, second_source, "--method", "multi-source", "--set", "domain_weights=0,1")
-    text = section(page, "The rows weighted down")
-    assert "In all, 80 rows" in text
-    assert sorted(map(int, re.findall(r"<td>r(\d+)<", text))) == list(range(70, 80))
+    assert "In all, 80 rows" in section(page, "Weights")
 
 
 @pytest.mark.parametrize("method", ["svm", "lssa", "multi-source"])

@@ -174,8 +174,8 @@ def test_a_tree_that_would_loop_or_read_outside_is_refused(path, field, value):
         ("ResidualCorrection", "weights", lambda array: array[1:], "one for each member"),
         (
             "ResidualCorrection",
-            "landmarks",
-            lambda array: array[:, 1:].copy(),
+            "coef",
+            lambda array: array[1:].copy(),
             "correction must be of its",
         ),
     ],

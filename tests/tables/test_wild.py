@@ -42,12 +42,18 @@ BULK = rng.normal(100, 15, 500)
     ],
 )
 def test_only_values_across_a_wide_gap_are_wild(tame, wild):
-    assert find_ranges([np.r_[tame, wild].astype(float)]).tame.tolist() == [tame.min(), tame.max()]
+    assert_rounded(find_ranges([np.r_[tame, wild].astype(float)]).tame, tame.min(), tame.max())
+
+
+def assert_rounded(ends, low, high):
+    """The ends are rounded outwards, by under a hundredth of the range."""
+    step = (high - low) / 100
+    assert low - step <= ends[0] <= low and high <= ends[1] <= high + step
 
 
 def test_a_small_file_in_other_units_is_not_wild_but_a_code_beside_it_is():
     ends = find_ranges([np.r_[BULK, -1e6], 100 * BULK[:20]]).tame
-    assert ends.tolist() == [BULK.min(), 100 * BULK[:20].max()]
+    assert_rounded(ends, BULK.min(), 100 * BULK[:20].max())
 
 
 @pytest.mark.parametrize("scale", ["pooled", "per-domain"])

@@ -1,6 +1,8 @@
 """The candidates of the adapted estimators, other than DMM. A new member is listed here."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 from scipy import sparse
 
@@ -9,7 +11,8 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import has_middle_values
 from shiftmatch.base.transforms import DomainAffine
 from shiftmatch.diagnostics.shift import ShiftStatistics
-from shiftmatch.ensemble.fit import Candidate, Trial, with_aligned_share
+from shiftmatch.dmm.candidates import GAUSSIAN
+from shiftmatch.ensemble.fit import Candidate, Learner, Trial, with_aligned_share
 from shiftmatch.ensemble.losses import Loss
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.learners.external import ExternalLearner, OwnFit
@@ -18,13 +21,14 @@ from shiftmatch.learners.linear import LogisticLearner, RidgeLearner
 from shiftmatch.learners.trees import TreeLearner
 
 OWN, BOOSTED, CAUTIOUS = "estimator", "boosted trees", "cautious trees"
+Align: TypeAlias = Callable[[], DomainAffine | None]  # called only if that view may get a vote
 _LEAST_PRIOR = 0.05  # a candidate with less could hardly get a vote, so it is not fitted
 
 
 def class_candidates(
     own: Candidate | None,
     data: Dataset,
-    target: Dataset,
+    align: Align,
     shift: ShiftStatistics,
     trees: TreeLearner,
 ) -> list[Candidate]:
@@ -39,13 +43,13 @@ def class_candidates(
     cautious = Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1 + h, is_required=True)
     linear = Candidate("logistic regression", LogisticLearner(), 1)
     plain = [cautious, *[boosted] * (prior >= _LEAST_PRIOR), linear]
-    return _with_aligned(plain, [cautious, linear], data, target, shift.aligned_share)
+    return _with_aligned(plain, [cautious, linear], data, align, shift.aligned_share)
 
 
 def quantity_candidates(
     own: Candidate | None,
     data: Dataset,
-    target: Dataset,
+    align: Align,
     shift: ShiftStatistics,
     trees: TreeLearner,
 ) -> list[Candidate]:
@@ -61,7 +65,7 @@ def quantity_candidates(
         Candidate("ridge", RidgeLearner(tuned.ridge_penalty, tuned.linear_rows), 1),
     ]
     alignable = [*[boosted] * (boosted in first), *smooth]
-    return _with_aligned(first + smooth, alignable, data, target, shift.aligned_share)
+    return _with_aligned(first + smooth, alignable, data, align, shift.aligned_share)
 
 
 def tree_learner(seed: int, learnt: LearntVote | None) -> TreeLearner:
@@ -78,6 +82,14 @@ def own_candidate(own: OwnFit | None, loss: Loss) -> Candidate | None:
     return Candidate(OWN, learner, defaults.current.flexible_prior, trial=trial)
 
 
+def anchor_candidates(
+    learner: Learner, data: Dataset, align: Align, shift: ShiftStatistics
+) -> list[Candidate]:
+    """The Gaussian anchor, for a new target whose own DMM has only centres to learn from."""
+    anchor = [Candidate(GAUSSIAN, learner, 1)]
+    return _with_aligned(anchor, anchor, data, align, shift.aligned_share)
+
+
 def fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
     """Return the map that gives each column of the target the source's mean and spread.
 
@@ -91,11 +103,11 @@ def fit_alignment(data: Dataset, unlabelled: Dataset) -> DomainAffine | None:
 
 
 def _with_aligned(
-    plain: list[Candidate], alignable: list[Candidate], data: Dataset, target: Dataset, share: float
+    plain: list[Candidate], alignable: list[Candidate], data: Dataset, align: Align, share: float
 ) -> list[Candidate]:
     """Target labels may give a vote to aligned members that would have none."""
     is_wanted = share >= defaults.current.least_weight or not data.in_source.all()
-    if not is_wanted or (alignment := fit_alignment(data, target)) is None:
+    if not is_wanted or (alignment := align()) is None:
         return plain
     aligned = [Candidate(c.name, c.learner, c.prior, alignment, is_aligned=True) for c in alignable]
     return with_aligned_share(plain + aligned, share)

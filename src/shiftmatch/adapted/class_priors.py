@@ -1,4 +1,4 @@
-"""What the caller knows of the classes: their weights, and their shares in the target."""
+"""What the caller knows of the classes: their weights, shares and threshold."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.types import Array
-from shiftmatch.base.validation import check_choice, check_weights
+from shiftmatch.base.validation import check_choice, check_number, check_weights
 from shiftmatch.ensemble.ensemble import Ensemble
 
 _LEAST_SHARE = 1e-6
@@ -36,6 +36,23 @@ def check_class_weight(weights: Any, classes: Array, learnt: Array) -> Array | s
         return weights
     values = _by_class(weights, classes, "class_weight", 1.0)[learnt]
     return np.log(np.maximum(values / (values.max() or 1), 1e-30))
+
+
+def threshold_offsets(threshold: Any, n_classes: int, rarest: int | None) -> Array:
+    """Return offsets under which the rarer class leads from that probability on."""
+    if threshold is None:
+        return np.zeros(n_classes)
+    if not 0 < check_number(threshold, "threshold", high=1) < 1:
+        raise ValueError(f"threshold must lie between 0 and 1; got {threshold!r}.")
+    if n_classes != 2:
+        raise ValueError(
+            f"threshold is for two classes, but there are {n_classes}; see class_weight."
+        )
+    if rarest is None:
+        raise ValueError(
+            "This model is from an earlier release, and has no threshold. Fit it again."
+        )
+    return -special.logit(threshold) * (np.arange(2) == rarest)
 
 
 def with_priors(

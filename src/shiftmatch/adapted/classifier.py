@@ -1,6 +1,7 @@
 """DMM's committee with the caller's own classifier, or with trees and a linear model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,19 +9,40 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from shiftmatch.adapted.candidates import CAUTIOUS, class_candidates, own_candidate, tree_learner
-from shiftmatch.adapted.class_priors import check_class_weight, check_target_shares, with_priors
+from shiftmatch.adapted.candidates import (
+    CAUTIOUS,
+    anchor_candidates,
+    class_candidates,
+    fit_alignment,
+    own_candidate,
+    tree_learner,
+)
+from shiftmatch.adapted.class_priors import (
+    check_class_weight,
+    check_target_shares,
+    threshold_offsets,
+    with_priors,
+)
 from shiftmatch.adapted.dmm_member import (
     DMMCandidate,
     DMMLearner,
     DMMPredictor,
+    anchor_of,
     backtested,
     class_selectivity,
     dmm_candidate,
+    dmm_on_centres,
     outer_loss,
 )
-from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
+from shiftmatch.adapted.estimator import (
+    Adapted,
+    dataset_of,
+    for_stacking,
+    grouping_for,
+    has_both_labels,
+)
 from shiftmatch.adapted.operating_point import class_aim
+from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainClassifier
@@ -33,6 +55,7 @@ from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
+from shiftmatch.dmm.problem import Problem
 from shiftmatch.ensemble.domain_folds import domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
@@ -60,6 +83,9 @@ class AdaptedClassifier(
         predicted more often. "balanced" is 1 over each class's share of the target.
     target_shares : dict or array-like in the order of ``classes_``, optional
         The classes' shares in the target, where you know them.
+    threshold : float between 0 and 1, optional
+        With two classes, the probability from which the rarer one in ``y`` is predicted. It leaves
+        the probabilities as they are, and may be set after the fit.
     encoder : "auto", "passthrough" or TableEncoder, default="auto"
         How the other members get their features. "auto" encodes a data frame as `TableEncoder`
         does, standardises a dense array, and leaves sparse rows alone. "passthrough" is for
@@ -85,8 +111,8 @@ class AdaptedClassifier(
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM
-        Fitted on the features. It has the ``weights_``, ``history_`` and ``warnings_``, and
-        `transform` is its projection.
+        Fitted on the features, with centres for support vectors. It has the ``weights_``,
+        ``history_`` and ``warnings_``, and `transform` is its projection.
     target_shares_ : ndarray of shape (n_classes,) or None
         The class shares that were given or assumed for the target.
     domains_, domain_weights_ : ndarray of shape (n_domains,)
@@ -108,6 +134,7 @@ class AdaptedClassifier(
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     target_shares_: Annotated[Array | None, "floats[k]?"]
     decision_offsets_: Annotated[Array | None, "floats[w]?"]  # for the estimator's own threshold
+    rarest_class_: Annotated[int | None, "size[r]?"]  # its place among the learnt ones
 
     def __init__(
         self,
@@ -115,6 +142,7 @@ class AdaptedClassifier(
         *,
         class_weight: Any = None,
         target_shares: Any = None,
+        threshold: float | None = None,
         encoder: Any = "auto",
         alpha: float | str = "bound",
         domain_weights: Any = "bound",
@@ -125,6 +153,7 @@ class AdaptedClassifier(
         self.estimator = estimator
         self.class_weight = class_weight
         self.target_shares = target_shares
+        self.threshold = threshold
         self.encoder = encoder
         self.alpha = alpha
         self.domain_weights = domain_weights
@@ -181,6 +210,8 @@ class AdaptedClassifier(
         costs = check_class_weight(self.class_weight, self.classes_, learnt)
         shares = check_target_shares(self.target_shares, self.classes_, learnt)
         unweighted = replace(data, y=own_codes, weight=plain * np.isin(codes, learnt))
+        self.rarest_class_ = len(learnt) - 1 - int(unweighted.class_shares()[::-1].argmin())
+        threshold_offsets(self.threshold, len(learnt), self.rarest_class_)  # refuses a bad one now
         unweighted = with_repeats_grouped(unweighted)
         data = replace(unweighted, weight=data.weight)
         folds = domain_folds(unweighted, unlabelled, self.backtest)
@@ -201,23 +232,64 @@ class AdaptedClassifier(
             dmm_candidate(learner, data, split),
             OwnFit.of(self.estimator, labels, data, split),
         )
-        fit = _fit_members(
-            dmm, own, data, target, split, seed, self._learn_vote(folds, in_fold, CAUTIOUS)
-        )
+        learnt_vote = self._learn_vote(folds, in_fold, CAUTIOUS)
+        fit = _fit_members(dmm, own, data, target, split, seed, learnt_vote)
         if has_both_labels(data):
             learners = [candidate.learner for candidate in fit.candidates]
             outputs, rows = cross_fit(fit.ensemble.members, learners, data)
             stacked = stack(fit.ensemble, outputs, rows, data, dmm.problem.shift.likeness)
             fit = fit._replace(ensemble=stacked)
+        fit = self._summarise(fit, data, target, dmm.problem, learnt_vote)
         self._describe(fit, shares)
+        for sentence in self.dmm_.warnings_.values():
+            warn(sentence, AdaptationWarning)
 
         self.decision_offsets_ = None
         if costs is None and own and (aim := class_aim(own)):
             costs, self.decision_offsets_ = (
                 (aim.offsets, None) if aim.moves_probabilities else (None, aim.offsets)
             )
+            self.source_ = self.source_ and replace(self.source_, aim=costs)
         # `assess` holds the model against the second member.
-        return with_priors(fit.ensemble.pruned(n_kept=2), data, unlabelled, shares, costs)
+        return with_priors(fit.ensemble.pruned(0, 1), data, unlabelled, shares, costs)
+
+    def _summarise(
+        self,
+        fit: EnsembleFit,
+        data: Dataset,
+        target: Dataset,
+        problem: Problem,
+        learnt: LearntVote | None,
+    ) -> EnsembleFit:
+        """Return the fit on centres, and keep what `adapt` needs."""
+        self.ensemble_ = fit.ensemble
+        assert self.dmm_.novelty_ is not None
+        view = self.dmm_.novelty_.projection
+        grouping = grouping_for(self.dmm_.ensemble_.members, view, data, target)
+        self.ensemble_ = fit.ensemble.on_centres(grouping)
+        fit, novelty = fit._replace(ensemble=self.ensemble_), self.dmm_.novelty_
+        members = source_members(fit, range(1, len(fit.candidates)), outer_loss(problem), learnt)
+        members.append(anchor_of(self.dmm_, problem))
+        self.source_ = None
+        if novelty is not None:
+            self.source_ = SourceSummary.of(data, grouping, novelty, members, learnt)
+        return fit
+
+    def _aim(self, source: SourceSummary, target: NewTarget, seed: int) -> Ensemble:
+        costs = check_class_weight(self.class_weight, self.classes_, self.learnt_classes_)
+        shares = check_target_shares(self.target_shares, self.classes_, self.learnt_classes_)
+        data, shift, labels = source.rows(), target.shift, self.classes_[self.learnt_classes_]
+        dmm = dmm_on_centres(labels, source, target, shares is None, seed)
+        loss, align = outer_loss(dmm.problem), lambda: target.alignment
+        trees = tree_learner(seed, None)
+        others = class_candidates(self._own_candidate(), data, align, shift, trees)
+        others += anchor_candidates(trees, data, align, shift)
+        candidates = [dmm.candidate, *source.with_trials(others, loss)]
+        selectivity = class_selectivity(dmm.problem)
+        fit = fit_ensemble(candidates, data, holdout(data), loss, selectivity, source.learnt_vote())
+        self._describe(fit, shares)
+        costs = source.aim if costs is None else costs
+        return with_priors(fit.ensemble.pruned(0, 1), data, target.rows, shares, costs)
 
     def _describe(self, fit: EnsembleFit, shares: Array | None) -> None:
         self.ensemble_ = fit.ensemble
@@ -230,14 +302,14 @@ class AdaptedClassifier(
             if assumed is None
             else np.bincount(self.learnt_classes_, assumed, len(self.classes_))
         )
-        for sentence in self.dmm_.warnings_.values():
-            warn(sentence, AdaptationWarning)
 
     def _class_logits(
         self, X: RowsLike, sample_domain: ArrayLike | None, to_decide: bool = True
     ) -> Array:
         logits = self._logits(dataset_of(self, X, sample_domain))
-        if to_decide and self.decision_offsets_ is not None:
+        if to_decide and self.threshold is not None:
+            logits = logits + threshold_offsets(self.threshold, logits.shape[1], self.rarest_class_)
+        elif to_decide and self.decision_offsets_ is not None:
             logits = logits + self.decision_offsets_
         return for_all_classes(self, logits)
 
@@ -248,6 +320,8 @@ class AdaptedClassifier(
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         check_learnt_classes(self, self.ensemble_.n_outputs(width))
+        if self.source_ is not None:
+            self.source_.check_sizes(width, len(self.learnt_classes_))
         require(self.dmm_.n_features_in_ == width, "Its DMM must be of the model's features.")
 
 
@@ -261,7 +335,8 @@ def _fit_members(
     learnt: LearntVote | None,
 ) -> EnsembleFit:
     loss, trees = outer_loss(dmm.problem), tree_learner(seed, learnt)
-    others = class_candidates(own_candidate(own, loss), data, target, dmm.problem.shift, trees)
+    align = partial(fit_alignment, data, target)
+    others = class_candidates(own_candidate(own, loss), data, align, dmm.problem.shift, trees)
     candidates = for_stacking([dmm.candidate, *others], data)
     return fit_ensemble(candidates, data, split, loss, class_selectivity(dmm.problem), learnt)
 
@@ -269,7 +344,9 @@ def _fit_members(
 def decides_by_probability(model: Any) -> bool:
     """Whether it is an ensemble of ours that predicts its likeliest class, so need not be asked."""
     return isinstance(model, DMM) or (
-        isinstance(model, AdaptedClassifier) and model.decision_offsets_ is None
+        isinstance(model, AdaptedClassifier)
+        and model.decision_offsets_ is None
+        and model.threshold is None
     )
 
 

@@ -12,7 +12,9 @@ from scipy import sparse, special
 
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.centres import Grouping, Landmarks
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
@@ -22,6 +24,7 @@ from shiftmatch.ensemble.losses import Evaluation, QuantileLoss
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.learners.centre_kernel import moved
 from shiftmatch.learners.linear import LinearPredictor
 from shiftmatch.learners.residual_gp import ResidualGP
 
@@ -103,24 +106,31 @@ class SourceModel:
 
 @dataclass(frozen=True, eq=False)
 class ResidualCorrection:
-    """The members under new ``weights``, a ``trend``, and Gaussians at the labelled target rows."""
+    """The members under new ``weights``, a ``trend``, and Gaussians for local changes."""
 
     base: Annotated[SourceModel, "SourceModel"]
     weights: Annotated[Array, "floats[s]"]
     trend: Annotated[LinearPredictor, "LinearPredictor"]
-    landmarks: Annotated[Rows, "rows[l,d]"]
+    landmarks: Annotated[Landmarks, "Landmarks"]
     coef: Annotated[Array, "floats[l]"]
     gamma: Annotated[float, "positive"]
     power: Annotated[float, "floats[]"]  # of a residual's usual size, which scales the Gaussians
 
     def scores(self, data: Dataset) -> Array:
         outputs, _, sizes = self.base.predict(data)
-        local = sizes**self.power * kernel_sum(data.X, self.landmarks, self.coef, self.gamma)
+        local = sizes**self.power * kernel_sum(data.X, self.landmarks.points, self.coef, self.gamma)
         return (outputs @ self.weights + local)[:, None] + self.trend.scores(data)
+
+    def on_centres(self, grouping: Grouping, transform: None) -> Self:
+        base = replace(self.base, ensemble=self.base.ensemble.on_centres(grouping))
+        landmarks = grouping.landmarks(None, 2 * defaults.current.kernel_landmarks)
+        coef = moved(self.landmarks.points, self.coef, landmarks.points, self.gamma)
+        return replace(self, base=base, landmarks=landmarks, coef=coef)
 
     def n_outputs(self, width: int) -> int:
         counts = self.base.ensemble.n_outputs(width), self.trend.n_outputs(width)
-        is_whole = counts == (1, 1) and self.landmarks.shape[1] == width
+        sizes = self.landmarks.width, len(self.landmarks)
+        is_whole = counts == (1, 1) and sizes == (width, len(self.coef))
         require(is_whole, "A correction must be of its model's features.")
         return 1
 
@@ -170,6 +180,7 @@ class CorrectionLearner:
             )
         ]
         gamma = float(spreads[2] ** -2)
+        blocks[2] = blocks[2] * (len(known) >= FEWEST_ROWS)  # a trend in fewer rows would show them
         trends = np.array([kernel_matrix(block, block, None) for block in blocks])
         process = ResidualGP(residuals, known.weight, sizes, trends, kernel_matrix(X, X, gamma))
         with single_threaded_blas():
@@ -181,7 +192,8 @@ class CorrectionLearner:
         offset = found.offset - np.concatenate(coefs) @ np.concatenate(self.means)
         weights = self.base.ensemble.weights * (1 + slope - moves.sum()) + moves
         linear = LinearPredictor(trend[:, None], np.array([offset]))
-        return ResidualCorrection(self.base, weights, linear, X, found.local, gamma, found.power)
+        local = Landmarks.at(X), found.local, gamma, found.power
+        return ResidualCorrection(self.base, weights, linear, *local)
 
 
 def _blocks(outputs: Array, vote: Array, X: Rows) -> list[Rows]:

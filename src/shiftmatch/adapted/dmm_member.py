@@ -1,17 +1,22 @@
 """DMM's ensemble as one member of `AdaptedClassifier`'s."""
 
+import copy
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary, without_target
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import Split
 from shiftmatch.base.strays import without_strays
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import check_magnitude, record_columns
+from shiftmatch.base.warn import silenced
+from shiftmatch.dmm.candidates import GAUSSIAN
 from shiftmatch.dmm.committee import backtest_committee
 from shiftmatch.dmm.estimator import DMM, fit_dmm
 from shiftmatch.dmm.problem import Problem
@@ -32,6 +37,12 @@ class DMMPredictor:
         check_magnitude(data.X, "X")
         with single_threaded_blas():
             return self.dmm.ensemble_.scores(data)
+
+    def on_centres(self, grouping: Grouping, transform: None) -> Self:
+        dmm = copy.copy(self.dmm)
+        dmm.ensemble_, dmm.anchor_, dmm.svm_ = dmm.ensemble_.on_centres(grouping), None, None
+        dmm.novelty_ = dmm.novelty_ and dmm.novelty_.on_centres(grouping)
+        return type(self)(dmm)
 
     def n_outputs(self, width: int) -> int:
         return self.dmm.ensemble_.n_outputs(width)
@@ -103,6 +114,35 @@ def backtested(
         ensemble = with_learnt_vote(fit.result, found.vote, fit.problem.data)
         in_folds.append(_candidate(learner, ensemble, fit.problem, 0, NEVER))
     return replace(learner, backtest=found), in_folds
+
+
+def dmm_on_centres(
+    classes: Array, source: SourceSummary, target: NewTarget, estimate_shares: bool, seed: int
+) -> DMMCandidate:
+    """Match the source's centres to a new target. The rows' own statistics set its vote.
+
+    Centres teach less than rows did, so it has no vote where the target lies within the source.
+    """
+    shift, data = target.shift, source.rows()
+    data = replace(data, weight=data.weight / data.weight.mean())
+    unlabelled = target.rows.spaced(defaults.current.new_target_rows)
+    learner = DMMLearner(classes, data.weight, unlabelled, estimate_shares, seed)
+    with silenced():
+        predictor, problem = learner.fit_and_measure(data)
+    dmm = predictor.dmm
+    dmm.novelty_, dmm.warnings_, dmm.coverage_ = None, {}, shift.coverage
+    predictor = predictor.on_centres(target.grouping.after(data), None)
+    predictor.dmm.novelty_, error = target.novelty, min(each.error for each in source.members)
+    found = _candidate(learner, predictor, replace(problem, shift=shift), error, NEVER)
+    prior = found.candidate.prior - shift.relevance
+    return found._replace(candidate=found.candidate._replace(prior=prior))
+
+
+def anchor_of(dmm: DMM, problem: Problem) -> SourceMember:
+    """Return the Gaussian anchor, which is the first member on the rows as given."""
+    member = next(each for each in dmm.ensemble_.members if each.transform is None)
+    error = next(each["held_out_brier"] for each in dmm.members_ if each["kind"] == GAUSSIAN)
+    return SourceMember(GAUSSIAN, False, without_target(member, problem.loss), error)
 
 
 def _candidate(

@@ -12,27 +12,35 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from shiftmatch.adapted.candidates import OWN
+from shiftmatch.adapted.candidates import OWN, tree_learner
+from shiftmatch.adapted.categories import without_rare_categories
 from shiftmatch.adapted.features import Features, fit_features
+from shiftmatch.adapted.source import NewTarget, SourceSummary
+from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.dataset import TARGET_ID, Dataset
 from shiftmatch.base.domains import DomainEstimator, Domains, ids_of_new_rows, split_domains
 from shiftmatch.base.given import check_new_given
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.stored import Unchecked
+from shiftmatch.base.transforms import Projection
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
-from shiftmatch.base.validation import seeded_generator
+from shiftmatch.base.validation import check_magnitude, recorded_names, seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
 from shiftmatch.ensemble.domain_folds import DomainFold, check_backtest
-from shiftmatch.ensemble.ensemble import Ensemble
+from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator
+from shiftmatch.learners.svm import SVMPredictor
 from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
 
 
@@ -53,6 +61,8 @@ class Adapted(DomainEstimator):
     domains_: Annotated[Array, "ints[j]"]
     domain_weights_: Annotated[Array, "floats[j]"]
     alpha_: Annotated[float, "floats[]"]
+    source_: Annotated[SourceSummary | None, "SourceSummary?"]
+    column_types_: ColumnTypes | None
     members_: Unchecked
     backtest_: Unchecked
 
@@ -108,19 +118,68 @@ class Adapted(DomainEstimator):
         # The bound may leave out a source that the backtest can still learn from.
         plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
         self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)
+        if self.column_types_ is not None:
+            own, ignored = self._own_predictor(), self.features_.places_of("ignored")
+            assert own is not None
+            parts = [data, target_rows]
+            self.column_types_ = without_rare_categories(self.column_types_, own, parts, ignored)
         return self
+
+    def adapt(self, X_target: RowsLike) -> Self:
+        """Return a copy that is aimed at a new target, without the source's rows.
+
+        The alignment, the vote, the class shares and the novelty are renewed. What was learnt of an
+        earlier target is dropped, so the copy is the same whichever came before.
+
+        Examples
+        --------
+        >>> from shiftmatch import AdaptedClassifier, datasets
+        >>> task = datasets.make_shifted(500, 500, 20, random_state=0)
+        >>> model = AdaptedClassifier(random_state=0).fit(task.X_source, task.y_source)
+        >>> later, truth = model.adapt(task.X_target), task.y_target
+        >>> later.score(task.X_target, truth) > model.score(task.X_target, truth)
+        True
+        """
+        check_is_fitted(self)
+        if self.source_ is None:
+            raise ValueError(
+                f"This model has no summary of its source, as it is of under {FEWEST_ROWS} rows, "
+                "or from an earlier release. Fit it again."
+            )
+        aimed, seed = copy.copy(self), int(seeded_generator(self.random_state).integers(2**31))
+        aimed.features_ = self.features_.for_target(given_rows(self, X_target))
+        rows = dataset_of(aimed, X_target).sorted_sample(defaults.current.sample_rows)
+        if len(rows) < FEWEST_ROWS:
+            raise ValueError(f"X_target must have at least {FEWEST_ROWS} rows; got {len(rows)}.")
+        check_magnitude(rows.X, "X_target")
+        with single_threaded_blas():
+            aimed.ensemble_ = aimed._aim(self.source_, self.source_.measure(rows), seed)
+        return aimed
 
     @property
     def estimator_(self) -> Any:
         """The fitted copy of ``estimator``, or None."""
+        own = self._own_predictor()
+        return own and own.estimator
+
+    def _own_predictor(self) -> ExternalEstimator | None:
         predictors = (member.predictor for member in self.ensemble_.members)
-        return next((p.estimator for p in predictors if isinstance(p, ExternalEstimator)), None)
+        return next((each for each in predictors if isinstance(each, ExternalEstimator)), None)
 
     def _fit_ensemble(
         self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
     ) -> Ensemble:
         """``data`` has the caller's labels. ``plain`` has its weights before the domains' own."""
         raise NotImplementedError
+
+    def _aim(self, source: SourceSummary, target: NewTarget, seed: int) -> Ensemble:
+        """Like `_fit_ensemble`, but of members that are already fitted."""
+        raise NotImplementedError
+
+    def _own_candidate(self) -> Candidate | None:
+        """For `_aim`, where its learner is not needed."""
+        prior = defaults.current.flexible_prior
+        return None if self.estimator is None else Candidate(OWN, tree_learner(0, None), prior)
 
     def _learn_vote(
         self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit], trees: str
@@ -171,11 +230,18 @@ class Adapted(DomainEstimator):
 def dataset_of(model: Adapted, X: RowsLike, sample_domain: ArrayLike | None = None) -> Dataset:
     """Return new rows in each form that a member may need."""
     check_is_fitted(model)
-    given = check_new_given(model, X)
+    given = given_rows(model, X)
     ids = ids_of_new_rows(sample_domain, given.shape[0], model.labeled_target_domain)
     raw = None if model.estimator is None else given
     data = model.features_.dataset(model.features_.of(given, ids >= 0), raw)
     return replace(data, domain=ids)
+
+
+def given_rows(model: Adapted, X: RowsLike) -> Given:
+    """Only the caller's estimator may need a column that the encoder has left out."""
+    names = recorded_names(model)
+    unused = model.features_.places_of(None) if model.estimator is None else []
+    return check_new_given(model, X, [names[place] for place in unused if names])
 
 
 def unadapted_copy(model: Adapted) -> Adapted:
@@ -186,6 +252,21 @@ def unadapted_copy(model: Adapted) -> Adapted:
     alone = copy.copy(model)
     alone.ensemble_ = Ensemble([*members, replace(own, calibration=identity, weight=1.0)], identity)
     return alone
+
+
+def grouping_for(
+    members: list[Member], view: Projection, data: Dataset, target: Dataset
+) -> Grouping:
+    """Group as many rows as the SVMs learnt from, in the projection of most weight, if any."""
+    tuned = defaults.current
+    svms = [(m, m.predictor.svm) for m in members if isinstance(m.predictor, SVMPredictor)]
+    for member in sorted((member for member, _ in svms), key=lambda each: each.weight):
+        view = member.transform if isinstance(member.transform, Projection) else view
+    most = max([tuned.sample_rows, *(svm.shape_fit_[0] for _, svm in svms)])
+    rows = data.numbers().sorted_sample(most)
+    rows = rows.followed_by(target.without_labels().sorted_sample(tuned.sample_rows))
+    with single_threaded_blas():
+        return Grouping.of(rows, view)
 
 
 def has_both_labels(data: Dataset) -> bool:

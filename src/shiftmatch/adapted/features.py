@@ -10,12 +10,14 @@ from sklearn.base import clone
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import Domains
 from shiftmatch.base.given import is_table, take_given
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.rows import column_moments, spaced_rows, stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Given, Rows
-from shiftmatch.base.validation import align_rows, check_magnitude, check_rows
+from shiftmatch.base.validation import align_rows, check_count, check_magnitude, check_rows
 from shiftmatch.tables.columns import derived, wild
-from shiftmatch.tables.encoder import TableEncoder, encode_domains, encode_rows
+from shiftmatch.tables.encoder import TableEncoder, encode_domains, encode_rows, read_rows
+from shiftmatch.tables.options import Notes
 
 _MEDIAN_ROWS = 20_000
 
@@ -98,6 +100,19 @@ class Features:
         filled = self._filled(rows)
         return replace(Dataset.of(filled), X_gaps=None if filled is rows else rows, X_raw=raw)
 
+    def for_target(self, X: Given) -> Self:
+        """An encoder that scales each domain on its own must measure a new target."""
+        if self.encoder is None or self.encoder.scale != "per-domain":
+            return self
+        return replace(self, encoder=self.encoder.for_target(read_rows(self.encoder, X, Notes())))
+
+    def places_of(self, kind: str | None) -> list[int]:
+        """Return the places of a frame's columns of this kind, or of all that are not read."""
+        if self.encoder is None:
+            return []
+        pairs, needed = enumerate(self.encoder.kinds_.items()), set(self.encoder.needed_columns())
+        return [i for i, (name, own) in pairs if name not in needed and kind in (own, None)]
+
     def output_width(self, n_columns: int) -> int:
         width = n_columns if self.encoder is None else self.encoder.n_features_out
         if self.scaling is not None:
@@ -127,7 +142,8 @@ def fit_features(encoder: Any, domains: Domains) -> tuple[Features, Rows, Rows |
     fitted, scaling, given = None, None, domains.X_given
     if not is_choice or (encoder == "auto" and is_table(given)):
         fitted = clone(encoder) if not is_choice else TableEncoder()
-        parts = _encode(fitted.set_params(keep_gaps=True), domains)
+        min_rows = max(check_count(fitted.min_rows, "min_rows"), FEWEST_ROWS)
+        parts = _encode(fitted.set_params(keep_gaps=True, min_rows=min_rows), domains)
     else:
         named = {"X": given, "X_target": domains.X_unlabeled_given}
         parts = align_rows(*(_numbers(X, name) for name, X in named.items() if X is not None))

@@ -10,13 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 from sklearn.linear_model import QuantileRegressor
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
 
 from shiftmatch.adapted.class_priors import offsets_for_shares
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import calibrate
-from shiftmatch.base.nested import final_estimator, nested_estimators
+from shiftmatch.base.nested import (
+    THRESHOLDED,
+    final_estimator,
+    nested_estimators,
+    without_threshold,
+)
 from shiftmatch.base.types import Array
+from shiftmatch.base.wrapped import unfitted_copy
 from shiftmatch.ensemble.losses import QuantileLoss
 from shiftmatch.learners.external import OwnFit
 
@@ -25,7 +31,6 @@ _SHARPNESS = 10  # of a softmax that stands for the decisions, and still has a g
 _COSTS = ("class_weight", "class_weights", "auto_class_weights", "is_unbalance", "priors")
 _LOSSES = ("loss", "objective", "loss_function")
 _QUANTILE = re.compile("quantile|absolute|l1|mae", re.IGNORECASE)
-_THRESHOLDED = FixedThresholdClassifier | TunedThresholdClassifierCV
 
 
 class ClassAim(NamedTuple):
@@ -76,6 +81,19 @@ def quantile_aim(own: OwnFit) -> QuantileLoss | None:
     )
 
 
+def without_costs(estimator: Any) -> Any:
+    """Return an unfitted copy without class weights, resampling steps or a threshold."""
+    plain = unfitted_copy(without_threshold(estimator))
+    for part in nested_estimators(plain):
+        settings = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+        costly = [name for name in (*_COSTS, "scale_pos_weight") if settings.get(name) is not None]
+        if costly:
+            part.set_params(**{name: False if settings[name] is True else None for name in costly})
+        if isinstance(part, Pipeline):
+            part.steps = [step for step in part.steps if not hasattr(step[1], "fit_resample")]
+    return plain
+
+
 def _clear_side(values: Array) -> int:
     """Return the sign of the mean, or 0 if that may be chance."""
     is_clear = abs(values.mean()) * np.sqrt(len(values)) > _CLEAR * values.std()
@@ -92,7 +110,7 @@ def _has_costs(part: Any) -> bool:
     settings = part.get_params(deep=False)
     is_set = any(settings.get(name) is not None and settings[name] is not False for name in _COSTS)
     is_scaled = settings.get("scale_pos_weight") not in (None, 1)
-    return is_set or is_scaled or isinstance(part, _THRESHOLDED) or hasattr(part, "fit_resample")
+    return is_set or is_scaled or isinstance(part, THRESHOLDED) or hasattr(part, "fit_resample")
 
 
 def _is_for_quantile(part: Any) -> bool:

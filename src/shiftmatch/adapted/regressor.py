@@ -1,15 +1,29 @@
 """A committee for a quantity: the caller's regressor or boosted trees, kernel ridge and ridge."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.adapted.candidates import BOOSTED, own_candidate, quantity_candidates, tree_learner
+from shiftmatch.adapted.candidates import (
+    BOOSTED,
+    fit_alignment,
+    own_candidate,
+    quantity_candidates,
+    tree_learner,
+)
 from shiftmatch.adapted.correction import with_correction
-from shiftmatch.adapted.estimator import Adapted, dataset_of, for_stacking, has_both_labels
+from shiftmatch.adapted.estimator import (
+    Adapted,
+    dataset_of,
+    for_stacking,
+    grouping_for,
+    has_both_labels,
+)
 from shiftmatch.adapted.operating_point import quantile_aim
+from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainRegressor
@@ -18,7 +32,7 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import View, principal_views
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude
-from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.novelty import Novelty, fit_novelty, novelty_of
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
 from shiftmatch.ensemble.domain_folds import domain_folds
@@ -73,7 +87,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         As in `AdaptedClassifier`.
     """
 
-    novelty_: Annotated[Novelty, "Novelty"]
+    novelty_: Annotated[Novelty | None, "Novelty?"]
     floor_: Annotated[float | None, "floats[]?"]
 
     def __init__(
@@ -105,7 +119,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
         data = dataset_of(self, X, sample_domain)
-        return self.novelty_.of(data.X, data.domain)
+        return novelty_of(self.novelty_, data.X, data.domain)
 
     @property
     def offset_(self) -> float:
@@ -135,20 +149,40 @@ class AdaptedRegressor(DomainRegressor, Adapted):
             )
 
         shift, views = _measure(data, target, seed)
-        self.novelty_ = fit_novelty(views, shift.coverage)[0]
-        fit = _fit_members(
-            own, data, target, split, loss, shift, seed, self._learn_vote(folds, in_fold, BOOSTED)
-        )
+        learnt = self._learn_vote(folds, in_fold, BOOSTED)
+        fit = _fit_members(own, data, target, split, loss, shift, seed, learnt)
+        places = range(len(fit.candidates))
         if has_both_labels(data):
             fit = with_correction(fit, data, unlabelled, quantile)
         self.members_, self.floor_ = fit.describe(), 0.0 if data.y.min() >= 0 else None
-        ensemble = fit.ensemble.shifted(np.array([quantile.excess_mean if quantile else 0]))
-        return ensemble.pruned(n_kept=1)  # `assess` holds the model against the first member
+
+        novelty = fit_novelty(views, shift.coverage)[0]
+        grouping = grouping_for([], novelty.projection, data, target)
+        fit = fit._replace(ensemble=fit.ensemble.on_centres(grouping))
+        self.novelty_, self.source_ = novelty.on_centres(grouping), None
+        aim = np.array([quantile.excess_mean if quantile else 0.0])
+        if self.novelty_ is not None:
+            members = source_members(fit, places, loss, learnt)
+            source = SourceSummary.of(data, grouping, self.novelty_, members, learnt)
+            self.source_ = replace(source, aim=aim)
+        return fit.ensemble.shifted(aim).pruned(0)  # `assess` holds the model against the first
+
+    def _aim(self, source: SourceSummary, target: NewTarget, seed: int) -> Ensemble:
+        data, shift, trees = source.rows(), target.shift, tree_learner(seed, None)
+        own, loss = self._own_candidate(), SquaredLoss(data.y.var())
+        candidates = quantity_candidates(own, data, lambda: target.alignment, shift, trees)
+        candidates, learnt = source.with_trials(candidates, loss), source.learnt_vote()
+        fit = fit_ensemble(candidates, data, holdout(data), loss, _selectivity(shift), learnt)
+        self.members_, self.novelty_ = fit.describe(), target.novelty
+        return fit.ensemble.shifted(np.zeros(1) if source.aim is None else source.aim).pruned(0)
 
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         require(self.ensemble_.n_outputs(width) == 1, "A regressor must have one output.")
-        self.novelty_.check_width(width)
+        if self.novelty_ is not None:
+            self.novelty_.check_width(width)
+        if self.source_ is not None:
+            self.source_.check_sizes(width, 1)
 
 
 def _fit_members(
@@ -161,12 +195,16 @@ def _fit_members(
     seed: int,
     learnt: LearntVote | None,
 ) -> EnsembleFit:
-    tuned, shift = defaults.current, replace(shift, has_backtest=learnt is not None)
-    candidates = quantity_candidates(
-        own_candidate(own, loss), data, target, shift, tree_learner(seed, learnt)
-    )
-    selectivity = tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
-    return fit_ensemble(for_stacking(candidates, data), data, split, loss, selectivity, learnt)
+    shift, trees = replace(shift, has_backtest=learnt is not None), tree_learner(seed, learnt)
+    align = partial(fit_alignment, data, target)
+    candidates = quantity_candidates(own_candidate(own, loss), data, align, shift, trees)
+    candidates = for_stacking(candidates, data)
+    return fit_ensemble(candidates, data, split, loss, _selectivity(shift), learnt)
+
+
+def _selectivity(shift: ShiftStatistics) -> float:
+    tuned = defaults.current
+    return tuned.least_quantity_selectivity + tuned.quantity_selectivity * shift.relevance
 
 
 def _measure(data: Dataset, target: Dataset, seed: int) -> tuple[ShiftStatistics, list[View]]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmatch.assessment.baselines import Baseline, baseline_of
-from shiftmatch.assessment.classes import METRICS, score_classes
+from shiftmatch.assessment.classes import score_classes
 from shiftmatch.assessment.data import (
     EvaluationData,
     HeldOut,
@@ -16,9 +16,11 @@ from shiftmatch.assessment.data import (
     check_rows_like,
     sampled,
 )
+from shiftmatch.assessment.metrics import METRICS
 from shiftmatch.assessment.model_adapter import ModelAdapter
-from shiftmatch.assessment.quantities import POWERS, score_quantity
+from shiftmatch.assessment.quantities import score_quantity
 from shiftmatch.assessment.result import Assessment
+from shiftmatch.assessment.source_facts import POWERS, SourceFacts
 from shiftmatch.assessment.verdict import slight_gain, verdict_on
 from shiftmatch.base.given import check_given
 from shiftmatch.base.outcomes import shown_classes
@@ -108,7 +110,12 @@ def assess(
     if unlabelled is None and scored is None:
         raise ValueError("The model has learnt from every target row, so none is left to assess.")
     data = EvaluationData(
-        source, HeldOut(adapter, source), sampled(unlabelled, seed), scored, learnt
+        adapter.labels is not None,
+        source,
+        HeldOut(adapter, source),
+        sampled(unlabelled, seed),
+        scored,
+        learnt,
     )
     return assess_data(adapter, data, metric, seed, notes, other, pos_label)
 
@@ -138,7 +145,7 @@ def assess_data(
     """`assess`, of rows that are already checked."""
     metric = "rmse" if model.labels is None and metric == "accuracy" else metric
     check_choice(metric, "metric", POWERS if model.labels is None else METRICS)
-    baseline = baseline or baseline_of(model, data.source)
+    baseline = baseline or baseline_of(model, data)
     other, notes = baseline and baseline.adapter, list(notes)
     if model.labels is None:
         found, positive = score_quantity(model, other, data), None
@@ -164,27 +171,28 @@ def assess_data(
 def _of_new_classes(model: ModelAdapter, data: EvaluationData) -> list[str]:
     assert model.labels is not None
     notes = []
-    for side, rows in (("source", data.source), ("target", data.scored)):
-        if rows is None or not (new := ~np.isin(rows.y, model.labels)).any():
+    scored = data.scored and SourceFacts.of(data.scored.y, has_classes=True)
+    for side, rows in (("source", data.facts), ("target", scored)):
+        if rows is None or not (new := ~np.isin(rows.labels, model.labels)).any():
             continue
-        shown = shown_classes(np.unique(rows.y[new]))
+        shown = shown_classes(rows.labels[new])
         if new.all() and side == "source":
             classes = shown_classes(model.labels)
             raise ValueError(f"y has the labels {shown}, but the model's classes are {classes}.")
         notes.append(
-            f"{new.sum():,} {side} rows have a class that the model lacks, and count as wrong: "
-            f"{shown}."
+            f"{rows.counts[new].sum():,} {side} rows have a class that the model lacks, and count "
+            f"as wrong: {shown}."
         )
     return notes
 
 
 def _positive_class(model: ModelAdapter, data: EvaluationData, given: Any) -> Any:
     assert model.labels is not None
-    labels, known = model.labels.tolist(), data.source or data.scored
+    labels = model.labels.tolist()
     if given is not None:
         check_choice(given, "pos_label", labels)
         return given
-    if len(labels) != 2 or known is None:
+    if len(labels) != 2:
         return None
     ones = [label for label in labels if label in (1, "1")]
-    return ones[0] if ones else min(labels[::-1], key=lambda label: np.sum(known.y == label))
+    return ones[0] if ones else labels[1 - data.known().shares(model.labels)[::-1].argmin()]

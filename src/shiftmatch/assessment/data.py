@@ -1,12 +1,14 @@
 """The rows of an assessment, checked and sorted by what may be done with each."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmatch.assessment.model_adapter import ModelAdapter
+from shiftmatch.assessment.source_facts import SourceFacts
 from shiftmatch.base.given import check_given, stack_given, take_given
 from shiftmatch.base.outcomes import check_numbers
 from shiftmatch.base.types import Array, Given, RowsLike
@@ -33,13 +35,45 @@ class HeldOut(NamedTuple):
     rows: LabelledRows
 
 
+@dataclass(frozen=True, eq=False)
+class KeptSummary:
+    """What a model of the command keeps, so that it can be assessed without its source."""
+
+    facts: Annotated[SourceFacts, "SourceFacts"]
+    judge: Annotated[Any, "AdaptedClassifier?"]  # None if the model can be its own
+    unadapted: Annotated[Any, "model?"]  # None if the model holds its own
+    prints: Annotated[Array, "ints[p]"]  # the shortened fingerprints of the source's rows
+
+
+def facts_of(source: LabelledRows, held_out: HeldOut | None, has_classes: bool) -> SourceFacts:
+    facts = SourceFacts.of(source.y, has_classes)
+    return facts if held_out is None else facts.with_held_out(held_out.adapter, *held_out.rows)
+
+
 @dataclass(frozen=True)
 class EvaluationData:
+    has_classes: bool
     source: LabelledRows | None  # which the judge learns from
     held_out: HeldOut | None
     unlabelled: Given | None
     scored: LabelledRows | None  # labelled target rows that the model has not learnt from
     learnt: LabelledRows | None  # those that it has; the judge may too
+    summary: KeptSummary | None = None  # if there is one, the source's rows are not needed
+
+    @cached_property
+    def facts(self) -> SourceFacts | None:
+        if self.summary is not None:
+            return self.summary.facts
+        return (
+            None if self.source is None else facts_of(self.source, self.held_out, self.has_classes)
+        )
+
+    def known(self) -> SourceFacts:
+        """Return the source's facts, or else those of the scored rows."""
+        if self.facts is not None:
+            return self.facts
+        assert self.scored is not None
+        return SourceFacts.of(self.scored.y, self.has_classes)
 
     def target(self) -> Given:
         """Return the rows that the estimates are of, with the scored ones last."""

@@ -24,7 +24,7 @@ def fit_holdout(
     learnt: LabelledRows | None,
 ) -> HeldOut | None:
     """Return None if the rows are too few for the model's settings. They are already encoded."""
-    y = _as_learnt(model, source.y)
+    y = as_learnt(model, source.y)
     groups = domains if model.labels is None else domains * (y.max() + 1) + y
     is_held = folds(np.unique(groups, return_inverse=True)[1], _FOLDS) == 0
     held, rest = source.at(is_held), source.at(~is_held)
@@ -33,7 +33,7 @@ def fit_holdout(
     estimator = unfitted_copy(model.estimator)
     given: dict[str, Any] = {"X_target": target}
     if learnt is not None:
-        given |= {"X_target_labeled": learnt.X, "y_target": _as_learnt(model, learnt.y)}
+        given |= {"X_target_labeled": learnt.X, "y_target": as_learnt(model, learnt.y)}
     if np.ptp(domains):
         given["sample_domain"] = domains[~is_held]
     given = {name: value for name, value in given.items() if has_fit_parameter(estimator, name)}
@@ -48,7 +48,7 @@ def fit_holdout(
     return HeldOut(replace(model, estimator=estimator, labels=labels), held)
 
 
-def _as_learnt(model: ModelAdapter, y: Array) -> Array:
+def as_learnt(model: ModelAdapter, y: Array) -> Array:
     """Return the labels in the estimator's own terms."""
     if model.labels is None:
         return y

@@ -23,6 +23,9 @@ class Answers:
     scores: Array | None  # higher is likelier
     proba: Array | None
 
+    def allow(self, metric: str) -> bool:
+        return {"auc": self.scores, "log_loss": self.proba}.get(metric, self.chosen) is not None
+
     def logits(self) -> Array:
         if self.proba is not None:
             return np.log(np.maximum(self.proba, 1e-12))
@@ -80,6 +83,15 @@ def log_loss(answers: Answers, mass: Array) -> tuple[float, Array]:
     assert answers.proba is not None
     losses = -np.log(np.maximum(answers.proba, _LEAST_PROBABILITY))
     return float(np.sum(mass * losses)), losses
+
+
+METRICS: dict[str, Metric] = {
+    "accuracy": accuracy,
+    "balanced_accuracy": balanced_accuracy,
+    "auc": auc,
+    "f1": f1,
+    "log_loss": log_loss,
+}
 
 
 def _mean_of_ratios(totals: Array) -> Array:

@@ -10,6 +10,7 @@ has only the square of its part there, as a model that is wrong under a shift is
 range of a gain is the members' deviation either way, since one is kin to the unadapted model.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +18,13 @@ import numpy as np
 from scipy import optimize, special
 
 from shiftmatch.adapted.classifier import AdaptedClassifier, member_probabilities
-from shiftmatch.assessment.data import EvaluationData, LabelledRows
+from shiftmatch.assessment.data import EvaluationData
 from shiftmatch.assessment.intervals import UNKNOWN, Range
 from shiftmatch.assessment.labelled import variance_under
 from shiftmatch.assessment.metrics import Answers, Metric, log_loss
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base import defaults
-from shiftmatch.base.calibration import calibrate
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
 from shiftmatch.tables.compare.samples import sample_rows
@@ -80,63 +81,75 @@ class UnlabelledEstimate:
 
 
 def estimate_without_labels(
-    model: ModelAdapter,
-    data: EvaluationData,
-    ours: Answers,
-    on_source: Answers | None,
-    classes: Array,
-    seed: int,
+    model: ModelAdapter, data: EvaluationData, ours: Answers, classes: Array, seed: int
 ) -> UnlabelledEstimate:
-    """``ours`` and ``on_source`` are the model's answers on the target and the held-out rows."""
-    assert data.source is not None
-    source = data.source.at(sample_rows(len(data.source.y), SOURCE_ROWS, seed))
-    assert source is not None
-    ensemble, target = _fit(model, source, data, classes, seed)
+    """``ours`` are the model's answers on the target."""
+    facts = data.known()
+    target = model.rows(data.target()) if model.is_encoded else data.target()
+    judge, labels = _kept(model, data, target) or _fitted(model, data, target, classes, seed)
 
     def widened(proba: Array) -> Array:
         table = np.zeros((len(proba), len(classes)))
-        table[:, ensemble.classes_] = proba
+        table[:, np.searchsorted(classes, labels)] = proba
         return table
 
-    vote, *members = map(widened, member_probabilities(ensemble, target))
-    coverage, shares = ensemble.dmm_.coverage_, np.mean(source.y[:, None] == classes, axis=0)
+    vote, *members = map(widened, member_probabilities(judge, target))
+    coverage, n_source = judge.dmm_.coverage_ or 0.0, min(int(facts.counts.sum()), SOURCE_ROWS)
     # The ensemble has already gone a part of the way to even shares.
-    even = vote / np.maximum(shares, 1 / len(source.y)) ** (
+    even = vote / np.maximum(facts.shares(classes), 1 / n_source) ** (
         1 - defaults.current.share_doubt * (1 - coverage)
     )
     even /= even.sum(axis=1, keepdims=True)
     opinion = (vote + members[0] + even) / 3
-    if on_source is None or data.held_out is None:
-        return UnlabelledEstimate(opinion, [*members, even], opinion, 0.0, len(source.y))
-    confidence = _confidence(ours, on_source, np.searchsorted(classes, data.held_out.rows.y))
+    if facts.levels is None:
+        return UnlabelledEstimate(opinion, [*members, even], opinion, 0.0, n_source)
+    confidence = _confidence(ours, facts.slope, facts.levels, 1 - facts.score("accuracy"))
     relevance = coverage**defaults.current.evidence_power
-    return UnlabelledEstimate(opinion, [*members, even], confidence, relevance, len(source.y))
+    return UnlabelledEstimate(opinion, [*members, even], confidence, relevance, n_source)
 
 
-def _fit(
-    model: ModelAdapter, source: LabelledRows, data: EvaluationData, classes: Array, seed: int
-) -> tuple[AdaptedClassifier, Given]:
+def _kept(
+    model: ModelAdapter, data: EvaluationData, target: Given
+) -> tuple[AdaptedClassifier, Array] | None:
+    """Return a judge from the model's summary, aimed at the target, and its classes' labels."""
+    if data.summary is None:
+        return None
+    judge = copy.copy(data.summary.judge or model.estimator)
+    judge.set_params(class_weight=None, target_shares=None)
+    if judge.source_ is not None and target.shape[0] >= FEWEST_ROWS:
+        judge = judge.adapt(target)
+    assert model.labels is not None
+    places = np.searchsorted(model.estimator.classes_, judge.classes_[judge.learnt_classes_])
+    return judge, model.labels[places]
+
+
+def _fitted(
+    model: ModelAdapter, data: EvaluationData, target: Given, classes: Array, seed: int
+) -> tuple[AdaptedClassifier, Array]:
     def rows(X: Given, in_source: bool = False) -> Given:
         return model.rows(X, in_source) if model.is_encoded else X
 
-    target: Given = rows(data.target())
+    assert data.source is not None
+    source = data.source.at(sample_rows(len(data.source.y), SOURCE_ROWS, seed))
+    assert source is not None
     known: dict[str, Any] = {}
     if (learnt := data.learnt) is not None:
         known = {"X_target_labeled": rows(learnt.X), "y_target": np.searchsorted(classes, learnt.y)}
-    ensemble = AdaptedClassifier(
+    judge = AdaptedClassifier(
         encoder="passthrough" if model.is_encoded else "auto", random_state=seed
     )
     with silenced():
         codes = np.searchsorted(classes, source.y)
-        return ensemble.fit(rows(source.X, True), codes, X_target=target, **known), target
+        judge.fit(rows(source.X, True), codes, X_target=target, **known)
+    return judge, classes[judge.classes_]
 
 
-def _confidence(ours: Answers, on_source: Answers, codes: Array) -> Array:
-    slopes, _ = calibrate(on_source.logits(), codes, np.ones(len(codes)), by_class=False)
-    logits = [slopes * answers.logits() for answers in (on_source, ours)]
-    known, sureness = (special.log_softmax(each, axis=1).max(axis=1) for each in logits)
+def _confidence(ours: Answers, slope: float, known: Array, wrong: float) -> Array:
+    """``known`` has the sorted log-confidences of held-out rows, of which so many were wrong."""
+    logits = slope * ours.logits()
+    sureness = special.log_softmax(logits, axis=1).max(axis=1)
     # ATC: the rows that are surer than so many source rows as were wrong. Ties count in part.
-    wrong, known = 1 - on_source.chosen[np.arange(len(codes)), codes].mean(), np.sort(known)
+    known, sureness = known.round(12), sureness.round(12)
     below, upto = (
         np.searchsorted(known, sureness, side) / len(known) for side in ("left", "right")
     )
@@ -144,10 +157,10 @@ def _confidence(ours: Answers, on_source: Answers, codes: Array) -> Array:
     goal = np.clip(right.clip(0, 1).mean(), 0.5 / len(known), 1 - 0.5 / len(known))
 
     def tilted(lead: float) -> Array:
-        return special.softmax(logits[1] + lead * ours.chosen, axis=1)
+        return special.softmax(logits + lead * ours.chosen, axis=1)
 
     def excess(lead: float) -> float:
         return float(np.sum(tilted(lead) * ours.chosen) / len(sureness) - goal)
 
-    reach = np.ptp(logits[1]) + 50
+    reach = np.ptp(logits) + 50
     return tilted(optimize.brentq(excess, -reach, reach, xtol=1e-4))

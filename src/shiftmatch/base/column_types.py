@@ -3,6 +3,7 @@
 Otherwise a category's code would depend on which others its batch happens to have.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Annotated, Any, Self
@@ -50,7 +51,7 @@ class ColumnTypes:
         """Return a frame in this library, with these categories and then any new ones."""
         if not is_frame(X) or len(X.shape) == 1 or (is_polars(X) and self.in_polars is not False):
             return X
-        frame = given = as_pandas(X)
+        frame = given = self.cast(as_pandas(X), only_objects=True)
         for place, categories in enumerate(self.categories):
             if categories is None:
                 continue
@@ -59,6 +60,23 @@ class ColumnTypes:
                 frame = frame.copy(deep=False) if frame is given else frame
                 frame.isetitem(place, recoded)
         return self._in_polars(frame) if self.in_polars else frame
+
+    def cast(self, frame: Any, only_objects: bool = False) -> Any:
+        """Return a pandas frame with the fit's numbers, flags and dates, which JSON lacks."""
+        given = frame
+        for place, (dtype, wanted) in enumerate(zip(frame.dtypes, self.dtypes, strict=True)):
+            is_free = dtype.name != "category" and (dtype.kind in "OU" or not only_objects)
+            if is_free and str(dtype) != wanted and not wanted.startswith("object"):
+                frame = frame.copy(deep=False) if frame is given else frame
+                is_coded = self.categories[place] is not None
+                frame.isetitem(place, _cast(frame.iloc[:, place], wanted, is_coded))
+        return frame
+
+    def without(self, place: int, dropped: set[Any]) -> Self:
+        """Return the types with these of one column's categories left out."""
+        categories = list(self.categories)
+        categories[place] = [each for each in categories[place] or () if each not in dropped]
+        return replace(self, categories=categories)
 
     def _recoded(self, column: Any, place: int, categories: list[Any]) -> Any:
         import pandas as pd  # the caller has; for everyone else it would only slow the import
@@ -93,6 +111,32 @@ class ColumnTypes:
         are_lists = all(each is None or type(each) is list for each in self.categories)
         are_even = len(self.dtypes) == len(self.categories) == len(self.ordered)
         require(are_lists and are_even, "The columns' types must be one for each column.")
+
+
+def _cast(column: Any, wanted: str, is_coded: bool) -> Any:
+    """Whole numbers and flags stay floats where their type could not hold these."""
+    import pandas as pd
+
+    try:
+        dtype = pd.api.types.pandas_dtype(wanted)
+    except TypeError:  # such as intervals of a kind that their name does not give
+        return column
+    try:
+        if dtype.kind == "M":
+            zone = getattr(dtype, "tz", None)
+            moments = pd.to_datetime(column, format="ISO8601", utc=zone is not None)
+            return (moments if zone is None else moments.dt.tz_convert(zone)).astype(dtype)
+        if dtype.kind not in "biuf":
+            return column if is_coded else column.astype(dtype)
+        numbers = pd.to_numeric(column)
+    except (TypeError, ValueError) as error:
+        if is_coded:
+            return column
+        raise ValueError(f"Column {column.name!r} was {wanted} in the fit: {error}") from None
+    with suppress(TypeError, ValueError):
+        if dtype.kind == "f" or numbers.astype(dtype).astype(float).equals(numbers.astype(float)):
+            return numbers.astype(dtype)
+    return numbers
 
 
 def _storable(category: Any) -> Any:

@@ -170,6 +170,10 @@ class Defaults:
     trend_variance: float = 0.22  # the same for each trend, and for the smooth part
     noise_freedom: float = 4  # of Student's t, so that one wrong label does little harm
 
+    # A new target, without the source's rows
+    source_centres: int = 600  # that stand for the source; more would cost time, and add little
+    new_target_rows: int = 1000  # that DMM matches them to, likewise
+
     # Novelty
     novelty_neighbours: int = 20  # fewer make a labelled row's radius noisy
     novelty_smoothing: float = 0.98  # a new class is a remote cluster, not a remote row

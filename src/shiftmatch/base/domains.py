@@ -14,7 +14,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, _safe_indexing
 
 from shiftmatch.base.dataset import TARGET_ID, Dataset, with_lone_rows
-from shiftmatch.base.fingerprints import fingerprints
+from shiftmatch.base.fingerprints import fingerprints, shortened
 from shiftmatch.base.frames import computed
 from shiftmatch.base.given import as_readable_by, check_given, stack_given, take_given
 from shiftmatch.base.rows import column_moments, stack_rows
@@ -230,7 +230,8 @@ def _remember_target_labels(estimator: Any, domains: Domains) -> None:
     """So that `assess` never scores them."""
     vars(estimator).pop("_learnt_target", None)
     if domains.in_target.any():
-        estimator._learnt_target = fingerprints(take_given(domains.X_given, domains.in_target))
+        rows = take_given(domains.X_given, domains.in_target)
+        estimator._learnt_target = shortened(fingerprints(rows))
 
 
 def learnt_target_rows(estimator: Any) -> Array | None:

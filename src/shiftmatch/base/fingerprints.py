@@ -16,6 +16,8 @@ from scipy import sparse
 from shiftmatch.base.frames import is_frame, is_polars
 from shiftmatch.base.types import Array, Given
 
+_SPARE_BITS = 16
+
 
 def fingerprints(X: Given) -> Array:
     """Return a 64-bit number for each row."""
@@ -30,8 +32,16 @@ def fingerprints(X: Given) -> Array:
     return total.view(np.int64)
 
 
+def shortened(prints: Array) -> Array:
+    """Keep so few leading bits that no row can be read back, and one in 65,000 others matches."""
+    dropped = max(64 - _SPARE_BITS - len(prints).bit_length(), 0)
+    return np.sort(prints >> dropped << dropped)
+
+
 def among(prints: Array, known: Array) -> Array:
     """Mark the rows that are known. One known row accounts for one of several equal ones."""
+    bits = np.bitwise_or.reduce(known)
+    prints = prints & (bits | -bits)  # from the lowest that any has, as they may be shortened
     order, known = np.argsort(prints, kind="stable"), np.sort(known)
     ranked = prints[order]
     repeats = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)

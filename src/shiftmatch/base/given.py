@@ -3,6 +3,7 @@
 Only the shape is checked here. Whoever reads the values judges them.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import narwhals as nw
@@ -15,6 +16,7 @@ from sklearn.utils import _safe_indexing
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.frames import as_pandas, computed, is_frame, is_pandas, is_polars
 from shiftmatch.base.nested import is_from, nested_estimators
+from shiftmatch.base.records import are_records, records_frame
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import (
@@ -22,6 +24,7 @@ from shiftmatch.base.validation import (
     check_recorded_columns,
     check_rows,
     check_sparse_structure,
+    recorded_names,
 )
 
 
@@ -38,11 +41,18 @@ def check_given(X: RowsLike, name: str) -> Given:
     return X.tocsr() if sparse.issparse(X) else X
 
 
-def check_new_given(estimator: Any, X: RowsLike) -> Given:
-    """Check new rows against the columns that ``estimator`` recorded, and give them its types."""
-    X = check_given(X, "X")
-    check_recorded_columns(estimator, X)
+def check_new_given(estimator: Any, X: RowsLike, optional: Collection[str] = ()) -> Given:
+    """Check new rows against the columns that ``estimator`` recorded, and give them its types.
+
+    A dict need not have the ``optional`` columns.
+    """
     types = getattr(estimator, "column_types_", None)
+    if are_records(X) and hasattr(estimator, "n_features_in_"):  # or else its fit was of dicts
+        X = records_frame(X, recorded_names(estimator), optional)
+        X = X if types is None else types.cast(X)
+    else:
+        X = check_given(X, "X")
+        check_recorded_columns(estimator, X)
     return X if types is None else types.applied(X)
 
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+
+THRESHOLDED = FixedThresholdClassifier, TunedThresholdClassifierCV
 
 
 def nested_estimators(value: Any) -> Iterator[Any]:
@@ -32,6 +35,15 @@ def final_estimator(fitted: Any) -> Any:
     if is_from(fitted, "shiftmatch") and getattr(fitted, "estimator_", None) is not None:
         return final_estimator(fitted.estimator_)
     return final_estimator(fitted.best_estimator_) if hasattr(fitted, "best_estimator_") else fitted
+
+
+def without_threshold(fitted: Any) -> Any:
+    """Return the model whose probabilities a threshold, or a frozen estimator, passes on."""
+    if isinstance(fitted, FrozenEstimator):
+        return without_threshold(fitted.estimator)
+    if isinstance(fitted, THRESHOLDED):
+        return without_threshold(getattr(fitted, "estimator_", fitted.estimator))
+    return fitted
 
 
 def is_from(estimator: Any, *libraries: str) -> bool:

@@ -97,3 +97,11 @@ def content_keys(X: Rows) -> Array:
 def has_middle_values(X: Array) -> Array:
     """Mark the columns that have more than two values."""
     return np.any((X.min(axis=0) < X) & (X.max(axis=0) > X), axis=0)
+
+
+def distances_between(points: Array, others: Array) -> Array:
+    """Return the Euclidean distances of dense points, in their own precision."""
+    squares = points @ (-2 * others.T)
+    squares += np.einsum("ij,ij->i", others, others)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)

@@ -10,6 +10,7 @@ from scipy import sparse
 from shiftmatch.base import defaults
 from shiftmatch.base.basis import by_variance, principal_span
 from shiftmatch.base.dataset import SOURCE_ID, TARGET_ID, Dataset
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.rows import column_moments, row_blocks, take_columns, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
@@ -36,27 +37,43 @@ class DomainAffine:
 
         The rows are of both sides. A domain of few rows is pooled with the others of its side.
         """
-        tuned, weights = defaults.current, np.where(data.in_source, data.weight, 1)
+        weights = np.where(data.in_source, data.weight, 1)
         moments = [
             column_moments(take_rows(data.X, side), weights[side])
             for side in (data.in_source, ~data.in_source)
         ]
+        sizes = [np.count_nonzero(weights[side]) for side in (data.in_source, ~data.in_source)]
+        if min(sizes) < FEWEST_ROWS:  # their moments are mostly chance, and would show the rows
+            moments = [column_moments(data.X, weights)] * 2
         ids = _ids_to_align(data.domain[weights > 0])
         for own in (data.domain == id_ for id_ in ids):
             mean, variance = column_moments(take_rows(data.X, own), weights[own])
             pooled = moments[SOURCE if data.in_source[own].all() else TARGET]
             moments.append((_shrunken_mean(mean, *pooled, int(own.sum())), variance))
-        means, variances = np.array(moments).transpose(1, 0, 2)
+        return replace(cls.of_moments(np.array(moments)), ids=ids)
+
+    @classmethod
+    def of_moments(cls, moments: Array) -> Self:
+        """``moments`` has the means and the variances of the source, the target, and any others."""
+        means, variances = moments.transpose(1, 0, 2)
         common = variances[:2].mean(axis=0)
-        shrunk = variances + tuned.spread_shrinkage * (common - variances)
+        shrunk = variances + defaults.current.spread_shrinkage * (common - variances)
         ratios = np.divide(common, shrunk, out=np.ones_like(shrunk), where=shrunk > 0)
-        return cls(means, np.sqrt(ratios), ids)
+        return cls(means, np.sqrt(ratios))
 
     def onto_source(self, columns: Array) -> Self:
         """Return the map that leaves the pooled source as it is, and moves only these columns."""
         scales = np.where(columns, self.scales / self.scales[SOURCE], 1)
         origins = np.where(columns, self.origins - self.origins[SOURCE] / scales, 0)
         return replace(self, origins=origins, scales=scales)
+
+    def with_target(self, origins: Array, scales: Array) -> Self:
+        """Return the map with one new target, which these move to where the pooled source is."""
+        rows = np.r_[SOURCE, TARGET, 2 + np.flatnonzero(self.ids >= 0)]
+        new = type(self)(self.origins[rows], self.scales[rows], self.ids[self.ids >= 0])
+        new.origins[TARGET] = origins + self.origins[SOURCE] / scales
+        new.scales[TARGET] = scales * self.scales[SOURCE]
+        return new
 
     def places(self, domain: Array) -> Iterator[tuple[int, Array]]:
         """Yield each row of the arrays that these domain ids need, and where they need it."""

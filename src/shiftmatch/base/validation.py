@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from shiftmatch.base.frames import as_pandas, column_names, computed, is_frame, is_polars
+from shiftmatch.base.records import are_records, records_frame
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 
 
@@ -156,6 +157,8 @@ def check_fit_rows(estimator: Any, X: RowsLike) -> Rows:
 def check_new_rows(estimator: Any, X: RowsLike) -> Rows:
     """Check rows given to a fitted estimator against the columns that it was fitted on."""
     check_is_fitted(estimator)
+    if are_records(X):
+        return check_rows(records_frame(X, recorded_names(estimator)), "X")
     X = computed(X)
     rows = check_rows(X, "X")
     check_recorded_columns(estimator, X if is_frame(X) else rows)

@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from shiftmatch import __version__
-from shiftmatch.cli import assess, compare, demo, figures, fit, info, plan, predict, reproduce
+from shiftmatch.cli import (
+    adapt,
+    assess,
+    compare,
+    demo,
+    figures,
+    fit,
+    info,
+    plan,
+    predict,
+    reproduce,
+)
 from shiftmatch.cli.terminal import guarded
 
 app = typer.Typer(
@@ -50,6 +61,7 @@ def _root(
 for _command in (
     fit.fit,
     predict.predict,
+    adapt.adapt,
     assess.assess,
     compare.compare,
     plan.plan,

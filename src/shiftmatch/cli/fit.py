@@ -89,6 +89,7 @@ def fit(
           --model churn.model --predictions predicted.csv --report report.html
     """
     from shiftmatch.assessment.result import as_facts
+    from shiftmatch.base.grouping import FEWEST_ROWS
     from shiftmatch.storage.file import save
     from shiftmatch.tables.inputs import load_inputs
     from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_table
@@ -111,7 +112,7 @@ def fit(
     if id_column is not None:
         features = replace(features, kinds={id_column: "id", **features.kinds})
     roles = {name: role for name, role in ((group, "group"), (domain, "domain")) if name}
-    features = replace(features, kinds=roles | features.kinds)
+    features = replace(features, kinds=roles | features.kinds, min_rows=FEWEST_ROWS)
     read = replace(read, label=label, id_column=id_column)
     with terminal.noting() as notes, terminal.working("Reading"):
         inputs = load_inputs(files, read, features, notes, needs_label=True, answers=answers)
@@ -136,7 +137,8 @@ def fit(
     outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column, Notes())
     facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
     if model:
-        save(run.model, model)
+        with terminal.working("Summarising the source"):
+            save(run.summarised, model)
     if predictions:
         write_table([outputs], predictions)
     assessed = None
@@ -148,7 +150,8 @@ def fit(
         from shiftmatch.report.page import write_report
 
         with terminal.working("Writing the report"):
-            write_report(report, run, assessed, facts, seed)
+            kept = facts | {"notes": notes.sentences(quotes=False)}
+            write_report(report, run, assessed, kept, seed)
     if as_json:
         terminal.say_json(facts)
     else:

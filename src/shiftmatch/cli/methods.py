@@ -72,7 +72,9 @@ def settle_task(
         task = own
     if task == LabelKind.QUANTITY and "--relabel" in class_flags:
         raise typer.BadParameter("a regression has no classes", param_hint="--relabel")
-    if task == LabelKind.AUTO and (class_flags or _names(settings) & {*BY_CLASS, "estimator"}):
+    if task == LabelKind.AUTO and (
+        class_flags or _names(settings) & {*BY_CLASS, "estimator", "threshold"}
+    ):
         return LabelKind.CLASSES
     return task
 

@@ -93,12 +93,14 @@ def plan(
     facts: dict[str, Any] = {"n_source": 0, "n_target": 0}
     learnt: dict[str, Any] = {}
     if sources and target:
+        from shiftmatch.base.grouping import FEWEST_ROWS
         from shiftmatch.tables.inputs import load_inputs
         from shiftmatch.tables.io.outputs import check_outputs, check_table_name
         from shiftmatch.tables.io.reading import split_part
         from shiftmatch.workflow import plan as planning
 
         files, answers, read = [*sources, target], target_labels or [], replace(read, label=label)
+        features = replace(features, min_rows=FEWEST_ROWS)  # as in fit
         check_table_name(output)
         check_outputs([output], [split_part(file)[0] for file in files + answers])
         if output and output.exists():

@@ -2,14 +2,15 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.tables.options import ReadOptions
+from shiftmatch.tables.options import Notes, ReadOptions
 
 
 @options.with_options(read=options.read_options)
@@ -33,6 +34,12 @@ def predict(
             "--novelty", help="Add how unlike the labelled rows each row is, from 0 to 1."
         ),
     ] = False,
+    reasons: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="N", help="Add the N columns that speak most for each prediction."
+        ),
+    ] = 0,
     trust: options.Trust = None,
     read: ReadOptions,
 ) -> None:
@@ -42,6 +49,7 @@ def predict(
     Example:
       shiftmatch predict churn.model new.csv --id customer_id --output predicted.csv
     """
+    from shiftmatch.serving.explain import Explainer
     from shiftmatch.storage.file import load
     from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_csv, write_table
     from shiftmatch.tables.io.reading import split_part
@@ -56,11 +64,20 @@ def predict(
     )
     if novelty and not hasattr(loaded, "novelty"):
         raise ValueError("This model has no novelty: only the methods auto and dmm give one.")
+    explainer = Explainer(loaded) if reasons else None
+
+    def outputs(notes: Notes) -> Iterator[dict[str, Any]]:
+        for table, rows in loaded.chunks(data, read, notes):
+            columns = loaded.outputs(table, rows, id_column, notes, novelty)
+            if explainer is not None:
+                chunk = loaded.as_input(table, rows), loaded.target_ids(table, Notes())
+                columns |= explainer.reasons(*chunk, reasons)
+            yield columns
+        if explainer is not None:
+            notes.add(explainer.verdict())
+
     with terminal.noting() as notes:
-        chunks = (
-            loaded.outputs(*chunk, id_column, notes, novelty)
-            for chunk in loaded.chunks(data, read, notes)
-        )
+        chunks = outputs(notes)
         if output:
             with terminal.working("Predicting"):
                 write_table(chunks, output)

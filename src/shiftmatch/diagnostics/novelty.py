@@ -1,25 +1,29 @@
 """How unlike the labelled rows a row is, from 0 to 1.
 
-A row's remoteness is ln min (distance / radius) over the labelled rows, where a labelled row's
-radius is its mean distance to the nearest target rows. So a shift that all rows share counts for
-little, and neither does sparseness. A new class is a remote cluster, so remoteness is averaged
-along the target's neighbour graph, and a new row takes that of its nearest target row.
+A row's remoteness is ln min (distance / radius) over the labelled points, where a point's radius is
+its mean distance to the nearest target rows. So a shift that all rows share counts for little, and
+neither does sparseness. A new class is a remote cluster, so remoteness is averaged along the
+target's neighbour graph, and a new row takes that of the target's nearest point.
+
+During a fit the points are rows. A fitted model has centres in their place.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
 from shiftmatch.base import defaults
-from shiftmatch.base.rows import row_blocks, spaced_rows
+from shiftmatch.base.centres import Grouping, Landmarks
+from shiftmatch.base.grouping import FEWEST_ROWS
+from shiftmatch.base.rows import distances_between, row_blocks, spaced_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import Projection, View
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.diagnostics.shift import neighbour_graph, smoothed_over
 
-_ROWS, _SCALE_ROWS = 2000, 300  # of each domain; and of those that the scale is measured on
+ROWS, _SCALE_ROWS = 2000, 300  # of each domain; and of those that the scale is measured on
 _STEPS = 60  # of smoothing, by when it has settled
 # These three define the function that a model file stores.
 _FLOOR = 0.05  # of the rows' spread, added to each distance so that repeats are not infinitely near
@@ -32,10 +36,10 @@ class Novelty:
     """Remoteness counts in deviations: ``scale`` is its mean and spread among the labelled rows."""
 
     projection: Annotated[Projection, "Projection"]
-    labelled: Annotated[Array, "floats[n,r]"]
+    labelled: Annotated[Landmarks, "Landmarks"]
     radii: Annotated[Array, "floats[n]"]
-    target: Annotated[Array, "floats[t,r]"]
-    smoothed: Annotated[Array, "floats[t]"]  # the remoteness of each of ``target``
+    target: Annotated[Landmarks, "Landmarks"]
+    smoothed: Annotated[Array, "floats[t]"]  # the remoteness at each of ``target``
     scale: Annotated[Array, "floats[e]"]
 
     def of(self, rows: Rows, domain: Array) -> Array:
@@ -46,22 +50,53 @@ class Novelty:
 
     def _levels(self, rows: Rows, domain: Array) -> Array:
         points = self.projection.map_rows(rows, domain).astype(np.float64)
-        ratios = (_distances(points, self.labelled) + _FLOOR) / self.radii
+        ratios = (distances_between(points, self.labelled.points) + _FLOOR) / self.radii
         own = (np.log(ratios.min(axis=1)) - self.scale[0]) / self.scale[1]
         if not len(self.target):
             return own
-        around = self.smoothed[_distances(points, self.target).argmin(axis=1)]
+        around = self.smoothed[distances_between(points, self.target.points).argmin(axis=1)]
         return np.where(domain >= 0, own, np.clip(around, own - _SWAY, own + _SWAY))
 
+    def on_centres(self, grouping: Grouping) -> Self | None:
+        """Return None if the rows are too few for a centre."""
+        rows, known = grouping.rows, self.target.points
+        if not len(labelled := grouping.landmarks(self.projection, ROWS, rows.weight > 0)):
+            return None
+        radii = _neighbourhoods(labelled.points, known, self.labelled.points).radii
+        ratios = (grouping.held_out_distances(labelled, _SCALE_ROWS) + _FLOOR) / radii
+        has_target = len(known) >= FEWEST_ROWS
+        target = grouping.landmarks(self.projection, ROWS, ~rows.in_source & has_target)
+        smoothed = _at(target.points, known, self.smoothed)
+        return type(self)(self.projection, labelled, radii, target, smoothed, _scale(ratios))
+
+    def for_target(self, grouping: Grouping, projection: Projection) -> Self:
+        """Return the novelty for a new target's rows. The projection may move them its own way."""
+        rows = projection.apply(grouping.rows.spaced(ROWS)).X
+        radii, least, _ = _neighbourhoods(self.labelled.points, rows, self.labelled.points)
+        scale = self.scale - [np.log(radii / self.radii, dtype=np.float64).mean(), 0]
+        target = grouping.landmarks(projection, ROWS)
+        smoothed = _at(target.points, rows, _smoothed((np.log(least) - scale[0]) / scale[1], rows))
+        return type(self)(projection, self.labelled, radii, target, smoothed, scale)
+
     def check_width(self, width: int) -> None:
-        is_whole = self.projection.output_width(width) == self.labelled.shape[1]
-        require(is_whole, "A novelty's rows must be in its own projection.")
+        widths = {self.projection.output_width(width), self.labelled.width, self.target.width}
+        require(len(widths) == 1, "A novelty's points must be in its own projection.")
 
     def __check_stored__(self) -> None:
-        is_whole = len(self.radii) and len(self.scale) == 2
-        require(is_whole, "A novelty must be of some labelled rows, with a mean and a spread.")
+        sizes = len(self.radii), len(self.smoothed), len(self.scale)
+        is_whole = len(self.radii) and sizes == (len(self.labelled), len(self.target), 2)
+        require(is_whole, "A novelty must be of some labelled points, with a mean and a spread.")
         least = min(self.radii.min(), self.scale[1])
         require(least > 0, "A novelty's radii and spread must be positive.")
+
+
+def novelty_of(novelty: Novelty | None, rows: Rows, domain: Array) -> Array:
+    if novelty is None:
+        raise ValueError(
+            f"This model has no novelty, as it is of under {FEWEST_ROWS} rows, or from a file that "
+            "holds none. Fit it again."
+        )
+    return novelty.of(rows, domain)
 
 
 class Remoteness(NamedTuple):
@@ -75,47 +110,61 @@ class Remoteness(NamedTuple):
 def fit_novelty(views: list[View], coverage: float) -> tuple[Novelty, Remoteness]:
     """The last view is the aligned one, if there is one. The sample may have no target rows."""
     projection, sample = views[-1 if coverage < defaults.current.novelty_aligned_under else 0]
-    labelled, target = (spaced_rows(rows.X, _ROWS) for rows in (sample.labelled, sample.target))
+    labelled, target = (spaced_rows(rows.X, ROWS) for rows in (sample.labelled, sample.target))
     unit = float(np.sqrt(np.vstack([labelled, target]).var(axis=0, dtype=np.float64).sum())) or 1.0
     labelled, target = ((points / unit).astype(np.float32) for points in (labelled, target))
     projection = replace(projection, directions=projection.directions / unit)
+    radii, least, votes = _neighbourhoods(labelled, target, labelled)
+
+    places = spaced_rows(np.arange(len(labelled)), _SCALE_ROWS)
+    ratios = (distances_between(labelled[places], labelled) + np.float32(_FLOOR)) / radii
+    if len(labelled) > 1:
+        ratios[np.arange(len(places)), places] = np.inf
+    scale = _scale(ratios)
+    own = (np.log(least) - scale[0]) / scale[1]
+    smoothed, popularity = _smoothed(np.c_[own, votes], target).T
+    points = Landmarks.at(labelled), radii, Landmarks.at(target), smoothed.copy()
+    return Novelty(projection, *points, scale), Remoteness(own, smoothed, popularity)
+
+
+class _Neighbourhoods(NamedTuple):
+    radii: Array  # of each labelled point
+    least: Array  # each target row's least ratio of a distance to a radius
+    votes: Array  # how often each target row is among a labelled point's nearest
+
+
+def _neighbourhoods(labelled: Array, target: Array, spare: Array) -> _Neighbourhoods:
+    """The spare points stand in where the target's rows are too few."""
     neighbours = defaults.current.novelty_neighbours
-    others = target if len(target) >= neighbours else np.vstack([labelled, target])
+    others = target if len(target) >= neighbours else np.vstack([spare, target])
     count, radii = min(neighbours, len(others)), np.empty(len(labelled), np.float32)
     least, votes = np.full(len(others), np.inf), np.zeros(len(others))
-    for block, distances in _in_blocks(labelled, others):
+    for block, distances in _in_blocks(labelled.astype(np.float32), others.astype(np.float32)):
         nearest = np.partition(distances, count - 1, axis=1)[:, :count]
         radii[block] = nearest.mean(axis=1)
         votes += np.count_nonzero(distances <= nearest[:, -1:], axis=0)
         least = np.minimum(least, np.min(distances / radii[block, None], axis=0))
-
-    scale, first = _scale(labelled, radii), len(others) - len(target)
-    own = (np.log(least[first:]) - scale[0]) / scale[1]
-    smoothed, popularity = _smoothed(np.c_[own, votes[first:]], target).T
-    novelty = Novelty(projection, labelled, radii, target, smoothed.copy(), scale)
-    return novelty, Remoteness(own, smoothed, popularity)
-
-
-def _distances(points: Array, others: Array) -> Array:
-    squares = points @ (-2 * others.T)
-    squares += np.einsum("ij,ij->i", others, others)
-    squares += np.einsum("ij,ij->i", points, points)[:, None]
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    first = len(others) - len(target)
+    return _Neighbourhoods(radii, least[first:], votes[first:])
 
 
 def _in_blocks(points: Array, others: Array) -> Iterator[tuple[slice, Array]]:
     for block in row_blocks(len(points), len(others), 1 << 18):
-        yield block, _distances(points[block], others) + np.float32(_FLOOR)
+        yield block, distances_between(points[block], others) + np.float32(_FLOOR)
 
 
-def _scale(labelled: Array, radii: Array) -> Array:
-    """Each of some labelled rows is held against the others."""
-    places = spaced_rows(np.arange(len(labelled)), _SCALE_ROWS)
-    ratios = (_distances(labelled[places], labelled) + np.float32(_FLOOR)) / radii
-    if len(labelled) > 1:
-        ratios[np.arange(len(places)), places] = np.inf
+def _scale(ratios: Array) -> Array:
     levels = np.log(ratios.min(axis=1), dtype=np.float64)
     return np.array([levels.mean(), max(levels.std(), _FLOOR)])
+
+
+def _at(centres: Array, rows: Array, values: Array) -> Array:
+    """Return the mean value of each centre's nearest rows."""
+    if not len(centres):
+        return np.zeros(0)
+    distances = distances_between(centres.astype(np.float32), rows.astype(np.float32))
+    count = min(FEWEST_ROWS, len(rows))
+    return values[np.argpartition(distances, count - 1)[:, :count]].mean(axis=1)
 
 
 def _smoothed(values: Array, target: Array) -> Array:

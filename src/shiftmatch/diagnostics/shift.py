@@ -1,6 +1,7 @@
 """How the domains differ, measured once on a sample."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -71,16 +72,27 @@ def measure_shift(sample: Dataset, aligned: Dataset | None = None) -> ShiftStati
     source, target = sample.source.spaced(_ROWS), spaced_rows(sample.target.X, _ROWS)
     few = [spaced_rows(points, _ROWS // 2) for points in (source.X, target)]
     overlap = 1 - _purity(np.vstack(few), np.repeat([0, 1], list(map(len, few))))
-    purity = _purity(_evened(source.X), source.codes, source.group)
-    size, gain = min(len(target) / defaults.current.directions, 1), 0.0
-    distances = _distances_to_source(source, target)
+    before = after = _distances_to_source(source, target)
     if aligned is not None:
         after = _distances_to_source(
             aligned.source.spaced(_ROWS), spaced_rows(aligned.target.X, _ROWS)
         )
-        gain = size * max(1 - _excess(*after) / _excess(*distances), 0)
-    found = overlap, _coverage(*distances), purity, size, round(gain, 3)
-    return ShiftStatistics(*found, of_quantity=not sample.has_classes)
+    found = shift_from_distances(before, after)
+    return replace(
+        found, overlap=overlap, purity=class_purity(source), of_quantity=not sample.has_classes
+    )
+
+
+def shift_from_distances(before: Sequence[Array], after: Sequence[Array]) -> ShiftStatistics:
+    """Each has the source's and then the target's distances to the source, around aligning."""
+    size = min(len(before[1]) / defaults.current.directions, 1)
+    gain = round(size * max(1 - _excess(*after) / _excess(*before), 0), 3)
+    return ShiftStatistics(coverage=_coverage(*before), target_size=size, aligning_gain=gain)
+
+
+def class_purity(source: Dataset) -> float:
+    """The rows are projected on their principal directions."""
+    return _purity(_evened(source.X), source.codes, source.group)
 
 
 def neighbour_graph(target: Array) -> Rows:

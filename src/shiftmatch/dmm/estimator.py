@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainClassifier, ids_of_new_rows, split_domains
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
@@ -28,7 +29,7 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.class_shares import evening_offsets
-from shiftmatch.diagnostics.novelty import Novelty, fit_novelty
+from shiftmatch.diagnostics.novelty import ROWS, Novelty, fit_novelty, novelty_of
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
@@ -143,7 +144,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     classes_: Annotated[Array, "labels[k]"]
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     ensemble_: Annotated[Ensemble, "Ensemble|Blend"]
-    anchor_: Annotated[Any, "model[d,w]"]
+    anchor_: Annotated[Any, "model[d,w]?"]  # None within an adapted model, as is the next
     svm_: Annotated[Any, "model[r,w]?"]
     projection_: Annotated[Projection, "Projection"]
     mean_: Annotated[Array, "floats[d]"]
@@ -253,7 +254,13 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         weights = weigh_domains(domains, alpha, self.domain_weights, self.random_state).row_weights
         encode_classes(domains.y, weights)  # the weights may leave too few classes
         found = _backtest(self, replace(data, weight=data.weight * (weights > 0)), unlabelled)
-        fit_dmm(self, replace(data, weight=weights), unlabelled, found)
+        sample = fit_dmm(self, replace(data, weight=weights), unlabelled, found).split.train
+        assert self.novelty_ is not None
+        with single_threaded_blas():
+            rows = sample.labelled.spaced(ROWS).followed_by(
+                sample.target.without_labels().spaced(ROWS)
+            )
+            self.novelty_ = self.novelty_.on_centres(Grouping.of(rows, self.novelty_.projection))
         for sentence in self.warnings_.values():
             warn(sentence, AdaptationWarning)
         return self
@@ -293,9 +300,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         A labelled row's like has about 0.1. Rows of a class that the source lacks rank highest.
         """
         data = self._to_predict(X, sample_domain)
-        if self.novelty_ is None:
-            raise ValueError("This model is from a file that holds no novelty. Fit it again.")
-        return self.novelty_.of(data.X, data.domain)
+        return novelty_of(self.novelty_, data.X, data.domain)
 
     def _to_predict(self, X: RowsLike, sample_domain: ArrayLike | None) -> Dataset:
         rows = check_new_rows(self, X)
@@ -360,7 +365,7 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     evened = special.softmax(np.log(problem.shares) + evening_offsets(problem.shares))
     smoothing = defaults.current.label_smoothing * shift.unexplained * evened
     calibration = replace(ensemble.calibration, smoothing=smoothing)
-    dmm.ensemble_ = replace(ensemble.pruned(), calibration=calibration)
+    dmm.ensemble_ = replace(ensemble.pruned(fit.n_machines), calibration=calibration)
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection
     dmm.mean_, dmm.components_ = fit.projection.mean_and_components(dmm.n_features_in_)
     dmm.novelty_, remoteness = fit_novelty(fit.novelty_views, shift.coverage)

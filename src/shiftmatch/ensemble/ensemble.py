@@ -1,11 +1,12 @@
 """A fitted ensemble, and what its members must be able to do."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Protocol, Self, runtime_checkable
+from typing import Annotated, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
@@ -23,6 +24,14 @@ class Predictor(Protocol):
 
     def n_outputs(self, width: int) -> int:
         """Return the number of those columns. Raise ValueError if it needs another width."""
+
+
+@runtime_checkable
+class HoldsRows(Protocol):
+    """A predictor that keeps single rows, as a kernel's points."""
+
+    def on_centres(self, grouping: Grouping, transform: Any) -> Predictor:
+        """Return nearly the same predictor without them. ``transform`` is its member's."""
 
 
 @runtime_checkable
@@ -49,6 +58,11 @@ class Member:
     def outputs(self, data: Dataset) -> Array:
         """Return the calibrated log-probabilities, or the quantity as one column."""
         return self.calibration.outputs(self.predictor.scores(transformed(data, self.transform)))
+
+    def on_centres(self, grouping: Grouping) -> Self:
+        if not isinstance(self.predictor, HoldsRows):
+            return self
+        return replace(self, predictor=self.predictor.on_centres(grouping, self.transform))
 
     def n_outputs(self, width: int) -> int:
         width = width if self.transform is None else self.transform.output_width(width)
@@ -91,10 +105,13 @@ class Ensemble:
         moved = replace(self.calibration, offsets=self.calibration.offsets + offsets)
         return replace(self, calibration=moved)
 
-    def pruned(self, n_kept: int = 0) -> Self:
-        """Drop the members of no weight, except among the first ``n_kept``."""
-        members = [each for place, each in enumerate(self.members) if each.weight or place < n_kept]
+    def pruned(self, *kept: int) -> Self:
+        """Drop the members of no weight, except in these places."""
+        members = [each for place, each in enumerate(self.members) if each.weight or place in kept]
         return replace(self, members=members)
+
+    def on_centres(self, grouping: Grouping, transform: None = None) -> Self:
+        return replace(self, members=[member.on_centres(grouping) for member in self.members])
 
     def n_outputs(self, width: int) -> int:
         counts = {len(self.calibration.slopes), *(each.n_outputs(width) for each in self.members)}

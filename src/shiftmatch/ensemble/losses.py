@@ -3,7 +3,7 @@
 The loss is the only difference between an ensemble for classes and one for a quantity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -42,6 +42,9 @@ class Loss(Protocol):
 
     def carried_over(self, calibration: Calibration) -> Calibration:
         """Return a calibration for this target, from one that was found for another."""
+
+    def for_target(self, calibration: Calibration) -> Calibration:
+        """Return a calibration for this target, from one for the source."""
 
     def excess(self, errors: Array) -> Array:
         """Return how much worse each error is than the least, on the scale of its noise."""
@@ -84,6 +87,10 @@ class BrierLoss:
         slopes = np.full(len(self.offsets), calibration.slopes.mean())
         return Calibration(slopes, np.log(self.class_ratios) + self.offsets)
 
+    def for_target(self, calibration: Calibration) -> Calibration:
+        added = np.log(self.class_ratios) * self.by_class + self.offsets
+        return replace(calibration, offsets=calibration.offsets + added)
+
     def excess(self, errors: Array) -> Array:
         return (errors - errors.min()) / np.sqrt(errors.min() + defaults.current.least_error)
 
@@ -105,6 +112,8 @@ class SquaredLoss:
 
     def carried_over(self, calibration: Calibration) -> Calibration:
         return calibration
+
+    for_target = carried_over
 
     def excess(self, errors: Array) -> Array:
         logs = np.log(errors + 1e-12 * self.variance + 1e-300)

@@ -8,13 +8,14 @@ features φ (kernels/landmarks.py), it minimises
 by its normal equations, which are summed over blocks of rows. There is no iteration.
 """
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import linalg
 
 from shiftmatch.base import defaults
+from shiftmatch.base.centres import Grouping, Landmarks
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import row_blocks, spaced_rows
 from shiftmatch.base.splits import distinct_rows
@@ -24,22 +25,29 @@ from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.learners.centre_kernel import moved
 from shiftmatch.learners.linear import LinearPredictor, RidgeLearner
 
 
 @dataclass(frozen=True, eq=False)
 class KernelRidgePredictor:
     linear: Annotated[LinearPredictor, "LinearPredictor"]
-    landmarks: Annotated[Rows, "rows[l,d]"]
+    landmarks: Annotated[Landmarks, "Landmarks"]
     coef: Annotated[Array, "floats[l,o]"]  # for the kernel's values at the landmarks
     gamma: Annotated[float, "positive"]
 
     def scores(self, data: Dataset) -> Array:
-        return self.linear.scores(data) + kernel_sum(data.X, self.landmarks, self.coef, self.gamma)
+        local = kernel_sum(data.X, self.landmarks.points, self.coef, self.gamma)
+        return self.linear.scores(data) + local
+
+    def on_centres(self, grouping: Grouping, transform: Any) -> Self:
+        landmarks = grouping.landmarks(transform, 2 * defaults.current.kernel_landmarks)
+        coef = moved(self.landmarks.points, self.coef, landmarks.points, self.gamma)
+        return replace(self, landmarks=landmarks, coef=coef)
 
     def n_outputs(self, width: int) -> int:
-        sizes = self.landmarks.shape[1], self.coef.shape[1]
-        require(sizes == (width, self.linear.n_outputs(width)), "Kernel ridge must be whole.")
+        sizes = len(self.landmarks), self.linear.n_outputs(width), self.landmarks.width
+        require(sizes == (*self.coef.shape, width), "Kernel ridge must be whole.")
         return sizes[1]
 
 
@@ -64,7 +72,7 @@ class KernelRidgeLearner:
                 scatter += features.T @ features
                 pull += features.T @ residuals[block]
         coef = whitener @ linalg.lstsq(scatter, pull, lapack_driver="gelsy")[0]
-        return KernelRidgePredictor(linear, L, coef, gamma)
+        return KernelRidgePredictor(linear, Landmarks.at(L), coef, gamma)
 
 
 def _landmarks(data: Dataset, count: int) -> Rows:

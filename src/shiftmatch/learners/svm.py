@@ -1,14 +1,16 @@
 """A Gaussian SVM as a member."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from sklearn.base import clone
 
 from shiftmatch.base.calibration import class_scores
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import UNLABELLED, Dataset
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
+from shiftmatch.learners.centre_kernel import CentreSVM
 from shiftmatch.svm.kernel import WeightedSVC
 
 
@@ -18,6 +20,9 @@ class SVMPredictor:
 
     def scores(self, data: Dataset) -> Array:
         return class_scores(self.svm.decision_function(data.X))
+
+    def on_centres(self, grouping: Grouping, transform: Any) -> CentreSVM:
+        return CentreSVM.of(self.svm, grouping, transform)
 
     def n_outputs(self, width: int) -> int:
         require(self.svm.n_features_in_ == width, "An SVM must be of its member's features.")

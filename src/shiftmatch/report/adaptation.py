@@ -1,22 +1,20 @@
-"""What adaptation did to the rows: the shift before and after, and which rows lost weight."""
+"""What adaptation did to the rows: the shift before and after."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shiftmatch.base.rows import spaced_rows, stack_rows
+from shiftmatch.base.grouping import FEWEST_ROWS, group_means, large_strata, small_groups
+from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.distance import domain_distance
 from shiftmatch.discrepancy.mmd import mmd2
-from shiftmatch.kernels.gaussian import gaussian_sum, median_gamma
-from shiftmatch.tables.columns import layout
 from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.components import leading_components
 from shiftmatch.tables.options import Notes
 from shiftmatch.workflow.run import Run
 
-_COMPARED_ROWS = 1000
 COLOURS = 10  # the commonest classes have one each, and all others share one more
 
 
@@ -26,9 +24,8 @@ class Snapshot:
 
     mmd2: float
     distance: float  # ζ, which takes no account of weights
-    source: Array  # coordinates on the two principal directions
-    target: Array
-    colours: tuple[Array, Array]  # of the source's true classes and the target's predicted ones
+    source: Array  # each centre's coordinates on the two principal directions, and its colour
+    target: Array  # here the colour is of the predicted class
 
 
 def as_seen_by(estimator: Any, source: Rows, target: Rows) -> tuple[Rows, Rows]:
@@ -78,34 +75,14 @@ def _view(
     return Snapshot(
         mmd2(source, target, weights=weights),
         domain_distance(source, target, random_state=seed),
-        points[: source.shape[0]],
-        points[source.shape[0] :],
-        colours,
+        *map(_centres, np.split(points, [source.shape[0]]), colours),
     )
 
 
-def lightest_rows(run: Run, weights: Array, count: int) -> list[dict[str, Any]]:
-    """Return the source rows of least weight. Of equals, those least like the target lead."""
-    sources, masks = run.inputs.tables[:-1], run.labels.used[:-1]
-    files = np.repeat(np.arange(len(sources)), [mask.sum() for mask in masks])
-    rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
-    names = {
-        "label": run.inputs.label,
-        "id": next(iter(layout.names_of(run.inputs.encoder.columns_, "id")), None),
-    }
-    tied = np.flatnonzero(weights <= np.sort(weights)[:count][-1])
-    source = stack_rows(*run.inputs.rows[:-1])[np.flatnonzero(np.concatenate(masks))[tied]]
-    target = spaced_rows(run.inputs.rows[-1], _COMPARED_ROWS)
-    gamma = median_gamma(source, target)
-    likeness = gaussian_sum(source, target, np.ones(target.shape[0]), gamma=gamma)
-    lightest = []
-    for index in tied[np.lexsort((likeness, weights[tied]))[:count]]:
-        table, row = sources[files[index]], int(rows[index])
-        if weights[index] < 1:
-            values = {
-                role: table[name][row].as_py() if name and name in table else None
-                for role, name in names.items()
-            }
-            place = {"file": table.origin, "row": int(table.lines[row])}
-            lightest.append(place | values | {"weight": float(weights[index])})
-    return lightest
+def _centres(points: Array, colours: Array) -> Array:
+    """Return the place and the colour of each small group of rows, as no row may be shown."""
+    if len(points) < FEWEST_ROWS:
+        return np.zeros((0, 3))
+    groups = small_groups(points, large_strata(colours))
+    counts = group_means(np.eye(COLOURS + 1)[colours.astype(int)], groups)
+    return np.c_[group_means(points, groups), counts.argmax(axis=1)]

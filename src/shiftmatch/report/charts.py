@@ -7,31 +7,24 @@ import numpy as np
 
 from shiftmatch.base.types import Array
 from shiftmatch.report.adaptation import Snapshot
-from shiftmatch.tables.compare.samples import sample_rows
 
 # The plotting area inside a 400 × 240 picture.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 388, 12, 200
-_PLOTTED_ROWS = 500  # of each domain
 _BINS = 20
 
 
 def scatter(view: Snapshot) -> dict[str, list[list[int]]]:
     """Return each point's x, y and colour, in a 400 × 300 picture with one scale on both axes."""
-    pooled = np.concatenate([view.source, view.target])
+    pooled = np.concatenate([view.source, view.target, np.zeros((1, 3))])[:, :2]
     low, high = np.quantile(pooled, [0.005, 0.995], axis=0)  # an outlier must not squash the rest
     size = np.array([400, 300])
     scale = np.min((size - 30) / np.maximum(high - low, 1e-12))
 
-    def place(points: Array, colours: Array) -> list[list[int]]:
-        places = np.clip((points - (low + high) / 2) * scale + size / 2, 4, size - 4).round()
-        return (
-            np.c_[places, colours].astype(int)[sample_rows(len(points), _PLOTTED_ROWS, 0)].tolist()
-        )
+    def place(centres: Array) -> list[list[int]]:
+        places = np.clip((centres[:, :2] - (low + high) / 2) * scale + size / 2, 4, size - 4)
+        return np.c_[places.round(), centres[:, 2]].astype(int).tolist()
 
-    return {
-        "source": place(view.source, view.colours[0]),
-        "target": place(view.target, view.colours[1]),
-    }
+    return {"source": place(view.source), "target": place(view.target)}
 
 
 def paired_bars(shares: Array, ticks: list[tuple[float, str]]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def _next_steps(found: Assessment, is_useless: bool) -> list[tuple[str, str]]:
 def class_shares(assessed: AssessmentRun, facts: dict[str, Any]) -> list[dict[str, Any]]:
     """Add the unadapted model's shares and the true ones to those of the facts, where known."""
     data, rows = assessed.data, [dict(row) for row in facts["classes"]]
-    baseline = baseline_of(assessed.adapter, data.source) if rows else None
+    baseline = baseline_of(assessed.adapter, data) if rows else None
     sides = {"true_share": None if data.scored is None else data.scored.y}
     if baseline is not None and baseline.adapter.labels is not None:
         classes = np.unique(baseline.adapter.labels)

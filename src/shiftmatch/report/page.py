@@ -9,8 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from shiftmatch import __version__
 from shiftmatch.adapted.classifier import matching_part
 from shiftmatch.assessment.result import findings, table_of
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.report import charts, outcome
-from shiftmatch.report.adaptation import before_and_after, coloured_classes, lightest_rows
+from shiftmatch.report.adaptation import before_and_after, coloured_classes
 from shiftmatch.report.spreads import column_chart
 from shiftmatch.tables.compare.column_shifts import ColumnShift
 from shiftmatch.tables.compare.comparison import measure_shift
@@ -37,12 +38,12 @@ def write_report(
 ) -> None:
     """Write the report. ``facts`` are those that ``fit --json`` prints."""
     weights = run.source_weights()
-    measurable = min(len(run.inputs.tables[-1]), sum(m.sum() for m in run.labels.used[:-1])) > 1
+    n_source = sum(mask.sum() for mask in run.labels.used[:-1])
+    measurable = min(len(run.inputs.tables[-1]), n_source) >= FEWEST_ROWS
     views = before_and_after(run, _MEASURED_ROWS, seed) if measurable else {}
     shift, columns = (
         measure_shift(run.inputs, _MEASURED_ROWS, seed, Notes()) if measurable else (None, [])
     )
-    lightest = [] if weights is None else lightest_rows(run, weights, _LISTED)
     environment = Environment(
         loader=PackageLoader("shiftmatch", "report"),
         autoescape=True,
@@ -70,7 +71,6 @@ def write_report(
         views=views,
         scatters={name: charts.scatter(view) for name, view in views.items()},
         histogram=None if weights is None else charts.histogram(weights),
-        lightest=lightest,
         n_weightless=0 if weights is None else int((weights < _NO_WEIGHT).sum()),
         curves=_curves(getattr(matching_part(run.model.estimator_), "history_", [])),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.report import charts
 from shiftmatch.tables.columns.categorical import (
     CategoricalColumn,
@@ -27,7 +28,7 @@ def column_chart(inputs: Inputs, name: str) -> dict[str, Any] | None:
     *sources, target = (categories_of(t, name, column.exact) for t in inputs.tables)
     sides = Counter(np.concatenate(sources).tolist()), Counter(target.tolist())
     levels = sorted(sides[0] | sides[1], key=lambda k: -max(s[k] / s.total() for s in sides))
-    levels = levels[:_SHOWN_CATEGORIES]
+    levels = [level for level in levels if level in column.levels][:_SHOWN_CATEGORIES]
     spellings = commonest_spellings(inputs.tables, name, column.exact) | {"": "missing"}
     shares = np.array([[side[level] / side.total() for level in levels] for side in sides])
     room = _SHOWN_CHARACTERS * _SHOWN_CATEGORIES // len(levels) - 1
@@ -40,7 +41,7 @@ def column_chart(inputs: Inputs, name: str) -> dict[str, Any] | None:
 def _of_numbers(parts: list[Any]) -> dict[str, Any] | None:
     """The bars at the ends also hold what lies beyond them."""
     sides = [values[~np.isnan(values)] for values in (np.concatenate(parts[:-1]), parts[-1])]
-    if not all(map(len, sides)):
+    if min(map(len, sides)) < FEWEST_ROWS:
         return None
     ends = np.array([np.quantile(side, [0.01, 0.99], method="nearest") for side in sides])
     low, high = ends.min(), ends.max()

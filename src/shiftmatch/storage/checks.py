@@ -1,5 +1,6 @@
 """The last check of a model that has been read: that it answers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.adapted.estimator import Adapted
-from shiftmatch.storage.foreign import holds_foreign
+from shiftmatch.base.nested import THRESHOLDED, without_threshold
+from shiftmatch.base.validation import check_number
+from shiftmatch.storage.foreign import holds_foreign, is_foreign
 from shiftmatch.storage.forms import is_fitted
 from shiftmatch.tables.encoder import TableEncoder
 from shiftmatch.workflow.model import TableModel
@@ -16,7 +19,11 @@ from shiftmatch.workflow.model import TableModel
 def check_runs(model: Any) -> None:
     """Try one row, so that a fault in the parameters shows now and not at the first prediction."""
     estimator = model.estimator_ if isinstance(model, TableModel) else model
-    if isinstance(estimator, Pipeline) and holds_foreign(estimator):
+    if isinstance(estimator, THRESHOLDED):
+        if estimator.threshold != "auto":
+            check_number(estimator.threshold, "threshold", -math.inf)
+        estimator = without_threshold(estimator)
+    if holds_foreign(estimator) and not is_foreign(model):
         return check_is_fitted(estimator)
     if not is_fitted(estimator):
         raise ValueError("it holds no fitted estimator")
@@ -38,5 +45,5 @@ def _reads_own_rows(model: Any) -> bool:
     """Whether a row of zeros may be no input for it, as it hands its rows on or encodes them."""
     if isinstance(model, Adapted) and model.features_.encoder is not None:
         return True
-    inner = getattr(model, "estimator_", None)
+    inner = without_threshold(getattr(model, "estimator_", None))
     return holds_foreign(inner) or isinstance(inner, Pipeline | Adapted)

@@ -21,7 +21,17 @@ from shiftmatch.storage.registry import class_named, name_of
 from shiftmatch.storage.scikit_learn import LINEAR_FORMS, for_this_release
 
 # None can hold its like, so that repeating them cannot make a small file a huge model.
-_SHARED = ("WeightedSVC", "Projection", "DomainAffine", "Forest", "KernelRidgePredictor")
+_SHARED = (
+    "WeightedSVC",
+    "Projection",
+    "DomainAffine",
+    "Forest",
+    "KernelRidgePredictor",
+    "Centres",
+    "Landmarks",
+    "CentreSVM",
+    "LinearPredictor",
+)
 
 
 def pack(value: Any, arrays: list[Array], where: str, seen: list[Any]) -> Any:

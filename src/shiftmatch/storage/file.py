@@ -18,6 +18,7 @@ from shiftmatch.storage.codec import pack, unpack
 from shiftmatch.storage.foreign import check_trusted, full_name, is_foreign
 from shiftmatch.storage.forms import check_stored
 from shiftmatch.storage.migrations.upgrade import LAST_OLD_FORMAT
+from shiftmatch.storage.scikit_learn import with_fixed_threshold
 from shiftmatch.tables.io.outputs import atomic_path
 from shiftmatch.workflow.model import TableModel
 
@@ -32,9 +33,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        Any of shiftmatch's, or a ``Pipeline``. Another library's estimator within it is stored
-        through skops, and then `load` needs ``trusted``. scikit-learn's plain linear models, such
-        as ``LogisticRegression`` and ``Ridge``, need no trust.
+        Any of shiftmatch's, also in a ``Pipeline`` or under a threshold. Another library's
+        estimator within it is stored through skops, and then `load` needs ``trusted``.
+        scikit-learn's plain linear models, such as ``LogisticRegression``, need no trust.
     path : str or path
 
     Raises
@@ -45,7 +46,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ValueError
         If the model is not fitted, or its fitted attributes were changed or added to.
     """
-    if is_foreign(model):
+    if is_foreign(model := with_fixed_threshold(model)):
         raise TypeError(
             f"Cannot save a {full_name(type(model))} on its own: a model file is for shiftmatch's "
             "estimators, and for what they hold. Of a search, save its best_estimator_."

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 from shiftmatch.base.types import Array
@@ -22,12 +23,12 @@ def is_foreign(value: Any) -> bool:
 
 
 def holds_foreign(estimator: Any) -> bool:
-    """Whether an estimator is foreign, or is a pipeline or a frozen estimator around one."""
+    """Whether an estimator is foreign, or is a pipeline, a threshold or frozen around one."""
     if type(estimator) is Pipeline:
         return any(holds_foreign(step) for _, step in estimator.steps)
     return (
         holds_foreign(estimator.estimator)
-        if type(estimator) is FrozenEstimator
+        if type(estimator) in (FrozenEstimator, FixedThresholdClassifier)
         else is_foreign(estimator)
     )
 

@@ -22,7 +22,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from functools import cache
+from functools import cache, cached_property
 from numbers import Integral, Real
 from typing import Any, get_type_hints
 
@@ -35,7 +35,7 @@ from shiftmatch.base.validation import check_rows
 from shiftmatch.ensemble.ensemble import Predictor, Transform
 from shiftmatch.storage.foreign import holds_foreign
 from shiftmatch.storage.registry import MODULES, name_of
-from shiftmatch.storage.scikit_learn import LINEAR_FORMS, check_pipeline
+from shiftmatch.storage.scikit_learn import FORMS, check_pipeline
 from shiftmatch.tables.columns.column import Column
 
 _FORM = re.compile(r"(\w+)(?:\[(.*)\])?")
@@ -62,7 +62,7 @@ def parameter_defaults(kind: type) -> dict[str, Any]:
 @cache
 def forms_of(kind: type) -> dict[str, str]:
     if not kind.__module__.startswith("shiftmatch"):
-        own = LINEAR_FORMS.get(kind.__name__)
+        own = FORMS.get(kind.__name__)
         return {} if own is None else _OF_ESTIMATORS | own
     hints = get_type_hints(kind, include_extras=True).items()
     own = {name: hint.__metadata__[0] for name, hint in hints if hasattr(hint, "__metadata__")}
@@ -73,12 +73,20 @@ def state_of(model: Any) -> dict[str, Any]:
     """Return all attributes but the parameters. Of scikit-learn's, only those that have forms."""
     kind: type = type(model)
     state = {
-        key: value for key, value in vars(model).items() if key not in parameter_defaults(kind)
+        key: value
+        for key, value in _attributes(model).items()
+        if key not in parameter_defaults(kind)
     }
     if kind.__module__.startswith("shiftmatch"):
         state.pop("_metadata_request", None)  # routing's settings, which are not fitted state
         return state
     return {key: value for key, value in state.items() if key in forms_of(kind)}
+
+
+def _attributes(model: Any) -> dict[str, Any]:
+    """Leave out what is only remembered, and is made again when it is needed."""
+    pairs, kind = vars(model).items(), type(model)
+    return {k: v for k, v in pairs if not isinstance(getattr(kind, k, None), cached_property)}
 
 
 def is_fitted(value: Any) -> bool:
@@ -105,7 +113,7 @@ def check_stored(value: Any) -> None:
 
 def _check_object(model: Any) -> None:
     kind: type = type(model)
-    name, state = kind.__name__, vars(model) if is_dataclass(model) else state_of(model)
+    name, state = kind.__name__, _attributes(model) if is_dataclass(model) else state_of(model)
     if state.pop("_sklearn_output_config", {}) not in _OUTPUTS:
         raise ValueError(f"{name} must be set to give arrays, or frames of pandas or polars.")
     if isinstance(model, Pipeline):

@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.storage.foreign import is_foreign
 from shiftmatch.storage.registry import name_of
@@ -18,6 +21,24 @@ LINEAR_FORMS = {
     **dict.fromkeys(("LogisticRegression", "LinearSVC"), _CLASSIFIER | _DIAGNOSTICS),
     **dict.fromkeys(("LinearRegression", "Ridge"), _REGRESSOR | _DIAGNOSTICS),
 }
+FORMS = LINEAR_FORMS | {
+    "FixedThresholdClassifier": {"n_features_in_": "size[d]?", "estimator_": "data"}
+}
+
+
+def with_fixed_threshold(model: Any) -> Any:
+    """Return a tuned threshold as a fixed one, without the scorer that chose it."""
+    if type(model) is not TunedThresholdClassifierCV:
+        return model
+    check_is_fitted(model)
+    fixed = FixedThresholdClassifier(
+        FrozenEstimator(model.estimator_),
+        threshold=float(model.best_threshold_),
+        pos_label=model._curve_scorer._get_pos_label(),
+        response_method=model.response_method,
+    )
+    fixed.estimator_ = fixed.estimator
+    return fixed
 
 
 def for_this_release(parameters: Fields, known: Fields) -> Fields:

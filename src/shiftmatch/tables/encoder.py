@@ -1,5 +1,6 @@
 """From tables to features, for Python and the command alike."""
 
+import copy
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,10 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.domains import DomainEstimator, check_sample_domain
 from shiftmatch.base.frames import column_names
+from shiftmatch.base.records import are_records, records_frame
 from shiftmatch.base.rows import spaced_rows, stack_rows
 from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import align_rows, check_choice, check_flag
+from shiftmatch.base.validation import align_rows, check_choice, check_count, check_flag
 from shiftmatch.base.warn import warn
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import layout
@@ -39,7 +41,7 @@ from shiftmatch.tables.options import (
     in_python_terms,
     kinds_by_name,
 )
-from shiftmatch.tables.scaler import DomainScaler, scale_rows
+from shiftmatch.tables.scaler import DomainScaler, scale_rows, with_target
 from shiftmatch.tables.table import Table
 
 # The parameters that name columns, and the kind that each gives them
@@ -69,6 +71,9 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         Leave gaps in numbers as NaN, for a model that learns from them, such as boosted trees.
     keep_spellings : bool, default=False
         Keep categories apart that differ only in case or spacing, such as "AA" and "Aa".
+    min_rows : int, default=1
+        Keep only the categories and words that are in so many rows. The adapted estimators and the
+        command raise it to 5, so that no model holds a name.
     missing, not_missing : value or list of values, optional
         More values that mean a gap, such as -999; and texts, such as "NA", that do not.
     decimal : {".", ","}, optional
@@ -109,6 +114,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         unit_rows: bool = False,
         keep_gaps: bool = False,
         keep_spellings: bool = False,
+        min_rows: int = 1,
         missing: Any = None,
         not_missing: Any = None,
         decimal: str | None = None,
@@ -121,6 +127,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         self.unit_rows = unit_rows
         self.keep_gaps = keep_gaps
         self.keep_spellings = keep_spellings
+        self.min_rows = min_rows
         self.missing = missing
         self.not_missing = not_missing
         self.decimal = decimal
@@ -206,6 +213,14 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         rows = layout.joined(self.columns_, table, numbers, blocks)
         return normalize(rows) if self.unit_rows_ and rows.shape[1] else rows
 
+    def for_target(self, table: Table) -> Self:
+        """Return the encoder for a new target, which differs if each domain has its own scales."""
+        if self.scaler_ is None or not self.scaler_.per_domain:
+            return self
+        aimed = copy.copy(self)
+        aimed.scaler_ = with_target(self.scaler_, self._numbers(table, Notes(), "median"))
+        return aimed
+
     def watch(self) -> Watch:
         return Watch(self.columns_, draws_in=self.scaler_ is not None)
 
@@ -260,7 +275,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
             tables: list[Table] = [whole] if len(domains) == 1 else list(map(whole.take, places))
             matched = match_tables(tables + target, read, features, notes)
             rows = self.fit_tables(matched, domains + [-1] * len(target), notes)
-        self.notes_ = notes.sentences()
+        self.notes_ = notes.sentences(quotes=features.min_rows == 1)
         if (names := column_names(X)) and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(matched.layout, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -294,8 +309,9 @@ def options_of(encoder: TableEncoder) -> tuple[ReadOptions, FeatureOptions]:
     kinds = kinds_by_name({kind: _texts(getattr(encoder, key)) for key, kind in _KINDS.items()})
     gaps = _texts(encoder.missing), _texts(encoder.not_missing)
     read = ReadOptions(decimal=encoder.decimal, missing=gaps[0], not_missing=gaps[1])
-    flags = (check_flag(getattr(encoder, name), name) for name in ("unit_rows", "keep_spellings"))
-    return read, FeatureOptions(kinds, encoder.scale, *flags)
+    unit_rows, exact = (check_flag(getattr(encoder, n), n) for n in ("unit_rows", "keep_spellings"))
+    min_rows = check_count(encoder.min_rows, "min_rows")
+    return read, FeatureOptions(kinds, encoder.scale, unit_rows, exact, min_rows)
 
 
 def encoder_for(read: ReadOptions, features: FeatureOptions) -> TableEncoder:
@@ -308,24 +324,33 @@ def encoder_for(read: ReadOptions, features: FeatureOptions) -> TableEncoder:
         scale=features.scale,
         unit_rows=features.unit_rows,
         keep_spellings=features.keep_spellings,
+        min_rows=features.min_rows,
         decimal=read.decimal,
     )
     return encoder.set_params(**{key: values for key, values in named.items() if values})
 
 
-def encode_rows(encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None) -> Rows:
-    """`TableEncoder.transform`, whatever scikit-learn's ``transform_output`` is."""
-    check_is_fitted(encoder)
-    notes, names, watch = Notes(), list(encoder.kinds_), encoder.watch()
-    needed = set(map(cells.name_key, encoder.needed_columns()))
+def read_rows(encoder: TableEncoder, X: Any, notes: Notes) -> Table:
+    """Return new rows as a table, read as the fit's were."""
+    names, needed = list(encoder.kinds_), set(map(cells.name_key, encoder.needed_columns()))
     read = replace(
         options_of(encoder)[0],
         expected=tuple(names),
         is_used=lambda name: cells.name_key(name) in needed,
     )
+    if are_records(X):
+        X = records_frame(X, names, set(names) - set(encoder.needed_columns()))
     with in_python_terms():
         table = read_any(_as_table(X, names), "X", read, notes).named_like(names, None, notes)
-        table = encoder.with_notations(table)
+        return encoder.with_notations(table)
+
+
+def encode_rows(encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None) -> Rows:
+    """`TableEncoder.transform`, whatever scikit-learn's ``transform_output`` is."""
+    check_is_fitted(encoder)
+    notes, watch = Notes(), encoder.watch()
+    table = read_rows(encoder, X, notes)
+    with in_python_terms():
         ids = -1 if sample_domain is None else check_sample_domain(sample_domain, len(table))
         rows = encoder.encode(table, notes, ids)
         watch.see(table, notes)

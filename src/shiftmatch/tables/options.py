@@ -76,6 +76,7 @@ class FeatureOptions:
     scale: str = "pooled"
     unit_rows: bool = False
     keep_spellings: bool = False
+    min_rows: int = 1  # that a category or a word must be in
     comparing: bool = False  # then a column that only tells the files apart is of interest too
 
 
@@ -96,6 +97,7 @@ class Notes:
         self._entries: dict[str, tuple[int, list[str]]] = {}
         self._texts: dict[str, dict[str, None]] = {}
         self._routine: set[str] = set()
+        self._quoting: set[str] = set()
 
     def add(self, sentence: str, *, routine: bool = False) -> None:
         """A ``routine`` note says only what the user would expect."""
@@ -109,20 +111,26 @@ class Notes:
             count, first = self._entries[sentence]
             self._entries[sentence] = count + len(lines), [*first, *map(str, islice(lines, 3))][:3]
 
-    def collect(self, sentence: str, texts: Iterable[str]) -> None:
-        """Gather texts under a sentence, in which ``{texts}`` stands for the first few."""
+    def collect(self, sentence: str, texts: Iterable[str], *, quotes: bool = False) -> None:
+        """Gather texts under a sentence, in which ``{texts}`` stands for the first few.
+
+        ``quotes`` says that they are the values of single cells.
+        """
         for text in texts:
             self.add(sentence)
+            self._quoting |= {sentence} if quotes else set()
             if len(known := self._texts.setdefault(sentence, {})) < _SHOWN_TEXTS + 1:
                 known[text] = None
 
-    def sentences(self, *, routine: bool = True) -> list[str]:
+    def sentences(self, *, routine: bool = True, quotes: bool = True) -> list[str]:
+        """Without ``quotes``, no sentence shows a single cell's value, so they may be kept."""
         said = []
         for sentence, (count, first) in self._entries.items():
             if sentence in self._routine and not routine:
                 continue
             texts = list(self._texts.get(sentence, ()))
             shown = "; ".join(texts[:_SHOWN_TEXTS]) + "; ..." * (len(texts) > _SHOWN_TEXTS)
+            shown = shown if quotes or sentence not in self._quoting else "(not shown)"
             text = sentence.replace("{rows}", _rows(count, first)) if count else sentence
             said.append(text.replace("{texts}", shown) if texts else text)
         return said

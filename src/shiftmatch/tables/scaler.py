@@ -1,5 +1,6 @@
 """The papers' preprocessing as a pipeline step: z-scores for each domain, then unit rows."""
 
+import copy
 from typing import Annotated, Self
 
 import numpy as np
@@ -177,6 +178,14 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
         tags.input_tags.sparse = not self.with_mean
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def with_target(scaler: DomainScaler, rows: Rows) -> DomainScaler:
+    """Return a copy that has measured a new target."""
+    aimed, place = copy.deepcopy(scaler), scaler.domains_ == _TARGET
+    mean, aimed.scale_[place] = _mean_and_scale(rows)
+    aimed.mean_[place] = mean * scaler.with_mean
+    return aimed
 
 
 def scale_rows(scaler: DomainScaler, X: RowsLike, sample_domain: ArrayLike | None) -> Rows:

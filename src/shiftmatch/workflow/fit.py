@@ -109,8 +109,8 @@ def train(
     known = np.concatenate(y)
     known = np.searchsorted(estimator.classes_, known) if classes else known
     ids = np.maximum(domains.ids[is_used], -1)
-    model.reference_ = Reference.of(X, known, ids, _source_prints(model, inputs, X, used), seed)
-    return Run(model, inputs, labels, domains, seconds, messages)
+    sample = Reference.of(X, known, ids, _source_prints(model, inputs, X, used), seed)
+    return Run(model, inputs, labels, domains, seconds, messages, sample, seed)
 
 
 def _in_one_table(

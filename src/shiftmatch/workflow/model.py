@@ -1,5 +1,6 @@
 """What ``shiftmatch fit`` saves: an estimator together with its preprocessing and labels."""
 
+import copy
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,8 +10,10 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.metaestimators import available_if
 
-from shiftmatch.adapted.classifier import decides_by_probability
+from shiftmatch.adapted.classifier import AdaptedClassifier, decides_by_probability
 from shiftmatch.adapted.estimator import Adapted
+from shiftmatch.assessment.data import KeptSummary
+from shiftmatch.base.records import are_records, records_frame
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
@@ -57,7 +60,8 @@ class TableModel:
     not_missing_: Annotated[list[str], "names[c]"]
     reading_: Annotated[dict[str, Any], "data"]  # the other reading options
     raw_durations_: Annotated[bool, "flag?"] = False
-    reference_: Annotated[Reference | None, "Reference?"] = None
+    reference_: Annotated[Reference | None, "Reference?"] = None  # only from format 2
+    summary_: Annotated[KeptSummary | None, "KeptSummary?"] = None
     targets_: Annotated[NamedTargets | None, "NamedTargets?"] = None
 
     @classmethod
@@ -72,24 +76,45 @@ class TableModel:
         return model
 
     def predict(self, data: Any) -> Array:
-        """Return a label for each row of a file, or of a pandas, polars or Arrow frame."""
-        return np.concatenate([self._labels(*chunk) for chunk in self._encoded(data)])
+        """Return a label for each row of a file, of a data frame, or of a list of dicts."""
+        return np.concatenate([self._labels(*chunk) for chunk in self.encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
     def predict_proba(self, data: Any) -> Array:
         """Return the probability of each of ``classes_``, if the method has probabilities."""
-        return np.concatenate([self.ask("predict_proba", *c) for c in self._encoded(data)])
+        return np.concatenate([self.ask("predict_proba", *c) for c in self.encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "novelty"))
     def novelty(self, data: Any) -> Array:
         """Return how unlike the labelled rows each row is, if the method is auto or dmm."""
-        return np.concatenate([self.ask("novelty", *chunk) for chunk in self._encoded(data)])
+        return np.concatenate([self.ask("novelty", *chunk) for chunk in self.encoded(data)])
+
+    @available_if(lambda self: hasattr(self.estimator_, "adapt"))
+    def adapt(self, data: Any) -> "TableModel":
+        """Return a copy that is aimed at these rows, if the method is auto."""
+        notes = Notes()
+        aimed = self.adapted_to(data, ReadOptions(), notes)
+        for sentence in notes.sentences():
+            warn(sentence)
+        return aimed
+
+    def adapted_to(self, data: Any, options: ReadOptions, notes: Notes) -> "TableModel":
+        if isinstance(data, str | os.PathLike):
+            data = self.read_whole(os.fspath(data), options, notes)
+        aimed = copy.copy(self)
+        if self.encoder_ is not None:
+            ((table, _),) = self.chunks(data, options, Notes())
+            aimed.encoder_, aimed.targets_ = self.encoder_.for_target(table), None
+        (chunk,) = aimed.chunks(data, options, notes)
+        aimed.estimator_ = self.estimator_.adapt(aimed.as_input(*chunk))
+        return aimed
 
     def features(self, data: Any, in_source: bool = False) -> Rows:
         """Return the rows as ``estimator_`` takes them."""
-        return stack_rows(*(rows for rows, _ in self._encoded(data, in_source)))
+        return stack_rows(*(rows for rows, _ in self.encoded(data, in_source)))
 
-    def _encoded(self, data: Any, in_source: bool = False) -> Iterator[tuple[Rows, Array | None]]:
+    def encoded(self, data: Any, in_source: bool = False) -> Iterator[tuple[Rows, Array | None]]:
+        """Yield each part of the rows as ``estimator_`` takes them, with its `target_ids`."""
         notes = Notes()
         for table, rows in self.chunks(data, ReadOptions(), notes, in_source):
             yield self.as_input(table, rows), None if in_source else self.target_ids(table, notes)
@@ -106,6 +131,10 @@ class TableModel:
         elif isinstance(data, Table):
             tables = iter([data])
         else:
+            if are_records(data):
+                needed = self._input().needed_columns()
+                named = [self.targets_.column] if self.targets_ else []
+                data = records_frame(data, [*needed, *named], named)
             options = replace(options, decimal=self.reading_.get("decimal"))
             tables = iter([frame_table(data, "the data frame", options)])
         encoder = self._input()
@@ -226,5 +255,11 @@ class TableModel:
         )
         is_told = self.targets_ is None or isinstance(estimator, Adapted | DMM)
         require(is_told, "Only an ensemble can have several targets.")
+        if self.summary_ is not None and n_classes:
+            judge, labels = self.summary_.judge or estimator, self.summary_.facts.labels
+            can_judge = isinstance(judge, AdaptedClassifier) and judge.n_features_in_ == width
+            can_judge = can_judge and set(judge.classes_) <= set(estimator.classes_)
+            is_whole = (can_judge or len(labels) == 1) and np.isin(labels, self.classes_).all()
+            require(is_whole, "The model's summary must be of its features and classes.")
         if self.reference_ is not None:
             self.reference_.check_sizes(estimator.n_features_in_, n_classes)

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 
 from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.base.column_types import ColumnTypes
+from shiftmatch.base.nested import without_threshold
 from shiftmatch.base.types import Rows
 from shiftmatch.base.validation import recorded_names
 from shiftmatch.tables import cells
@@ -32,7 +33,7 @@ class PythonInput:
     def __init__(self, estimator: Any) -> None:
         if not hasattr(estimator, "predict"):
             raise ValueError(f"The model is a {type(estimator).__name__}, which does not predict.")
-        self._estimator = estimator
+        self._estimator = estimator = without_threshold(estimator)
         self.layout = recorded_names(estimator) or positions(
             getattr(estimator, "n_features_in_", 1)
         )

@@ -1,4 +1,4 @@
-"""A sample of the labelled rows, which a model keeps so that ``shiftmatch assess`` has a source."""
+"""A sample of a fit's labelled rows, from which its assessment is made. Format 2 stores it."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -6,14 +6,12 @@ from typing import Annotated, Self
 import numpy as np
 from scipy import sparse
 
-from shiftmatch.base.fingerprints import among
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables.compare.samples import sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 5000, 500, 2_000_000
-_DISTINCT = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +48,6 @@ class Reference:
         if len(self.gaps):
             rows[*self.gaps.T] = np.nan
         return rows
-
-    def holds(self, prints: Array) -> Array:
-        """Mark the source's rows. Where those repeat each other, a new row may equal one too."""
-        found = among(prints, self.prints)
-        is_telling = len(np.unique(self.prints)) >= _DISTINCT * len(self.prints)
-        return found & (is_telling or bool(found.all()))
 
     def check_sizes(self, width: int, n_classes: int) -> None:
         """Hold a stored sample to the model that it belongs to."""

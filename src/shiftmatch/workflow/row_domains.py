@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shiftmatch.base.dataset import TARGET_ID
+from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.types import Array
 from shiftmatch.tables.batch_names import batch_names
 from shiftmatch.tables.columns.categorical import categories_of
@@ -71,7 +72,8 @@ def row_domains(
     ids, names, are_periods = _sources(sources, column, every, notes)
     targets, target_ids = None, np.full(len(target), -1)
     # Later periods cannot be known in advance, so a period's own map would serve no new row.
-    if not are_periods and len(keys := np.setdiff1d(_keys(target, column), "")) > 1:
+    keys, counts = np.unique(_keys(target, column), return_counts=True)
+    if not are_periods and len(keys := keys[(keys != "") & (counts >= FEWEST_ROWS)]) > 1:
         targets = NamedTargets(column, keys.tolist())
         target_ids = targets.ids(target, notes)
     return RowDomains(np.r_[ids, target_ids], names, False, are_periods, targets, found.groups)

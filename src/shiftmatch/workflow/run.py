@@ -1,6 +1,8 @@
 """One fit from files: what went in, what came out, and the figures that sum it up."""
 
+import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from shiftmatch.base.rows import effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.options import Notes
-from shiftmatch.workflow.assess import AssessmentRun, assess_rows
+from shiftmatch.workflow.assess import AssessmentRun, HeldOutFit, assess_rows, fit_again, summary_of
 from shiftmatch.workflow.model import TableModel
+from shiftmatch.workflow.reference import Reference
 from shiftmatch.workflow.row_domains import RowDomains
 
 
@@ -32,6 +35,20 @@ class Run:
     domains: RowDomains
     seconds: float
     warnings: list[str]
+    sample: Reference
+    seed: int
+
+    @cached_property
+    def _again(self) -> HeldOutFit:
+        target = self.model.as_input(self.inputs.tables[-1], self.inputs.rows[-1])
+        return fit_again(self.model, self.sample, target, self.seed)
+
+    @cached_property
+    def summarised(self) -> TableModel:
+        """The model with what `shiftmatch assess` needs, which takes a further fit."""
+        model = copy.copy(self.model)
+        model.summary_ = summary_of(model, self.sample, self._again, self.seed)
+        return model
 
     def assess(self, seed: int) -> AssessmentRun:
         """Assess the model, with any target labels that it has not learnt."""
@@ -39,9 +56,8 @@ class Run:
         if self.labels.classes:
             values = np.array([*self.labels.classes, ""])[np.nan_to_num(values, nan=-1).astype(int)]
         ids = self.model.target_ids(table, Notes())
-        return assess_rows(
-            self.model, self.model.as_input(table, rows), values, seed, target_ids=ids
-        )
+        rows = self.model.as_input(table, rows)
+        return assess_rows(self.summarised, rows, values, seed, target_ids=ids, again=self._again)
 
     def source_weights(self) -> Array | None:
         """Return the learnt-from source rows' weights with mean 1, or None if they are equal."""

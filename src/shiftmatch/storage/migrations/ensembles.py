@@ -10,6 +10,7 @@ from shiftmatch.adapted.correction import ResidualCorrection, SourceModel
 from shiftmatch.adapted.dmm_member import DMMPredictor
 from shiftmatch.adapted.features import ArrayEncoder, Features
 from shiftmatch.base.calibration import Calibration
+from shiftmatch.base.centres import Landmarks
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.stored import require
@@ -66,8 +67,11 @@ def upgrade_adapted(parameters: Fields, state: Fields) -> None:
     if kinds is not None and parameters["estimator"] is not None:
         state["column_types_"] = _column_types(kinds)
     if "classes_" in state:
+        state["rarest_class_"] = None
         state["learnt_classes_"] = ensemble.members[0].predictor.dmm.learnt_classes_
-    state |= dict.fromkeys(["backtest_", "decision_offsets_" if "classes_" in state else "floor_"])
+    state |= dict.fromkeys(
+        ["backtest_", "source_", "decision_offsets_" if "classes_" in state else "floor_"]
+    )
 
 
 def _describe_format_1(state: Fields, unit_rows: bool) -> None:
@@ -113,6 +117,14 @@ def _uncorrected(seats: list[Member], votes: Array, **rest: Any) -> SourceModel:
     return SourceModel(_panel(seats, votes, np.zeros(1), 1), **rest)
 
 
+def _with_landmarks(kind: type) -> Callable[..., Any]:
+    return lambda landmarks, **rest: kind(landmarks=Landmarks.at(landmarks), **rest)
+
+
+def _novelty(view: Projection, labelled: Array, target: Array, **rest: Any) -> Novelty:
+    return Novelty(view, Landmarks.at(labelled), target=Landmarks.at(target), **rest)
+
+
 def _features(column_types: Any = None, **rest: Any) -> tuple[Features, Any]:
     """The types are handed on to `upgrade_adapted`."""
     return Features(**rest), column_types
@@ -133,12 +145,12 @@ REPLACED: dict[str, Callable[..., Any]] = {
     "Panel": _panel,
     "LeastSquares": LinearPredictor,
     "Linear": LinearPredictor,
-    "KernelRidge": KernelRidgePredictor,
+    "KernelRidge": _with_landmarks(KernelRidgePredictor),
     "Matched": DMMPredictor,
     "Guest": ExternalEstimator,
     "Uncorrected": _uncorrected,
-    "Corrected": ResidualCorrection,
-    "Novelty": lambda view, **rest: Novelty(view, **rest),
+    "Corrected": _with_landmarks(ResidualCorrection),
+    "Novelty": _novelty,
     "Features": _features,
     "Scaling": _scaling,
 }

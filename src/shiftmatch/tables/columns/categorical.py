@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables import cells
-from shiftmatch.tables.columns.column import Column, FitTables, check_levels
+from shiftmatch.tables.columns.column import Column, FitTables, LeftOutColumn, check_levels
 from shiftmatch.tables.options import Notation, Notes, listed, option, quoted
 from shiftmatch.tables.table import Table
 
@@ -30,11 +30,15 @@ class CategoricalColumn(Column):
     notation: Annotated[Notation | None, "Notation?"] = None
 
     @classmethod
-    def fit(cls, name: str, given: FitTables) -> Self:
+    def fit(cls, name: str, given: FitTables) -> Column:
+        """Without a category that is common enough, the column is left out."""
         tables, exact = given.tables, given.options.keep_spellings
         keys = [categories_of(table, name, exact) for table in tables]
         counts = Counter(np.concatenate(keys).tolist())
-        levels = sorted(sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES])
+        common = (key for key, count in counts.items() if count >= given.options.min_rows)
+        levels = sorted(sorted(common, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES])
+        if not levels:
+            return LeftOutColumn(name=name, reason="rare")
         spelling = commonest_spellings(tables, name, exact)
         expected = set().union(*keys[: len(given.sources)])
         return cls(
@@ -101,4 +105,5 @@ def note_merged(name: str, texts: Iterable[str], notes: Notes) -> None:
         f"In column {quoted(name)}, these spellings count as one: {{texts}}. "
         f"To keep them apart, fit with {option('keep_spellings', True)}.",
         (listed(sorted(group)) for _, group in sorted(groups.items()) if len(group) > 1),
+        quotes=True,
     )

@@ -19,6 +19,7 @@ LEFT_OUT = {
     "constant": "one value throughout",
     "empty": "empty in a whole domain",
     "wordless": "text in which no word recurs",
+    "rare": "no value is in five rows, so a model would store names",
     "nested": "neither numbers, text nor vectors of one length",
     "domain": "it tells the domains apart",
     "group": "it names the groups",

@@ -30,13 +30,13 @@ class TextColumn(Column):
     def fit(cls, name: str, given: FitTables) -> Column:
         """Without a term that recurs, the column is left out."""
         texts = [text for table in given.tables for text in table.texts(name)]
-        fewest = 5 if len(texts) >= _LARGE_CORPUS else 2
+        fewest = max(5 if len(texts) >= _LARGE_CORPUS else 2, given.options.min_rows)
         counter = _term_counter(min_df=fewest, max_features=_MOST_TERMS)
         try:
             counts = counter.fit_transform(texts)
         except ValueError:
             if name in given.options.kinds:
-                message = f"Column {quoted(name)} is to be text, but no word recurs in it."
+                message = f"Column {quoted(name)} is to be text, but no word is in {fewest} rows."
                 raise ValueError(message) from None
             return LeftOutColumn(name=name, reason="wordless")
         idf = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices)))

@@ -86,7 +86,7 @@ class Watch:
                 f"fitted range of {ends[0]:.4g} to {ends[1]:.4g}: {{texts}}.{what}"
             )
             notes.tally(sentence, table.lines[rows])
-            notes.collect(sentence, (f"{value:.10g}" for value in values[rows][:100]))
+            notes.collect(sentence, (f"{value:.10g}" for value in values[rows][:100]), quotes=True)
 
     def _see_categories(self, column: CategoricalColumn, table: Table) -> None:
         name, key = column.name, cells.key_function(column.exact)

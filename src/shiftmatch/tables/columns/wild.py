@@ -49,7 +49,7 @@ def find_ranges(parts: list[Array]) -> Ranges:
         if bulk is None and (not len(far) or _lie_outside_the_bulk(far, parts, ends)):
             bulk = ends
         if bulk is not None and len(far := far[~_are_nines(far)]) < FEWEST_REAL:
-            return Ranges(ends, bulk)
+            return Ranges(_rounded(ends), _rounded(bulk))
         nearest = far[np.abs(far - middle).argmin()]
         ends = np.array([min(ends[0], nearest), max(ends[1], nearest)])
 
@@ -84,6 +84,16 @@ def drawn_in(values: Array, limits: Array) -> Array:
             growth = rate * (np.log(rate + excess) - np.log(rate)) if rate else 0
             moved[far] = start + sign * growth
     return moved
+
+
+def _rounded(ends: Array) -> Array:
+    """Round a range outwards, by at most a hundredth of it, so that no row's value is stored."""
+    low, high = map(float, ends)
+    if not 1e-290 < high - low < 1e290:
+        return ends
+    step = 10.0 ** (np.floor(np.log10(high - low)) - 2)
+    rounded = np.array([np.floor(low / step + 1e-6), np.ceil(high / step - 1e-6)]) * step
+    return np.array([min(rounded[0], low), max(rounded[1], high)])
 
 
 def _are_nines(values: Array) -> Array:

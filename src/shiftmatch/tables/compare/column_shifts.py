@@ -67,7 +67,8 @@ def _of_column(column: Column, inputs: Inputs, limit: int | None, seed: int) -> 
         return None
     if isinstance(column, CategoricalColumn):
         keys = _sides([categories_of(table, name, column.exact) for table in tables])
-        return _categories(*keys, commonest_spellings(tables, name, column.exact), seed)
+        spellings = commonest_spellings(tables, name, column.exact)
+        return _categories(*keys, spellings, inputs.encoder.min_rows, seed)
     gaps = [np.asarray(table[name].is_null()) for table in tables]
     if kind in ("numeric", "constant"):  # among numbers, a dash is a gap too
         takes_dates = isinstance(column, NumericColumn) and column.takes_dates
@@ -110,18 +111,18 @@ def _share_style(gap: float) -> str:
     return ".0%" if gap >= 0.02 else ".1%"
 
 
-def _categories(a: Array, b: Array, spellings: dict[str, str], seed: int) -> _Found:
-    """The total variation distance, and the chi-squared test."""
+def _categories(a: Array, b: Array, spellings: dict[str, str], min_rows: int, seed: int) -> _Found:
+    """The total variation distance, and the chi-squared test. A rarer category is not named."""
     tallies = Counter(a), Counter(b)
     levels = sorted(tallies[0] | tallies[1])
     counts = np.array([[tally[level] for level in levels] for tally in tallies])
     shares = counts / counts.sum(axis=1, keepdims=True)
     gaps = np.abs(shares[0] - shares[1])
-    style = _share_style(gaps.max())
+    style, order = _share_style(gaps.max()), np.argsort(-gaps, kind="stable")
     changes = [
         f"{quoted(spellings[levels[i]]) if levels[i] else 'missing'} "
         f"{shares[0, i]:{style}} to {shares[1, i]:{style}}"
-        for i in np.argsort(-gaps, kind="stable")[:2]
+        for i in order[counts.sum(axis=0)[order] >= min_rows][:2]
     ]
     if (unseen := shares[1, counts[0] == 0].sum()) >= 0.005:
         changes.append(f"{unseen:.0%} new")

@@ -77,5 +77,6 @@ def _encoding(start: bytes, given: str | None, origin: str, notes: Notes) -> str
         raise ValueError(f"{origin} is not text, nor is it another known format.")
     if codec not in _UNICODE and not given:
         shown = listed(cell.decode(codec, "replace") for cell in cells[:2])
-        notes.add(f"{origin}: read as {codec}, as in {shown} (--encoding changes this).")
+        sentence = f"{origin}: read as {codec}, as in {{texts}} (--encoding changes this)."
+        notes.collect(sentence, [shown], quotes=True)
     return codec

@@ -119,8 +119,9 @@ def _without_footer(
     cut += _footer_start(grid[cut:].listed(), width) if count is None else 0
     yield grid[:cut]
     for row in grid[cut : cut + 1].listed():
-        sentence = f"under the table, from {quoted(row.filled()[0])} (--skip-footer changes this)."
-        notes.tally(f"{origin}: skipped {{rows}} {sentence}", grid.numbers[cut:])
+        sentence = "skipped {rows} under the table, from {texts} (--skip-footer changes this)."
+        notes.tally(f"{origin}: {sentence}", grid.numbers[cut:])
+        notes.collect(f"{origin}: {sentence}", [quoted(row.filled()[0])], quotes=True)
 
 
 def _footer_start(tail: list[Row], width: int) -> int:
