@@ -16,6 +16,7 @@ import natural
 import novelty
 import numpy as np
 import pytest
+import shipping
 import single
 import studies
 import verdicts
@@ -160,6 +161,14 @@ def test_estimates(made_set, capsys):
 def test_verdicts(made_set, capsys):
     verdicts.main([made_set])
     assert sum(first_row(capsys).values()) >= 1
+
+
+def test_shipping(made_set, capsys, monkeypatch):
+    monkeypatch.setattr("shiftmatch.serving.explain._ROWS", 2000)
+    shipping.main([made_set])
+    row = first_row(capsys)
+    assert min(row["on rows"], row["on centres"], row["adapt"], row["student"]) > 80
+    assert 0.1 < row["points a row"] <= 0.2
 
 
 def test_chosen_rows(made_set, capsys):

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -12,6 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the tests of it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    if not os.environ.get("SHIFTMATCH_FULL_SIZE"):
+        for item in (item for item in items if item.get_closest_marker("full_size")):
+            item.add_marker(
+                pytest.mark.skip(reason="needs many rows: scripts/check-floors runs it")
+            )
+    gc.freeze()  # or each full collection would walk all the libraries that the tests import
 
 
 @pytest.fixture(scope="session")

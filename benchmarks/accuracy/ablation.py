@@ -55,6 +55,7 @@ OWN_STUDY = {
     **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     **dict.fromkeys(("share_prior_rows", "alike_prior_rows"), "classifier, labels"),
+    **dict.fromkeys(("source_centres", "new_target_rows"), "adapt"),
     "aligned_rows": "many sources",
     "open_aligned_share": "many sources",
     **dict.fromkeys(

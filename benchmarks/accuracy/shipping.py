@@ -90,7 +90,7 @@ def run_task(task):
     plain = fitted(task, None)
     aimed, seconds = timed(plain.adapt, T)
     teacher = fitted(task, T[:middle])
-    student = shiftmatch.distill(teacher, T[:middle], LGBMClassifier(verbose=-1))
+    student = shiftmatch.distill(teacher, T[:middle], LGBMClassifier(verbose=-1, n_jobs=1))
     seen = [100 * model.score(T, truth) for model in (plain, aimed)]
     unseen = [100 * model.score(T[middle:], truth[middle:]) for model in (teacher, student)]
     fidelity = shiftmatch.explain(teacher, T[middle:][:300]).attrs["fidelity"]

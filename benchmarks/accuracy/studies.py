@@ -80,6 +80,12 @@ def classes(task, kind=DMM, n_labels=0, **parameters):
     return measure(truth, model.classes_, model.classes_[proba.argmax(axis=1)], proba)[::2]
 
 
+def later(task, **parameters):
+    T, model = task.X_target, AdaptedClassifier(**parameters).fit(task.X_source, task.y_source)
+    model = model.adapt(T)
+    return measure(task.y_target, model.classes_, model.predict(T), model.predict_proba(T))[::2]
+
+
 def quantity(task, n_labels=0, **parameters):
     model, T, truth = fitted(AdaptedRegressor, task, n_labels, **parameters)
     misses = np.abs(model.predict(T) - truth)
@@ -145,6 +151,7 @@ STUDIES = {
     ),
     "marginal": (partial(classes, match="marginal"), PUBLIC, False, "accuracy; log loss"),
     "classifier": (_adapted, TABLES, True, "accuracy; log loss"),
+    "adapt": (later, TABLES, True, "accuracy; log loss"),
     "regressor": (quantity, QUANTITIES + DRIFTING, True, "RMSE saved, in percent; log MAE"),
     "classifier, labels": (partial(_adapted, n_labels=LABELS), TABLES, True, "accuracy; log loss"),
     "regressor, labels": (partial(quantity, n_labels=LABELS), QUANTITIES, True, "as above"),

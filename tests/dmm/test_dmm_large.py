@@ -104,7 +104,7 @@ def test_one_machine_takes_cells_too(settings, small_cells):
     assert accuracy(model, task) > 0.8
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_classes", [2, pytest.param(4, marks=pytest.mark.full_size)])
 def test_landmarks_are_within_a_point_of_the_exact_fit(n_classes):
     task = make_shifted(11_000, 11_000, 32, n_classes=n_classes, dtype="f4", random_state=0)
     exact, linear = fit(task), fit(task, n_landmarks=256)
@@ -135,6 +135,7 @@ def test_sparse_rows_are_never_made_dense():
     assert model.score(X[4000:], y[4000:]) > 0.99
 
 
+@pytest.mark.full_size
 def test_a_memory_map_is_not_copied(tmp_path, small_cells):
     task = make_shifted(20_000, 20_000, 800, dtype="f4", random_state=0)
     maps = []
@@ -189,6 +190,7 @@ print(megabytes("VmHWM") - before)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.full_size
 def test_the_whole_process_keeps_a_budget_that_it_would_otherwise_pass(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # other tests have the other cores

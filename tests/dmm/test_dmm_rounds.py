@@ -101,7 +101,7 @@ print(digest.hexdigest())
 
 def test_the_thread_count_changes_no_bit():
     def digest(threads):
-        environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+        environment = os.environ | {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "passive"}
         return subprocess.check_output([sys.executable, "-c", WHOLE_FITS], env=environment)
 
     assert digest(1) == digest(3)

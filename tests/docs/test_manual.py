@@ -79,7 +79,8 @@ def test_the_dmm_tutorial(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("default::shiftmatch.AdaptationWarning", "ignore:.*Left out")
-def test_the_tutorial_on_a_table():
+def test_the_tutorial_on_a_table(monkeypatch):
+    monkeypatch.setattr("shiftmatch.assessment.forecast._REPEATS", {25: 1, 400: 1})
     runpy.run_path(ROOT / "examples/make_pumps.py")
     shown = run_code("docs/tutorial-table.md", "python|sh")
     compared, fitted, guessed, *_, checked, _ = shown["printed"]

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 import shiftmatch as sm
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
 RANDOM = np.random.default_rng(0)
 
 

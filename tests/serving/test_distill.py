@@ -19,7 +19,7 @@ from xgboost import XGBClassifier
 
 import shiftmatch as sm
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
 NUMBERS = ["age", "pulse", "stays"]
 
 
@@ -38,7 +38,7 @@ def agreement(student, model, rows):
     return np.mean(student.predict(rows) == model.predict(rows))
 
 
-@pytest.mark.parametrize("student", [None, LGBMClassifier(verbose=-1)])
+@pytest.mark.parametrize("student", [None, LGBMClassifier(verbose=-1, n_jobs=1)])
 def test_a_student_answers_as_its_teacher_without_shiftmatch(student, teacher, tables):
     _, new, (unseen, _, _) = tables
     fitted = sm.distill(teacher, new, student)
@@ -114,7 +114,9 @@ def test_a_student_runs_in_onnx(is_quantity, tables):
     old, new, unseen = (rows[NUMBERS].to_numpy("float32") for rows in (old, new, unseen))
     model = (sm.AdaptedRegressor if is_quantity else sm.AdaptedClassifier)(random_state=0)
     model.fit(old, risk if is_quantity else outcome, X_target=new)
-    student = sm.distill(model, new, (LGBMRegressor if is_quantity else LGBMClassifier)(verbose=-1))
+    student = sm.distill(
+        model, new, (LGBMRegressor if is_quantity else LGBMClassifier)(verbose=-1, n_jobs=1)
+    )
     graph = convert_lightgbm(
         student, initial_types=[("rows", FloatTensorType([None, 3]))], zipmap=False
     )

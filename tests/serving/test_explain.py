@@ -20,7 +20,7 @@ RANDOM = np.random.default_rng(0)
 
 
 @pytest.fixture(autouse=True)
-def few_rows(monkeypatch):
+def few_rows(monkeypatch, few_trees):
     monkeypatch.setattr(explaining, "_ROWS", 3000)
 
 
@@ -36,7 +36,7 @@ def test_a_quantitys_contributions_are_its_terms(visits):
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
-@pytest.mark.parametrize("own", [None, LGBMClassifier(n_estimators=30, verbose=-1)])
+@pytest.mark.parametrize("own", [None, LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1)])
 def test_a_reason_speaks_for_the_predicted_class_whatever_the_batch(own, library, visits):
     (old, outcome, _), (new, _, _) = visits(500, 0), visits(200, 1)
     old.loc[::9, "pulse"] = np.nan

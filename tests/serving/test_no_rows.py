@@ -25,7 +25,7 @@ from shiftmatch.base.fingerprints import among, fingerprints, shortened
 from shiftmatch.base.grouping import small_groups
 from shiftmatch.base.transforms import DomainAffine, Projection
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
 RANDOM = np.random.default_rng(0)
 X, T = RANDOM.normal(size=(300, 6)), RANDOM.normal(0.4, 1, (200, 6))
 Y, Y_T = (np.sum(rows[:, :2] ** 2, axis=1) for rows in (X, T))

@@ -16,7 +16,7 @@ from xgboost import XGBClassifier
 
 import shiftmatch as sm
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,11 @@ def as_requests(frame):
 
 @pytest.mark.parametrize(
     "own",
-    [None, LGBMClassifier(verbose=-1), XGBClassifier(n_estimators=9, enable_categorical=True)],
+    [
+        None,
+        LGBMClassifier(verbose=-1, n_jobs=1),
+        XGBClassifier(n_estimators=9, enable_categorical=True),
+    ],
 )
 def test_a_dict_gets_its_rows_answer(own, visits):
     old, outcome, _ = visits(200, 0)

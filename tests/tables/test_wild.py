@@ -47,7 +47,7 @@ def test_only_values_across_a_wide_gap_are_wild(tame, wild):
 
 def assert_rounded(ends, low, high):
     """The ends are rounded outwards, by under a hundredth of the range."""
-    step = (high - low) / 100
+    step = (float(high) - float(low)) / 100
     assert low - step <= ends[0] <= low and high <= ends[1] <= high + step
 
 

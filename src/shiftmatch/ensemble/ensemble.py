@@ -67,7 +67,7 @@ class Member:
     def n_outputs(self, width: int) -> int:
         width = width if self.transform is None else self.transform.output_width(width)
         count = self.predictor.n_outputs(width)
-        require(count == len(self.calibration.slopes), "A calibration must fit its predictor.")
+        require(count == len(self.calibration.slopes), "A calibration must be of its predictor.")
         return count
 
 
