@@ -15,15 +15,6 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_collection_modifyitems(items):
-    if not os.environ.get("SHIFTMATCH_FULL_SIZE"):
-        for item in (item for item in items if item.get_closest_marker("full_size")):
-            item.add_marker(
-                pytest.mark.skip(reason="needs many rows: scripts/check-floors runs it")
-            )
-    gc.freeze()  # or each full collection would walk all the libraries that the tests import
-
-
 @pytest.fixture(scope="session")
 def data_home():
     folder = os.environ.get("SHIFTMATCH_DATA")
@@ -59,3 +50,7 @@ def instruction_set(request):
 def pytest_collection_modifyitems(items):
     """Start with the longest tests, which would otherwise run on while other cores are idle."""
     items.sort(key=lambda item: "real_data" not in item.nodeid)
+    if not os.environ.get("SHIFTMATCH_FULL_SIZE"):
+        for item in (item for item in items if item.get_closest_marker("full_size")):
+            item.add_marker(pytest.mark.skip(reason="too large here: scripts/check-floors runs it"))
+    gc.freeze()  # or each full collection would walk all the libraries that the tests import
