@@ -352,7 +352,10 @@ def decides_by_probability(model: Any) -> bool:
 
 def member_probabilities(model: AdaptedClassifier, X: RowsLike) -> list[Array]:
     """Return the vote on some target rows, then its DMM's, and then that of every single member."""
-    data, members = dataset_of(model, X), model.ensemble_.members + model.dmm_.ensemble_.members
+    data, members = (
+        dataset_of(model, X),
+        model.ensemble_.members + model.dmm_.ensemble_.pruned().members,
+    )
     return list(map(np.exp, [model.ensemble_.scores(data), *(m.outputs(data) for m in members)]))
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.centres import Centres, Grouping
-from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.dataset import SOURCE_ID, Dataset
 from shiftmatch.base.rows import column_moments, distances_between, has_middle_values
 from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import TARGET, DomainAffine, Projection
@@ -96,7 +96,7 @@ class SourceSummary:
 
     def rows(self) -> Dataset:
         """Return the centres as labelled rows, each source's under its own id."""
-        domain = np.abs(self.centres.domain[self.places])
+        domain = np.where((ids := self.centres.domain[self.places]) < 0, SOURCE_ID, ids)
         return Dataset.of(self.centres.X[self.places], self.y, self.weight, domain)
 
     def measure(self, rows: Dataset) -> NewTarget:
