@@ -14,7 +14,7 @@ def plant(name, n_rows, shares, rng):
     return pd.DataFrame(
         {
             "pump_id": [f"{name}{number:04}" for number in range(n_rows)],
-            "checked": (np.datetime64("2026-01-01") + days).astype(str),
+            "checked": (np.datetime64("2026-01-01") + days.astype("m8[D]")).astype(str),
             "make": make,
             "age": rng.gamma(4 + 3 * is_worn, 1.2),
             "vibration": rng.normal(3 + 2.2 * is_worn + 0.7 * (make == "screw"), 0.8),

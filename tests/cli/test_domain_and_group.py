@@ -18,7 +18,9 @@ def visits(offsets, seed):
         {
             "site": np.repeat(list(offsets), 80),
             "patient": [f"p{seed}-{number % 2}-{number // 8}" for number in range(n)],
-            "day": (np.datetime64("2026-04-30") - np.arange(n) * 120 // n).astype(str),
+            "day": (np.datetime64("2026-04-30") - (np.arange(n) * 120 // n).astype("m8[D]")).astype(
+                str
+            ),
             "marker": rng.normal(4 * ill + np.repeat([*offsets.values()], 80)).round(2),
             "weight": rng.normal(70, 9, n).round(1),
             "state": np.array(["well", "ill"])[ill],

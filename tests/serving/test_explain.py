@@ -91,7 +91,10 @@ def test_the_command_gives_the_leading_reasons(visits, tmp_path, monkeypatch):
     new.rename(columns={"age": "=age"}).to_csv("new.csv", index=False)
     run("fit old.csv --target new.csv --label outcome --model m")
     assert "The reasons account for" in run("predict m new.csv --reasons 9 -o p.xlsx").stderr
-    found, all_columns = pd.read_excel("p.xlsx"), sm.explain(sm.load("m"), "new.csv")
+    found, all_columns = (
+        pd.read_excel("p.xlsx", engine="openpyxl"),
+        sm.explain(sm.load("m"), "new.csv"),
+    )
     assert list(found)[-2:] == ["reason_4", "contribution_4"]
     assert found["reason_1"].mode().item() == "=age"
     assert_allclose(found["contribution_1"], all_columns.max(axis=1).clip(0))

@@ -5,7 +5,7 @@ the coefficients
 
     a = (K(C, C) + εI)⁻¹ f(C),
 
-so it agrees with f at the centres (Schölkopf et al., 1999). They come from one Cholesky
+so it agrees with f at the centres. They come from one Cholesky
 factorisation, or one for each cell of an SVM in cells. There is no iteration.
 """
 
