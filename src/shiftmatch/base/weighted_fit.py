@@ -27,7 +27,8 @@ _MOST_GROWTH = 3  # of the number of rows, by repeats
 
 def fit_weighted(estimator: Any, X: Given, y: Array, weights: Array) -> None:
     """Fit the estimator itself."""
-    if get_config()["enable_metadata_routing"] and _has_requested_weights(estimator, weights):
+    may_route = get_config()["enable_metadata_routing"] and not _resamples(estimator)
+    if may_route and _has_requested_weights(estimator, weights):
         estimator.fit(X, y, sample_weight=weights)
     elif keyword := _weight_keyword(estimator):
         with config_context(enable_metadata_routing=False):
@@ -36,6 +37,11 @@ def fit_weighted(estimator: Any, X: Given, y: Array, weights: Array) -> None:
         is_quantity = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
         places = _repeats(weights, np.zeros(len(y)) if is_quantity else y)
         estimator.fit(take_given(X, places), y[places])
+
+
+def _resamples(estimator: Any) -> bool:
+    """Weights would pass such a step by, and no longer be those of the rows."""
+    return any(hasattr(part, "fit_resample") for part in nested_estimators(estimator))
 
 
 def _has_requested_weights(estimator: Any, weights: Array) -> bool:
@@ -53,8 +59,8 @@ def _weight_keyword(estimator: Any) -> str | None:
     """Return the keyword without metadata routing. ``**kwargs`` alone promises nothing."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        resamples = any(hasattr(part, "fit_resample") for part in nested_estimators(estimator))
-        keyword = None if resamples or estimator.transform_input else _weight_keyword(last)
+        needs_routing = set(estimator.transform_input or ()) - {"X_val"}  # which is a default
+        keyword = None if _resamples(estimator) or needs_routing else _weight_keyword(last)
         return keyword and f"{name}__{keyword}"
     if isinstance(estimator, TransformedTargetRegressor):
         regressor = estimator.regressor
