@@ -28,7 +28,8 @@ from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.cells import Cells, places_by_cell
 from shiftmatch.svm.kernel import WeightedSVC
 
-_JITTER = 1e-4  # ε, which keeps the coefficients of close centres from cancelling
+# ε keeps the coefficients of close centres from cancelling, and outweighs the rounding.
+_JITTERS = {"f8": 1e-4, "f4": 2e-3}
 MOST_CENTRES = 3000  # in one factorisation
 
 
@@ -76,20 +77,21 @@ class CentreSVM:
             self.cells.check_sizes(len(self.intercept), len(self.landmarks), self.landmarks.width)
 
 
-def moved(points: Rows, coef: Array, centres: Rows, gamma: float) -> Array:
-    """Return a, from the xᵢ and the βᵢ."""
+def moved(points: Rows, coef: Array, centres: Rows, gamma: float, dtype: str = "f8") -> Array:
+    """Return a, from the xᵢ and the βᵢ. ``dtype`` is the precision of the factorisation."""
     if not centres.shape[0]:
         return coef[:0]
     values, precise = kernel_sum(centres, points, coef, gamma), centres.astype(np.float64)
-    kernel = kernel_matrix(precise, precise, gamma)
-    kernel.flat[:: len(kernel) + 1] += _JITTER
+    kernel = kernel_matrix(precise, precise, gamma).astype(dtype, copy=False)
+    kernel.flat[:: len(kernel) + 1] += _JITTERS[dtype]
     with single_threaded_blas():
-        factor = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
-        return np.ascontiguousarray(linalg.cho_solve(factor, values))
+        factor = linalg.cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        found = linalg.cho_solve(factor, values.astype(dtype), check_finite=False)
+    return np.ascontiguousarray(found, np.float64)
 
 
 def _moved_cells(cells: Cells, support_vectors: Rows, centres: Rows, gamma: float) -> Cells:
-    """A centre joins the cells that a row in its place would."""
+    """A centre joins the cells that a row there would. Single precision is ample for a cell."""
     everyone = np.arange(centres.shape[0])
     ids = cells.partition.nearest(centres, everyone, defaults.current.cell_overlap)[0]
     members = [
@@ -100,7 +102,7 @@ def _moved_cells(cells: Cells, support_vectors: Rows, centres: Rows, gamma: floa
     def in_cell(cell: int) -> Array:
         own = slice(*cells.starts[cell : cell + 2])
         points = support_vectors[cells.support[own]]
-        return moved(points, cells.coefficients[own], centres[members[cell]], gamma)
+        return moved(points, cells.coefficients[own], centres[members[cell]], gamma, "f4")
 
     coefficients = map_on_threads(in_cell, [(cell,) for cell in range(len(members))])
     return replace(
