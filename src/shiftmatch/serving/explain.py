@@ -74,12 +74,9 @@ def explain(model: Any, X: Any) -> pd.DataFrame:
         found = np.vstack([explainer.contributions(*chunk) for chunk in model.encoded(X)])
     else:
         found = explainer.contributions(X, None)
-    names = (
-        X.columns if is_pandas(X) and X.ndim == 2 and not isinstance(model, TableModel) else None
-    )
     frame = pd.DataFrame(found, X.index if is_pandas(X) else None, explainer.names)
-    if names is not None:
-        frame.columns = names
+    if is_pandas(X) and X.ndim == 2 and not isinstance(model, TableModel):
+        frame.columns = X.columns  # which need not be text
     frame.attrs["fidelity"] = explainer.fidelity
     if explainer.fidelity < _LEAST_FIDELITY:
         warn(explainer.verdict())
@@ -164,15 +161,12 @@ class Explainer:
     def _imitation(self, X: Any) -> _Imitation:
         model, centres = self._model, self._centres
         if model.ensemble_ not in _IMITATIONS:
-            count = np.clip(
-                _MOST_VALUES * centres.shape[0] // (centres.size + 1), _FEWEST_ROWS, _ROWS
-            )
-            rows = synthetic_features(centres, self._encoder, count, np.random.default_rng(0))
+            affordable = _MOST_VALUES * centres.shape[0] // (centres.size + 1)
+            count, rng = np.clip(affordable, _FEWEST_ROWS, _ROWS), np.random.default_rng(0)
             with silenced():
-                data = _made_up(model, rows, X)
-                _IMITATIONS[model.ensemble_] = _Imitation(
-                    _with_gaps(data), _outputs(model, data), {}
-                )
+                data = _made_up(model, synthetic_features(centres, self._encoder, count, rng), X)
+                outputs = _outputs(model, data)
+            _IMITATIONS[model.ensemble_] = _Imitation(_with_gaps(data), outputs, {})
         return _IMITATIONS[model.ensemble_]
 
 
