@@ -19,8 +19,9 @@ struct WeightStep {
 
 struct LabelStep {
   Sparse<double> graph;
+  Dense<double> hints;
   const double* shares;
-  double temperature, smoothing, balancing, pseudo_weight;
+  double hint_part, temperature, smoothing, balancing, pseudo_weight;
   Index smoothing_steps, turns;
 };
 

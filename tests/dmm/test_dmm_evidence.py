@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.metrics import log_loss
 
 from shiftmatch import DMM
 from shiftmatch.base import defaults
@@ -94,3 +95,13 @@ def test_the_papers_model_has_every_departure_off_and_its_objective_never_rises(
     assert_array_equal(paper.components_, spelt.components_)
     objective = [entry["objective"] for entry in paper.history_]
     assert np.diff(objective).max() < 1e-6 and objective[-1] < objective[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_machines_that_have_learnt_a_patients_visits_do_not_take_the_vote():
+    rng = np.random.default_rng(4)
+    traits = rng.normal(size=(700, 8))
+    ill = 1.5 * traits[:, 0] + rng.logistic(size=700) > 0
+    visits = np.repeat(traits[:100], 10, axis=0) + 0.1 * rng.normal(size=(1000, 8))
+    model = DMM(random_state=0).fit(visits, np.repeat(ill[:100], 10), X_target=traits[100:])
+    assert log_loss(ill[100:], model.predict_proba(traits[100:])) < 0.75

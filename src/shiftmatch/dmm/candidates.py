@@ -123,7 +123,7 @@ def focused_anchor(
 
 
 def matched_machines(
-    problem: Problem, is_large: bool, rng: np.random.Generator, seed: int
+    problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, shift, tuned = problem.settings, problem.shift, defaults.current
@@ -132,7 +132,8 @@ def matched_machines(
     )
     shapes = [shape for shape in settings.machines if is_worth or not shape.aligned]
     plans = [
-        make_plan(problem, shape, rng, records=place == 0) for place, shape in enumerate(shapes)
+        make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
+        for place, shape in enumerate(shapes)
     ]
     results = run_rounds(plans, progress.stage("rounds"))
     prior = problem.machine_prior
@@ -154,6 +155,12 @@ def matched_machines(
             )
         )
     return candidates
+
+
+def _hints(problem: Problem, sampled: list[Candidate], is_aligned: bool) -> Array:
+    """The anchors of a machine's view give it their scores, unless they are to have no part."""
+    proba = _target_proba(c for c in sampled if c.is_aligned == is_aligned)
+    return np.log(np.maximum(proba, 1e-300)).sum(axis=0) * (problem.settings.trust != 1)
 
 
 def _target_proba(candidates: Iterable[Candidate]) -> Array:

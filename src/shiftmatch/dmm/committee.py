@@ -89,7 +89,7 @@ def fit_committee(
             parts = kinds.present_parts(problem, anchors, registration.run().proba)
         problem = problem.with_presence(parts)
         machines, found = side_by_side(
-            lambda: kinds.matched_machines(problem, is_large, rng, seed),
+            lambda: kinds.matched_machines(problem, anchors, is_large, rng, seed),
             lambda: registration.run() if registration else None,
         )
         machines += [registration.candidate(found, seed)] if registration and found else []

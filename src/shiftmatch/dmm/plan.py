@@ -48,6 +48,8 @@ class WeightStep:
 @dataclass(frozen=True)
 class LabelStep:
     graph: tuple[Array, Array, Array, int]  # over the target, as the parts of a CSR matrix
+    hints: Array  # the anchors' class scores for the target
+    hint_part: float
     shares: Array  # of the classes in the target
     temperature: float
     smoothing: float  # the part of a label that comes from the row's neighbours
@@ -86,7 +88,7 @@ class Plan:
 
 
 def make_plan(
-    problem: Problem, shape: MachineShape, rng: np.random.Generator, *, records: bool
+    problem: Problem, shape: MachineShape, hints: Array, rng: np.random.Generator, *, records: bool
 ) -> Plan:
     settings, sample = problem.settings, problem.views[shape.aligned].sample
     n_classes, tolerances = len(problem.shares), _tolerances(problem)
@@ -122,7 +124,7 @@ def make_plan(
         cache_bytes=settings.cache_mb * 2**20,
         records=records,
         weighting=_weight_step(problem, tolerances) if settings.reweight else None,
-        labelling=_label_step(problem, problem.graph, shape) if is_joint else None,
+        labelling=_label_step(problem, problem.graph, shape, hints) if is_joint else None,
     )
 
 
@@ -157,11 +159,13 @@ def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:
     )
 
 
-def _label_step(problem: Problem, graph: Rows, shape: MachineShape) -> LabelStep:
+def _label_step(problem: Problem, graph: Rows, shape: MachineShape, hints: Array) -> LabelStep:
     tuned, sample = defaults.current, problem.views[0].sample
     indices, starts = graph.indices.astype(np.int32), graph.indptr.astype(np.int64)
     return LabelStep(
         graph=(graph.data, indices, starts, graph.shape[1]),
+        hints=np.ascontiguousarray(hints - hints.mean(axis=1, keepdims=True)),
+        hint_part=tuned.hint_part * (1 - problem.shift.purity) * bool(hints.any()),
         shares=problem.shares,
         temperature=tuned.temperature,
         smoothing=tuned.smoothing * problem.shift.purity,
