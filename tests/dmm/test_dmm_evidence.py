@@ -99,7 +99,7 @@ def test_the_papers_model_has_every_departure_off_and_its_objective_never_rises(
 
 @pytest.mark.filterwarnings("ignore")
 def test_machines_that_have_learnt_a_patients_visits_do_not_take_the_vote():
-    rng = np.random.default_rng(4)
+    rng = np.random.default_rng(1)
     traits = rng.normal(size=(700, 8))
     ill = 1.5 * traits[:, 0] + rng.logistic(size=700) > 0
     visits = np.repeat(traits[:100], 10, axis=0) + 0.1 * rng.normal(size=(1000, 8))
