@@ -22,3 +22,9 @@ def visits():
         return frame, np.where(risk + rng.logistic(size=n) / 2 > 0, "ill", "well"), risk
 
     return make
+
+
+@pytest.fixture(autouse=True)
+def fresh_draws(request, monkeypatch):
+    """A test's rows must not depend on which tests ran before it."""
+    monkeypatch.setattr(request.module, "RANDOM", np.random.default_rng(2), raising=False)
