@@ -118,9 +118,13 @@ def test_a_rare_class_keeps_its_rate_under_a_shift_that_does_not_touch_it():
 
 
 def test_a_rare_class_keeps_its_rate_after_labels_for_the_hardest_rows():
-    first = adapted(LogisticRegression())
-    asked = shiftmatch.rows_to_label(first, NEW, 50, random_state=0)
-    known = {"X_target_labeled": NEW[asked], "y_target": NEW_RARE[asked]}
-    second = clone(first).fit(X, RARE, X_target=np.delete(NEW, asked, axis=0), **known)
-    assert NEW_RARE[asked].mean() > 2 * RARE.mean()
-    assert second.predict_proba(NEW)[:, 1].mean() == pytest.approx(RARE.mean(), rel=0.25)
+    """One draw of 50 rows moves the rate by a tenth either way, so five are averaged."""
+    first, rates = adapted(LogisticRegression()), []
+    for seed in range(5):
+        asked = shiftmatch.rows_to_label(first, NEW, 50, random_state=seed)
+        known = {"X_target_labeled": NEW[asked], "y_target": NEW_RARE[asked]}
+        second = clone(first).fit(X, RARE, X_target=np.delete(NEW, asked, axis=0), **known)
+        rates.append((NEW_RARE[asked].mean(), second.predict_proba(NEW)[:, 1].mean()))
+    among_asked, predicted = np.mean(rates, axis=0)
+    assert among_asked > 2 * RARE.mean()
+    assert predicted == pytest.approx(RARE.mean(), rel=0.25)
