@@ -13,12 +13,14 @@ from . import (
     large,
     linear_svm,
     single_methods,
+    tables,
 )
 from .case import TwoThreads
 
 CASES = {
     case.name: case
     for case in [
+        *tables.CASES,
         *kernel_passes.CASES,
         *kernel_svm.CASES,
         *linear_svm.CASES,

@@ -16,6 +16,8 @@ from shiftmatch.datasets import load_tasks, make_shifted
 
 from .case import Absent, Case, Peer
 from .kernel_svm import SETTINGS
+from .problems import make_hard, make_text
+from .release import earlier_release
 
 # skada's default keeps every feature, and fails on a domain with fewer rows than that.
 _ALIGNED_COMPONENTS = 30
@@ -23,6 +25,9 @@ _ALIGNED_COMPONENTS = 30
 
 class _Adaptation(Case):
     measure, tolerance = "accuracy lost", 0.01
+
+    def difference(self, ours, theirs):
+        return self.quality(theirs) - self.quality(ours)
 
 
 class Surf(_Adaptation):
@@ -58,26 +63,28 @@ class Surf(_Adaptation):
             return [SVC().fit(t.X_source, t.y_source).predict(t.X_target) for t in self.tasks]
 
         return [
-            Peer("scikit-learn SVC", lambda _: svc, 1),
+            Peer("scikit-learn SVC", lambda _: svc, 1.5),
             Peer("skada subspace alignment", prepare, 1, needs="skada"),
         ]
 
-    def difference(self, ours, theirs):
-        def accuracy(predictions):
-            pairs = zip(predictions, self.tasks, strict=True)
-            return np.mean([np.mean(labels == task.y_target) for labels, task in pairs])
-
-        return float(accuracy(theirs) - accuracy(ours))
+    def quality(self, predictions):
+        pairs = zip(predictions, self.tasks, strict=True)
+        return float(np.mean([np.mean(labels == task.y_target) for labels, task in pairs]))
 
 
 class LargeFit(_Adaptation):
     """All rounds on 20,000 + 20,000 rows of 64 features, against one SVC on the source alone."""
 
-    name = "dmm/20000"
+    def __init__(self, is_hard=False):
+        self.is_hard, self.name = is_hard, "dmm/hard/20000" if is_hard else "dmm/20000"
 
     def setup(self, small):
         n = 300 if small else 20_000
-        self.task = make_shifted(n, n, 64, dtype=np.float32, random_state=0)
+        self.task = (
+            make_hard(n)
+            if self.is_hard
+            else make_shifted(n, n, 64, dtype=np.float32, random_state=0)
+        )
 
     def run(self):
         return _fit_dmm(self.task)
@@ -86,11 +93,28 @@ class LargeFit(_Adaptation):
         def fit():
             return SVC(**SETTINGS).fit(self.task.X_source, self.task.y_source)
 
-        return [Peer("scikit-learn SVC", lambda _: fit, 1)]
+        return [Peer("scikit-learn SVC", lambda _: fit, 5 if self.is_hard else 1)]
 
-    def difference(self, ours, theirs):
-        X, y = self.task.X_target[:2000], self.task.y_target[:2000]
-        return theirs.score(X, y) - ours.score(X, y)
+    def quality(self, model):
+        return model.score(self.task.X_target[:4000], self.task.y_target[:4000])
+
+
+class Text(_Adaptation):
+    """Fit and predict on 100,000 + 100,000 sparse rows of 100,000 terms."""
+
+    name = "dmm/text"
+
+    def setup(self, small):
+        self.small, self.task = small, make_text(*(300, 2000) if small else (100_000,))
+
+    def run(self):
+        return _fit_dmm(self.task).predict(self.task.X_target)
+
+    def peers(self):
+        return [earlier_release(self.name, self.small, 4)]
+
+    def quality(self, predictions):
+        return float(np.mean(predictions == self.task.y_target))
 
 
 def _in_float32(task):
@@ -103,4 +127,4 @@ def _fit_dmm(task):
     return model.fit(task.X_source, task.y_source, X_target=task.X_target)
 
 
-CASES = [Surf(), LargeFit()]
+CASES = [Surf(), LargeFit(), LargeFit(is_hard=True), Text()]

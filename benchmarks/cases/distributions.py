@@ -102,10 +102,54 @@ class Sinkhorn(Case):
         return abs(_cost(ours) / _cost(theirs) - 1)
 
 
+class SinkhornToTolerance(Case):
+    """Eight clusters, whose shares differ between the sides, so that mass must cross the gaps.
+
+    POT is told beforehand how many iterations reach our marginal error, and checks nothing.
+    """
+
+    name, measure, tolerance = "sinkhorn/clusters", "relative error of the cost", 5e-3
+    epsilon, tol = 0.1, 1e-3
+
+    def setup(self, small):
+        rng, n = np.random.default_rng(0), 300 if small else 8000
+        means = rng.standard_normal((8, 32))
+        clusters = [rng.choice(8, n, p=rng.dirichlet(np.full(8, 2))) for _ in range(2)]
+        rows = means[clusters] + 0.5 * rng.standard_normal((2, n, 32))
+        self.X, self.Y = np.float32(rows / np.sqrt(32))
+
+    def run(self):
+        return shiftmatch.sinkhorn(self.X, self.Y, self.epsilon, tol=self.tol)
+
+    def peers(self):
+        def prepare(_):
+            import ot
+
+            masses = np.full(len(self.X), 1 / len(self.X), np.float32)
+            kernel = np.exp(ot.dist(self.X, self.Y) / np.float32(-self.epsilon))
+            count, u, v = 0, masses, 0
+            while np.abs(v * (sums := u @ kernel) - masses).sum() > self.tol:
+                v = masses / sums
+                count, u = count + 1, masses / (kernel @ v)
+
+            def solve():
+                costs, options = ot.dist(self.X, self.Y), {"stopThr": 0, "warn": False}
+                return ot.sinkhorn(
+                    masses, masses, costs, self.epsilon, numItermax=count, **options
+                ), costs
+
+            return solve
+
+        return [Peer("POT, dense", prepare, 4, needs="ot")]
+
+    def difference(self, ours, theirs):
+        return abs(_cost(ours) / _cost(theirs) - 1)
+
+
 def _cost(result):
     """POT gives the plan, which comes here with its matrix of costs."""
     is_pots = isinstance(result, tuple)
     return np.einsum("ij,ij->", *result, dtype=np.float64) if is_pots else result.cost
 
 
-CASES = [LandmarkTest(), FusedTest(), Sinkhorn(20), Sinkhorn(100)]
+CASES = [LandmarkTest(), FusedTest(), Sinkhorn(20), Sinkhorn(100), SinkhornToTolerance()]

@@ -46,7 +46,7 @@ class GaussianSum(Case):
             Peer("NumPy", lambda threads: timed(peer_sums.blocked_numpy(threads)), 1),
             Peer("rbf_kernel", lambda threads: timed(peer_sums.blocked_rbf_kernel(threads)), 1),
         ]
-        gemm = Peer("GEMM rate", self._gemm, {"float32": 0.8, "float64": 0.7}[self.dtype])
+        gemm = Peer("GEMM rate", self._gemm, 0.75)
         return [*peers, gemm] if self.is_headline else peers
 
     def _gemm(self, _):

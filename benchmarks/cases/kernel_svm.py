@@ -82,7 +82,7 @@ class Fit(_Problem):
 
     def peers(self):
         libsvm_target = 10 if self.classes == 2 else None
-        return self._peers(lambda make: partial(self._fit, make), 2, libsvm_target)
+        return self._peers(lambda make: partial(self._fit, make), 3, libsvm_target)
 
     def difference(self, ours, theirs):
         if self.classes == 2:

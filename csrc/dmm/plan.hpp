@@ -33,7 +33,7 @@ struct ProjectionStep {
 template <class T>
 struct Plan {
   Dense<T> points;  // the source's, then the target's
-  Index n_source, n_classes;
+  Index n_source, n_classes, blind_rounds;
   const std::int64_t* codes;
   const double* weights;
   const bool* held_out;

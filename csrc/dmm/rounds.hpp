@@ -30,22 +30,28 @@ class Rounds {
   }
 
   Result<T> run(std::atomic<Index>& rounds_done) && {
+    Matrix<double> held_out;
     for (Index round = 0; round < plan_.phases.size; ++round, ++rounds_done) {
-      svm_ = fit(weights_, plan_.round_tolerance);
+      hides_ = round < plan_.blind_rounds;
+      svm_ = fit(hides_ ? without_held_out() : weights_, plan_.round_tolerance);
+      if (round + 1 == plan_.blind_rounds && rounds_after(round) > 0) held_out = svm_.scores;
       if (plan_.records) record();
       if (plan_.labelling) relabel(*plan_.labelling, round);
-      const Index rounds_left = plan_.phases.size - 1 - round;
-      if (plan_.weighting && rounds_left % plan_.weighting->period == 0) reweight(*plan_.weighting);
+      if (plan_.weighting && rounds_after(round) % plan_.weighting->period == 0)
+        reweight(*plan_.weighting);
       if (A_.rows == A_.columns) continue;  // a rotation changes no distance
       plan_.projecting.batch_size ? step_on_batches(round) : search_line();
     }
+    if (held_out.rows == 0)
+      held_out = (svm_ = fit(without_held_out(), plan_.round_tolerance)).scores;
+    hides_ = false;
     svm_ = fit(weights_, plan_.tolerance);
     if (plan_.records) record();
-    Matrix<double> held_out = held_out_scores();
     return {A_, embedding_.z, gamma_, weights_, codes_, svm_, held_out, history_, converged_};
   }
 
  private:
+  Index rounds_after(Index round) const { return plan_.phases.size - 1 - round; }
   Dense<T> source() const { return embedding_.z.view().slice(0, n_); }
   Dense<T> target() const { return embedding_.z.view().slice(n_, plan_.n_target()); }
   double svm_term() const { return svm_.objective / (plan_.C * source_weight_); }
@@ -65,11 +71,10 @@ class Rounds {
     gamma_ = plan_.gamma.value_or(renewed < std::numeric_limits<T>::max() / 4 ? renewed : 1);
   }
 
-  // The scores of an SVM that has not learnt from the held-out rows.
-  Matrix<double> held_out_scores() {
+  Vector without_held_out() const {
     Vector weights = weights_;
     for (Index i = 0; i < length(weights); ++i) weights[i] *= !plan_.held_out[i];
-    return fit(weights, plan_.round_tolerance).scores;
+    return weights;
   }
 
   // The target's rows take turns to join the SVM, so that none confirms its own label for long.
@@ -149,9 +154,13 @@ class Rounds {
     for (Index c = 0; c < labels_.columns; ++c) {
       double total = 0;
       for (Index j = 0; j < labels_.rows; ++j) total += labels_[j][c];
-      forms.add_discrepancy(masses([&](Index i) { return codes_[i] == c ? weights_[i] : 0.0; },
-                                   [&](Index j) { return labels_[j][c]; }),
-                            batch.split, plan_.mmd_weight * total / labels_.rows);
+      forms.add_discrepancy(
+          masses(
+              [&](Index i) {
+                return codes_[i] == c && !(hides_ && plan_.held_out[i]) ? weights_[i] : 0.0;
+              },
+              [&](Index j) { return labels_[j][c]; }),
+          batch.split, plan_.mmd_weight * total / labels_.rows);
     }
     return forms;
   }
@@ -198,14 +207,30 @@ class Rounds {
     set_projection(A);
   }
 
-  double mmd2_of_all() const {
-    const double total = std::accumulate(weights_.begin(), weights_.begin() + n_, 0.0);
-    Matrix<T> s(plan_.points.size, 1);
-    for (Index i = 0; i < s.rows; ++i) {
-      s.values[i] = static_cast<T>(i < n_ ? weights_[i] / total : -1.0 / plan_.n_target());
+  // With mini-batches it is estimated from a sample, as all pairs would cost more than the round.
+  // A row's pair with itself then counts only as often as it does among all rows.
+  double mmd2() const {
+    constexpr Index kRecordedRows = 1000;
+    const Batch batch =
+        batch_of(plan_.projecting.batch_size ? kRecordedRows : plan_.points.size, 0);
+    const Index size = length(batch.rows), n_targets = size - batch.split;
+    double total = 0;
+    for (Index k = 0; k < batch.split; ++k) total += weights_[batch.rows[k]];
+    if (total <= 0) return 0;
+    Matrix<T> s(size, 1);
+    for (Index k = 0; k < size; ++k) {
+      s.values[k] =
+          static_cast<T>(k < batch.split ? weights_[batch.rows[k]] / total : -1.0 / n_targets);
     }
-    const Vector sums = gaussian_self_sums(embedding_.z.view(), s, gamma_, workers_).values;
-    return std::inner_product(sums.begin(), sums.end(), s.values.begin(), 0.0);
+    const Vector sums =
+        gaussian_self_sums(embedding_.z.view().take(batch.rows), s, gamma_, workers_).values;
+    const double unseen[] = {1 - static_cast<double>(batch.split) / n_,
+                             1 - static_cast<double>(n_targets) / plan_.n_target()};
+    double sum = 0;
+    for (Index k = 0; k < size; ++k) {
+      sum += s.values[k] * (sums[k] - unseen[k >= batch.split] * s.values[k]);
+    }
+    return std::max(sum, 0.0);
   }
 
   void record() {
@@ -215,14 +240,12 @@ class Rounds {
       total += share, squares += share * share;
       ridge += plan_.weights[i] / source_weight_ * excess * excess;
     }
-    const double mmd2 = mmd2_of_all();
     const Matrix<double> scores = target_scores();
     Indices predicted;
     for (Index j = 0; j < scores.rows; ++j) predicted.push_back(largest(scores[j], scores.columns));
     for (Index j = 0; j < length(predicted_); ++j) changed += predicted[j] != predicted_[j];
     predicted_ = std::move(predicted);
-    history_.push_back({svm_term(), std::max(mmd2, 0.0),
-                        plan_.weighting ? plan_.weighting->ridge * ridge : 0,
+    history_.push_back({svm_term(), mmd2(), plan_.weighting ? plan_.weighting->ridge * ridge : 0,
                         total * total / squares, changed / scores.rows});
   }
 
@@ -243,7 +266,7 @@ class Rounds {
   Buffer<T> cache_;
   std::vector<Record> history_;
   Indices predicted_;
-  bool converged_ = true;
+  bool converged_ = true, hides_ = false;
 };
 
 // Runs the plans side by side. A lone one has the threads to itself; the bits are the same.

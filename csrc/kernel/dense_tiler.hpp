@@ -9,6 +9,44 @@
 
 namespace shiftmatch {
 
+// Where a block of points is measured from, and each one's -r|x|^2 from there.
+template <class T>
+struct Centring {
+  // Up to this r|x|^2, a kernel value's relative error is about 1e-5 in float and 1e-12 in double.
+  static constexpr T kWidestExpansion = sizeof(T) == 4 ? 64 : 4096;
+
+  const simd::Primitives<T>& simd = simd::primitives<T>();
+  Buffer<T> origin, offsets;
+  bool is_expanded = false;
+
+  // Measures from zero.
+  explicit Centring(Dense<T> block)
+      : origin(block.dim, T(0)), offsets(round_up(block.size, simd.width), T(0)) {}
+
+  Centring(Dense<T> block, T rate, bool has_width) : Centring(block) {
+    const T share = T(1) / static_cast<T>(std::max<Index>(block.size, 1));
+    T* const __restrict mean = origin.data();
+    for (Index i = 0; i < block.size; ++i) {
+      const T* point = block.row(i);
+      for (Index k = 0; k < block.dim; ++k) mean[k] += share * point[k];
+    }
+    is_expanded = true;
+    const Buffer<T> centred(block.dim);
+    for (Index i = 0; i < block.size; ++i) {
+      offsets[i] = -rate * simd.centre(block.row(i), mean, block.dim, centred.data());
+      is_expanded &= !has_width || offsets[i] >= -kWidestExpansion;
+    }
+    if (!is_expanded) std::fill_n(mean, block.dim, T(0));
+  }
+
+  Buffer<T> pack(Dense<T> block, T rate) const {
+    const T factor = is_expanded ? 2 * rate : 1;
+    const T* mean = origin.data();
+    return pack_panels<T>(block.size, block.dim, simd.width,
+                          [&](Index i, Index k) { return factor * (block.row(i)[k] - mean[k]); });
+  }
+};
+
 template <class T>
 class Tiler<Dense<T>> {
  public:
@@ -19,24 +57,18 @@ class Tiler<Dense<T>> {
       : kind_(kernel.kind),
         rate_(static_cast<T>(kernel.rate())),
         dim_(block.dim),
-        origin_(dim_, T(0)),
-        lane_offsets_(round_up(block.size, simd_.width), T(0)),
+        centring_(kind_ == Kernel::kLinear ? Centring<T>(block)
+                                           : Centring<T>(block, rate_, kernel.has_width())),
         strip_(kStripRows * dim_),
         row_offsets_(kStripRows, T(0)),
-        tile_(kStripRows * simd_.width) {
-    if (kind_ != Kernel::kLinear) centre_on(block, kernel.has_width());
-    const T factor = expanded_ ? 2 * rate_ : 1;
-    const T* origin = origin_.data();
-    panels_ = pack_panels<T>(block.size, dim_, simd_.width, [&](Index i, Index k) {
-      return factor * (block.row(i)[k] - origin[k]);
-    });
-  }
+        tile_(kStripRows * simd_.width),
+        panels_(centring_.pack(block, rate_)) {}
 
   void load(Dense<T> strip) {
     rows_ = round_up(strip.size, kGroupRows);
     for (Index j = 0; j < strip.size; ++j) {
-      const T norm = simd_.centre(strip.row(j), origin_.data(), dim_, &strip_[j * dim_]);
-      if (expanded_) row_offsets_[j] = -rate_ * norm;
+      const T norm = simd_.centre(strip.row(j), centring_.origin.data(), dim_, &strip_[j * dim_]);
+      if (centring_.is_expanded) row_offsets_[j] = -rate_ * norm;
     }
     std::fill(&strip_[strip.size * dim_], &strip_[rows_ * dim_], T(0));
     std::fill(&row_offsets_[strip.size], &row_offsets_[rows_], T(0));
@@ -44,9 +76,9 @@ class Tiler<Dense<T>> {
 
   T* tile(Index panel) {
     const T* lanes = &panels_[panel * simd_.width * dim_];
-    if (expanded_ || kind_ == Kernel::kLinear) {
+    if (centring_.is_expanded || kind_ == Kernel::kLinear) {
       simd_.dots(strip_.data(), row_offsets_.data(), rows_, lanes,
-                 &lane_offsets_[panel * simd_.width], dim_, tile_.data());
+                 &centring_.offsets[panel * simd_.width], dim_, tile_.data());
     } else {
       simd_.distances(strip_.data(), rows_, lanes, dim_, rate_, tile_.data());
     }
@@ -55,38 +87,20 @@ class Tiler<Dense<T>> {
   }
 
   void add_powers(Index panel, const T* values, T* sums) {
-    if (!expanded_) return simd_.exp2_sum(tile(panel), rows_, values, sums);
+    if (!centring_.is_expanded) return simd_.exp2_sum(tile(panel), rows_, values, sums);
     simd_.dots_exp2_sum(strip_.data(), row_offsets_.data(), rows_,
-                        &panels_[panel * simd_.width * dim_], &lane_offsets_[panel * simd_.width],
-                        dim_, values, sums);
+                        &panels_[panel * simd_.width * dim_],
+                        &centring_.offsets[panel * simd_.width], dim_, values, sums);
   }
 
  private:
-  // Up to this r|x|^2, a kernel value's relative error is about 1e-5 in float and 1e-12 in double.
-  static constexpr T kWidestExpansion = sizeof(T) == 4 ? 64 : 4096;
-
-  void centre_on(Dense<T> block, bool has_width) {
-    const T share = T(1) / static_cast<T>(block.size);
-    T* const origin = origin_.data();
-    for (Index i = 0; i < block.size; ++i) {
-      const T* point = block.row(i);
-      for (Index k = 0; k < dim_; ++k) origin[k] += share * point[k];
-    }
-    expanded_ = true;
-    for (Index i = 0; i < block.size; ++i) {
-      lane_offsets_[i] = -rate_ * simd_.centre(block.row(i), origin, dim_, strip_.data());
-      expanded_ &= !has_width || lane_offsets_[i] >= -kWidestExpansion;
-    }
-    if (!expanded_) std::fill_n(origin, dim_, T(0));
-  }
-
   const simd::Primitives<T>& simd_ = simd::primitives<T>();
   Kernel::Kind kind_;
   T rate_;
   Index dim_;
   Index rows_ = 0;
-  bool expanded_ = false;
-  Buffer<T> origin_, lane_offsets_, strip_, row_offsets_, tile_, panels_;
+  Centring<T> centring_;
+  Buffer<T> strip_, row_offsets_, tile_, panels_;
 };
 
 }  // namespace shiftmatch

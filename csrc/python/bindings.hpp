@@ -8,6 +8,7 @@
 
 #include <variant>
 
+#include "base/matrix.hpp"
 #include "qp/smo.hpp"
 
 namespace shiftmatch {
@@ -77,6 +78,43 @@ Points matching_view(Points first, py::handle object) {
   return *same;
 }
 
+// The fields of a Python object. Views of them stay valid while the frozen object lives.
+struct Fields {
+  py::handle object;
+
+  template <class T>
+  T value(const char* name) const {
+    return object.attr(name).cast<T>();
+  }
+  template <class T>
+  Dense<T> matrix(const char* name) const {
+    return dense_view<T>(object.attr(name));
+  }
+  template <class T>
+  const T* vector(const char* name, Index size) const {
+    const auto [data, found] = vector_view<T>(object.attr(name));
+    require(found == size, "A plan's vector has the wrong length.");
+    return data;
+  }
+  template <class T>
+  std::vector<T> copy(const char* name) const {
+    const auto array = value<py::array_t<T, py::array::c_style | py::array::forcecast>>(name);
+    return {array.data(), array.data() + array.size()};
+  }
+  bool has(const char* name) const { return !object.attr(name).is_none(); }
+  Fields part(const char* name) const { return {object.attr(name)}; }
+};
+
+template <class T>
+Contiguous<T> array_of(const Matrix<T>& matrix) {
+  return Contiguous<T>({matrix.rows, matrix.columns}, matrix.values.data());
+}
+
+template <class T>
+Contiguous<T> array_of(const std::vector<T>& values) {
+  return Contiguous<T>(length(values), values.data());
+}
+
 // (status, steps, violation, intercept) for each dual.
 inline py::list outcome_list(const std::vector<Outcome>& outcomes) {
   const char* const kNames[] = {"converged", "step limit", "stalled"};
@@ -101,6 +139,7 @@ auto run(int threads, Work work, const std::function<void()>& on_poll = [] {}) {
 }
 
 void define_distribution_passes(py::module_& module);
+void define_predictions(py::module_& module);
 void define_rounds(py::module_& module);
 void define_trees(py::module_& module);
 void define_weights(py::module_& module);

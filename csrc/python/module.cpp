@@ -100,6 +100,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("solve_duals", bind_solve_duals, "points"_a, "gamma"_a, "signs"_a, "caps"_a, "start"_a,
              "tolerance"_a, "max_steps"_a, "cache_bytes"_a, "poll"_a, "threads"_a);
   define_distribution_passes(module);
+  define_predictions(module);
   define_rounds(module);
   define_trees(module);
   define_weights(module);

@@ -7,26 +7,6 @@
 namespace shiftmatch {
 namespace {
 
-// The fields of a Python object. Views of them stay valid while the frozen object lives.
-struct Fields {
-  py::handle object;
-
-  template <class T>
-  T value(const char* name) const {
-    return object.attr(name).cast<T>();
-  }
-  template <class T>
-  Dense<T> matrix(const char* name) const {
-    return dense_view<T>(object.attr(name));
-  }
-  template <class T>
-  const T* vector(const char* name, Index size) const {
-    const auto [data, found] = vector_view<T>(object.attr(name));
-    require(found == size, "A plan's vector has the wrong length.");
-    return data;
-  }
-};
-
 dmm::WeightStep read_weighting(Fields step) {
   const dmm::WeightStep out{
       step.value<double>("max_weight"), step.value<double>("least_class_weight"),
@@ -79,6 +59,7 @@ dmm::Plan<T> read_plan(Fields given) {
   plan.points = given.matrix<T>("points");
   plan.n_source = given.value<Index>("n_source");
   plan.n_classes = given.value<Index>("n_classes");
+  plan.blind_rounds = given.value<Index>("blind_rounds");
   plan.codes = given.vector<std::int64_t>("codes", plan.points.size);
   plan.weights = given.vector<double>("weights", plan.points.size);
   plan.held_out = given.vector<bool>("held_out", plan.points.size);
@@ -102,23 +83,11 @@ dmm::Plan<T> read_plan(Fields given) {
               plan.projecting.batch_size.value_or(1) > 0,
           "A plan's sizes do not agree.");
   check_rows(plan);
-  if (const auto step = given.value<py::object>("weighting"); !step.is_none()) {
-    plan.weighting = read_weighting({step});
-  }
-  if (const auto step = given.value<py::object>("labelling"); !step.is_none()) {
-    plan.labelling = read_labelling({step}, plan.n_target(), plan.n_classes);
+  if (given.has("weighting")) plan.weighting = read_weighting(given.part("weighting"));
+  if (given.has("labelling")) {
+    plan.labelling = read_labelling(given.part("labelling"), plan.n_target(), plan.n_classes);
   }
   return plan;
-}
-
-template <class T>
-Contiguous<T> array_of(const Matrix<T>& matrix) {
-  return Contiguous<T>({matrix.rows, matrix.columns}, matrix.values.data());
-}
-
-template <class T>
-Contiguous<T> array_of(const std::vector<T>& values) {
-  return Contiguous<T>(length(values), values.data());
 }
 
 template <class T>

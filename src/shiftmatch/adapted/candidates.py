@@ -43,6 +43,10 @@ def class_candidates(
     cautious = Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1 + h, is_required=True)
     linear = Candidate("logistic regression", LogisticLearner(), 1)
     plain = [cautious, *[boosted] * (prior >= _LEAST_PRIOR), linear]
+    if not _are_worth_trees(data):
+        return _with_aligned(
+            [linear._replace(is_required=True)], [linear], data, align, shift.aligned_share
+        )
     return _with_aligned(plain, [cautious, linear], data, align, shift.aligned_share)
 
 
@@ -111,6 +115,12 @@ def _with_aligned(
         return plain
     aligned = [Candidate(c.name, c.learner, c.prior, alignment, is_aligned=True) for c in alignable]
     return with_aligned_share(plain + aligned, share)
+
+
+def _are_worth_trees(data: Dataset) -> bool:
+    """Each class costs trees of its own, and no leaf can single out a class of fewer rows."""
+    tuned, k = defaults.current, data.n_classes
+    return k <= tuned.tree_classes or len(data) >= k * tuned.leaf_rows
 
 
 def _needs_trees(own: Candidate, data: Dataset) -> bool:

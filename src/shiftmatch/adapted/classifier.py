@@ -10,7 +10,6 @@ from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from shiftmatch.adapted.candidates import (
-    CAUTIOUS,
     anchor_candidates,
     class_candidates,
     fit_alignment,
@@ -232,7 +231,7 @@ class AdaptedClassifier(
             dmm_candidate(learner, data, split),
             OwnFit.of(self.estimator, labels, data, split),
         )
-        learnt_vote = self._learn_vote(folds, in_fold, CAUTIOUS)
+        learnt_vote = self._learn_vote(folds, in_fold)
         fit = _fit_members(dmm, own, data, target, split, seed, learnt_vote)
         if has_both_labels(data):
             learners = [candidate.learner for candidate in fit.candidates]

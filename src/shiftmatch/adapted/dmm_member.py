@@ -14,7 +14,7 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import Split
 from shiftmatch.base.strays import without_strays
 from shiftmatch.base.types import Array
-from shiftmatch.base.validation import check_magnitude, record_columns
+from shiftmatch.base.validation import record_columns
 from shiftmatch.base.warn import silenced
 from shiftmatch.dmm.candidates import GAUSSIAN
 from shiftmatch.dmm.committee import backtest_committee
@@ -23,7 +23,7 @@ from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest
 from shiftmatch.ensemble.domain_folds import DomainFold
-from shiftmatch.ensemble.ensemble import Predictor
+from shiftmatch.ensemble.ensemble import Member, Predictor
 from shiftmatch.ensemble.fit import NEVER, Candidate, Trial, with_learnt_vote
 from shiftmatch.ensemble.losses import BrierLoss, Evaluation
 from shiftmatch.kernels.threads import single_threaded_blas
@@ -34,9 +34,10 @@ class DMMPredictor:
     dmm: Annotated[DMM, "DMM"]
 
     def scores(self, data: Dataset) -> Array:
-        check_magnitude(data.X, "X")
-        with single_threaded_blas():
-            return self.dmm.ensemble_.scores(data)
+        return self.dmm.ensemble_.scores(data)
+
+    def vote(self) -> tuple[list[Member], Calibration] | None:
+        return self.dmm.ensemble_.vote()
 
     def on_centres(self, grouping: Grouping, transform: None) -> Self:
         dmm = copy.copy(self.dmm)

@@ -123,6 +123,7 @@ class Adapted(DomainEstimator):
             assert own is not None
             parts = [data, target_rows]
             self.column_types_ = without_rare_categories(self.column_types_, own, parts, ignored)
+        self.ensemble_.plan_for(data.X)
         return self
 
     def adapt(self, X_target: RowsLike) -> Self:
@@ -182,10 +183,10 @@ class Adapted(DomainEstimator):
         return None if self.estimator is None else Candidate(OWN, tree_learner(0, None), prior)
 
     def _learn_vote(
-        self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit], trees: str
+        self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit]
     ) -> LearntVote | None:
-        """Run the backtest. ``fit`` takes a fold's place, and ``trees`` names the first trees."""
-        outputs, baseline = [], trees if self.estimator is None else OWN
+        """Run the backtest. ``fit`` takes a fold's place."""
+        outputs, baseline = [], int(is_classifier(self))  # as in `unadapted_copy`
         with silenced():  # the fit on all rows gives any warning that matters
             for place, fold in enumerate(folds):
                 # The caller's estimator may not manage without a domain, which is no fault.
@@ -229,12 +230,21 @@ class Adapted(DomainEstimator):
 
 def dataset_of(model: Adapted, X: RowsLike, sample_domain: ArrayLike | None = None) -> Dataset:
     """Return new rows in each form that a member may need."""
-    check_is_fitted(model)
+    if not model.__sklearn_is_fitted__():  # scikit-learn's own check would double a request's time
+        check_is_fitted(model)
+    features, target_id = model.features_, model.labeled_target_domain
+    needs_only_features = model.estimator is None and hasattr(model, "feature_names_in_")
+    if (
+        needs_only_features
+        and features.lookups
+        and (rows := features.lookups.encode(X)) is not None
+    ):
+        return features.dataset(rows, None, ids_of_new_rows(sample_domain, len(rows), target_id))
     given = given_rows(model, X)
-    ids = ids_of_new_rows(sample_domain, given.shape[0], model.labeled_target_domain)
-    raw = None if model.estimator is None else given
-    data = model.features_.dataset(model.features_.of(given, ids >= 0), raw)
-    return replace(data, domain=ids)
+    ids = ids_of_new_rows(sample_domain, given.shape[0], target_id)
+    return features.dataset(
+        features.of(given, ids >= 0), None if model.estimator is None else given, ids
+    )
 
 
 def given_rows(model: Adapted, X: RowsLike) -> Given:

@@ -1,6 +1,7 @@
 """From the caller's rows, whatever they hold, to the numbers that our own members learn from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import align_rows, check_count, check_magnitude, check_rows
 from shiftmatch.tables.columns import derived, wild
 from shiftmatch.tables.encoder import TableEncoder, encode_domains, encode_rows, read_rows
+from shiftmatch.tables.lookups import Lookups
 from shiftmatch.tables.options import Notes
 
 _MEDIAN_ROWS = 20_000
@@ -88,17 +90,25 @@ class Features:
     scaling: Annotated[ArrayEncoder | None, "ArrayEncoder?"]
     medians: Annotated[Array, "floats[f]"]
 
+    @cached_property
+    def lookups(self) -> Lookups | None:
+        return self.encoder and Lookups.of(self.encoder)
+
     def of(self, X: Given, in_source: Array) -> Rows:
         """Return the features of new rows, with NaN in the gaps."""
+        if self.lookups and (rows := self.lookups.encode(X)) is not None:
+            return rows
         if self.encoder is not None:
-            return encode_rows(self.encoder, X, np.where(in_source, 1, -1))
+            rows = encode_rows(self.encoder, X, np.where(in_source, 1, -1))
+            check_magnitude(rows, "X")
+            return rows
         rows = _numbers(X, "X")
         return rows if self.scaling is None else self.scaling.apply(rows)
 
-    def dataset(self, rows: Rows, raw: Given | None) -> Dataset:
-        """Return features with gaps as unlabelled target rows."""
+    def dataset(self, rows: Rows, raw: Given | None, domain: Array | None = None) -> Dataset:
+        """Return features with gaps as unlabelled rows, by default the target's."""
         filled = self._filled(rows)
-        return replace(Dataset.of(filled), X_gaps=None if filled is rows else rows, X_raw=raw)
+        return Dataset.of(filled, domain=domain, X_gaps=None if filled is rows else rows, X_raw=raw)
 
     def for_target(self, X: Given) -> Self:
         """An encoder that scales each domain on its own must measure a new target."""

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmatch.adapted.candidates import (
-    BOOSTED,
     fit_alignment,
     own_candidate,
     quantity_candidates,
@@ -149,7 +148,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
             )
 
         shift, views = _measure(data, target, seed)
-        learnt = self._learn_vote(folds, in_fold, BOOSTED)
+        learnt = self._learn_vote(folds, in_fold)
         fit = _fit_members(own, data, target, split, loss, shift, seed, learnt)
         places = range(len(fit.candidates))
         if has_both_labels(data):

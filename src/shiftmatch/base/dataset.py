@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Dataset:
         weight: Array | None = None,
         domain: Array | None = None,
         group: Array | None = None,
+        **other_forms: Any,
     ) -> Self:
         """By default, labelled rows are the source's and weigh 1, and others are the target's."""
         n, has_labels = X.shape[0], y is not None
@@ -48,6 +49,7 @@ class Dataset:
             np.full(n, SOURCE_ID if has_labels else TARGET_ID) if domain is None else domain,
             np.arange(n),
             group=group,
+            **other_forms,
         )
 
     def __len__(self) -> int:
@@ -56,6 +58,10 @@ class Dataset:
     @property
     def in_source(self) -> Array:
         return self.domain >= 0
+
+    @property
+    def with_gaps(self) -> Rows:
+        return self.X if self.X_gaps is None else self.X_gaps
 
     @property
     def has_classes(self) -> bool:

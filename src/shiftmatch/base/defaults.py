@@ -84,6 +84,7 @@ class Defaults:
     balancing: float = 2 / 3  # times 1 − coverage²: class totals go wrong only beyond the source
     hint_part: float = 0.5  # of the anchors' scores, times 1 − purity: without clusters it drifts
     pace: float = 6  # over its rounds, the weight of such a label: a patient machine goes slowly
+    blind_share: float = 0
     turns: int = 3  # one row in so many joins each SVM, so that none confirms its own label
 
     # The registration
@@ -113,6 +114,7 @@ class Defaults:
     selectivity: float = 15  # times h, since held-out rows speak only for a target like them
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
+    least_machine_prior: float = 0.4  # of each; with less, one quick machine stands for all
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
     aligned_svm_share: float = 0.2  # with less, that view is worth an SVM only for clusters
     flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
@@ -121,11 +123,14 @@ class Defaults:
     label_smoothing: float = 0.08  # times that too, as members are too sure beyond the source
 
     # The members of AdaptedClassifier and AdaptedRegressor
-    boosting_rounds: int = 100  # scikit-learn's own, as is the next
+    boosting_rounds: int = 100  # scikit-learn's and LightGBM's own, as are the next three
     learning_rate: float = 0.1
+    leaves: int = 31
+    leaf_rows: int = 20
     cautious_columns: float = 0.3  # trees that cannot lean on one column lose less when it changes
     cautious_leaves: int = 16  # small trees hold only broad rules, which shift less
     cautious_penalty: float = 5  # shrinks the leaves of few rows
+    tree_classes: int = 20  # with more, and under a leaf of rows in each, trees would get no vote
     tree_inputs: int = 256  # further columns cost time, and are seldom split on
     logistic_penalty: float = 0.5  # times the rows' variance, as are the next two
     ridge_penalty: float = 0.3

@@ -15,6 +15,7 @@ from sklearn.base import clone
 from shiftmatch.base import defaults, progress
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.defaults import MachineShape
 from shiftmatch.base.splits import Split
 from shiftmatch.base.transforms import View
 from shiftmatch.base.types import Array
@@ -126,22 +127,18 @@ def matched_machines(
     problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
-    settings, shift, tuned = problem.settings, problem.shift, defaults.current
-    is_worth = shift.aligned_share >= (
-        tuned.least_weight if shift.has_clusters else tuned.aligned_svm_share
-    )
-    shapes = [shape for shape in settings.machines if is_worth or not shape.aligned]
+    settings, (shapes, prior) = problem.settings, _machine_shapes(problem)
     plans = [
         make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
         for place, shape in enumerate(shapes)
     ]
     results = run_rounds(plans, progress.stage("rounds"))
-    prior = problem.machine_prior
     has_seen_all = problem.is_whole and settings.n_landmarks is None
     is_complete = has_seen_all or (is_large and settings.is_brief)
     candidates: list[Candidate] = []
     for shape, plan, result in zip(shapes, plans, results, strict=True):
         view = problem.views[shape.aligned]
+        result = result.in_precision(view.sample.X.dtype)
         projection = view.projection.followed_by(result.directions.T, plan.softening)
         machine = Machine(problem, plan, result, projection, seed)
         scores = result.held_out_scores[problem.split.places], result.scores[plan.n_source :]
@@ -155,6 +152,20 @@ def matched_machines(
             )
         )
     return candidates
+
+
+def _machine_shapes(problem: Problem) -> tuple[list[MachineShape], float]:
+    """Return the machines that are worth their rounds, and the prior of each."""
+    shift, tuned, prior = problem.shift, defaults.current, problem.machine_prior
+    is_worth = shift.aligned_share >= (
+        tuned.least_weight if shift.has_clusters else tuned.aligned_svm_share
+    )
+    shapes = [shape for shape in problem.settings.machines if is_worth or not shape.aligned]
+    if prior >= tuned.least_machine_prior:
+        return shapes, prior
+    # Their vote will be slight, but the first still gives the projection and the weights.
+    rounds, count = min(shape.rounds for shape in shapes), sum(not each.aligned for each in shapes)
+    return [shapes[0]._replace(rounds=rounds)], count * prior
 
 
 def _hints(problem: Problem, sampled: list[Candidate], is_aligned: bool) -> Array:

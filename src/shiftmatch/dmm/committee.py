@@ -117,7 +117,7 @@ def backtest_committee(
         with silenced():  # the fit on all rows gives any warning that matters
             data, unlabelled = without_strays(*rows)
             fit = fit_committee(data.labelled, unlabelled, settings, rng)
-        return fold_outputs(fold, fit.result, kinds.GAUSSIAN), fit
+        return fold_outputs(fold, fit.result, fit.n_machines), fit
 
     tasks = [(fold, np.random.default_rng(rng.integers(2**31))) for fold in folds]
     outputs, fits = zip(*map_on_threads(in_fold, tasks), strict=True)

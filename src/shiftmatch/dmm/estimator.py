@@ -284,8 +284,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     ) -> Array:
         """Return the members' mean probabilities, each calibrated on held-out labelled rows."""
         data = self._to_predict(X, sample_domain)
-        with single_threaded_blas():
-            return np.exp(for_all_classes(self, self.ensemble_.scores(data)))
+        return np.exp(for_all_classes(self, self.ensemble_.scores(data)))
 
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
@@ -310,8 +309,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
 
     def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:
         data = self._to_predict(X, sample_domain)
-        with single_threaded_blas():
-            return for_all_classes(self, self.ensemble_.logits(data))
+        return for_all_classes(self, self.ensemble_.logits(data))
 
     @property
     def _n_features_out(self) -> int:

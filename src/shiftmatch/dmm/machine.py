@@ -4,8 +4,9 @@ The rounds run on a sample. With more rows than that, the last SVM is fitted aga
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -42,6 +43,13 @@ class Result:
     held_out_scores: Array  # of an SVM that has not learnt from the held-out rows
     history: list[dict[str, float]]
     weights_converged: bool
+
+    def in_precision(self, dtype: np.dtype[Any]) -> Self:
+        """Directions that gain digits are made orthonormal to all of them."""
+        if dtype == self.directions.dtype:
+            return self
+        left, _, right = np.linalg.svd(self.directions.astype(dtype), full_matrices=False)
+        return replace(self, directions=left @ right, embedded=self.embedded.astype(dtype))
 
 
 def run_rounds(plans: list[Plan], on_progress: Callable[[int, int], None]) -> list[Result]:

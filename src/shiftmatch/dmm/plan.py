@@ -32,6 +32,7 @@ class Tolerances(NamedTuple):
 # Rough answers are enough, next to the noise of a mini-batch.
 ROUGH, _EXACT = Tolerances(0.3, 0.03, 0.25, 3), Tolerances(1e-6, 1e-6, 1e-4, 1)
 _ROUGH_ROWS = 1000
+_FLOAT32_SIZES = (1e-6, 1e6)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Plan:
     codes: Array
     weights: Array
     held_out: Array  # the rows that one more SVM leaves out, to be judged on
+    blind_rounds: int  # the first so many do not learn those rows' labels either
     start: Array  # the projection's orthonormal rows
     phases: Array  # the random draws: for each round, one for the turn and one for each batch
     softening: float | None
@@ -93,7 +95,11 @@ def make_plan(
     settings, sample = problem.settings, problem.views[shape.aligned].sample
     n_classes, tolerances = len(problem.shares), _tolerances(problem)
     size = settings.n_components or default_size(shape, n_classes)
-    start = np.eye(sample.X.shape[1], dtype=sample.X.dtype)[:size]  # the leading directions
+    n_rounds, points = (
+        settings.n_rounds or shape.rounds,
+        _as_rough_as(tolerances, problem, sample.X),
+    )
+    start = np.eye(points.shape[1], dtype=points.dtype)[:size]  # the leading directions
     softening = 0.0 if settings.unit_rows else None
     if settings.unit_rows is None:
         softening = softening_for(sample.X[:, :size])
@@ -102,14 +108,15 @@ def make_plan(
         gamma = defaults.current.gamma / Dataset.of(sample.X[:, :size], sample.y).total_variance()
     is_joint = settings.joint and problem.graph is not None
     return Plan(
-        points=sample.X,
+        points=points,
         n_source=sample.n_source,
         n_classes=n_classes,
         codes=sample.codes.astype(np.int64),
         weights=sample.with_class_ratios(problem.loss.class_ratios).weight,
         held_out=problem.split.train.weight < sample.weight,
+        blind_rounds=round(n_rounds * defaults.current.blind_share * settings.committee),
         start=start,
-        phases=_phases(settings.n_rounds or shape.rounds, rng),
+        phases=_phases(n_rounds, rng),
         softening=softening,
         gamma=gamma,
         gamma_factor=defaults.current.gamma,
@@ -142,6 +149,14 @@ def _tolerances(problem: Problem) -> Tolerances:
     return ROUGH._replace(
         round_svm=max(scale * ROUGH.round_svm, 1e-3), last_svm=max(scale * ROUGH.last_svm, 1e-3)
     )
+
+
+def _as_rough_as(tolerances: Tolerances, problem: Problem, points: Array) -> Array:
+    """Rough rounds lose nothing in float32, if its range is ample. All views get one precision."""
+    sizes = [np.abs(view.sample.X).max() for view in problem.views]
+    is_ample = _FLOAT32_SIZES[0] < min(sizes) and max(sizes) < _FLOAT32_SIZES[1]
+    is_rough = tolerances == ROUGH and is_ample and problem.settings.gamma is None
+    return points.astype(np.float32, copy=False) if is_rough else points
 
 
 def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:

@@ -47,11 +47,11 @@ class FoldOutputs(NamedTuple):
     unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
 
 
-def fold_outputs(fold: DomainFold, fit: EnsembleFit, baseline: str) -> FoldOutputs:
-    """``baseline`` names the member that stands for not adapting, which has no transform."""
+def fold_outputs(fold: DomainFold, fit: EnsembleFit, baseline: int) -> FoldOutputs:
+    """``baseline`` is the place of the member that stands for not adapting."""
     test, keys, ensemble = fold.test, member_keys(fit.candidates), fit.ensemble
     outputs = np.array([member.outputs(fold.asked) for member in ensemble.members])
-    plain = ensemble.members[keys.index((baseline, False, 0))].predictor.scores(fold.asked)
+    plain = ensemble.members[baseline].predictor.scores(fold.asked)
     if ensemble.has_classes:
         outputs = special.softmax(outputs + ensemble.calibration.offsets, axis=2)
         outputs, truth = outputs + 1e-12, np.eye(outputs.shape[2])[test.y]

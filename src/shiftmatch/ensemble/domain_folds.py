@@ -1,6 +1,5 @@
 """Holding whole source domains out, for the backtest."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +50,7 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
         if len(split.test):
             test = split.test.sorted_sample(min(tuned.fold_test_rows, most // 2))
             targets = -1 - np.searchsorted(held, test.domain) if are_several else None
-            asked = replace(
-                Dataset.of(test.X, domain=targets), X_gaps=test.X_gaps, X_raw=test.X_raw
-            )
+            asked = Dataset.of(test.X, domain=targets, X_gaps=test.X_gaps, X_raw=test.X_raw)
             adapted_to = asked.where(np.full(len(asked), len(unlabelled) > 0))
             folds.append(
                 DomainFold(split.train.labelled.sorted_sample(most), test, asked, adapted_to)

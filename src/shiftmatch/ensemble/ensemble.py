@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Protocol, Self, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.stored import require
-from shiftmatch.base.types import Array
+from shiftmatch.base.types import Array, Rows
+from shiftmatch.ensemble.plan import PredictionPlan
 
-_BLOCK_ROWS = 1 << 15  # bounds the memory of the members' projected rows
 _MOST_MEMBERS = 64  # in a file, which could otherwise repeat one large member without end
+# Kept apart from the ensembles, as the core's objects can be neither pickled nor copied
+_PLANS: WeakKeyDictionary["Ensemble", dict[Any, PredictionPlan]] = WeakKeyDictionary()
 
 
 @runtime_checkable
@@ -55,9 +58,12 @@ class Member:
     calibration: Annotated[Calibration, "Calibration"]
     weight: Annotated[float, "floats[]"]
 
+    def scores(self, data: Dataset) -> Array:
+        return self.predictor.scores(transformed(data, self.transform))
+
     def outputs(self, data: Dataset) -> Array:
         """Return the calibrated log-probabilities, or the quantity as one column."""
-        return self.calibration.outputs(self.predictor.scores(transformed(data, self.transform)))
+        return self.calibration.outputs(self.scores(data))
 
     def on_centres(self, grouping: Grouping) -> Self:
         if not isinstance(self.predictor, HoldsRows):
@@ -91,11 +97,11 @@ class Ensemble:
 
     def scores(self, data: Dataset) -> Array:
         """Return the log-probabilities, or the quantity as one column."""
-        return self.calibration.outputs(self._pooled_in_blocks(data))
+        return self.calibration.outputs(self._pooled(data))
 
     def logits(self, data: Dataset) -> Array:
         """Return the scores before smoothing, which keep the order of tiny probabilities."""
-        return self.calibration.logits(self._pooled_in_blocks(data))
+        return self.calibration.logits(self._pooled(data))
 
     def with_weights(self, weights: Array, calibration: Calibration) -> Self:
         pairs = zip(self.members, weights.tolist(), strict=True)
@@ -118,21 +124,18 @@ class Ensemble:
         require(len(counts) == 1, "An ensemble's members must have the same outputs.")
         return counts.pop()
 
-    def _pooled_in_blocks(self, data: Dataset) -> Array:
-        if len(data) <= _BLOCK_ROWS:
-            return self._pooled(data)
-        blocks = np.array_split(np.arange(len(data)), -(-len(data) // _BLOCK_ROWS))
-        return np.concatenate([self._pooled(data.take(places)) for places in blocks])
+    def vote(self) -> tuple[list[Member], Calibration] | None:
+        return self.members, self.calibration
+
+    def plan_for(self, X: Rows) -> PredictionPlan:
+        """Return the plan for rows of this kind, which is made once."""
+        plans, kind = _PLANS.setdefault(self, {}), (isinstance(X, np.ndarray), X.dtype)
+        if kind not in plans:
+            plans[kind] = PredictionPlan(self.members, self.calibration, X)
+        return plans[kind]
 
     def _pooled(self, data: Dataset) -> Array:
-        voting = [member for member in self.members if member.weight]
-        total = np.zeros((len(data), len(self.calibration.slopes)))
-        if not self.has_classes:
-            return sum((member.weight * member.outputs(data) for member in voting), total)
-        total -= np.inf
-        for member in voting:
-            total = np.logaddexp(total, np.log(member.weight) + member.outputs(data))
-        return total
+        return self.plan_for(data.X).pooled(data)
 
     def __check_stored__(self) -> None:
         require(0 < len(self.members) <= _MOST_MEMBERS, "An ensemble must have a few members.")

@@ -14,11 +14,13 @@ from scipy import sparse
 
 from shiftmatch import _core
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.kernels.terms import TreeTerm, VoteTerm
 from shiftmatch.kernels.threads import check_stop, thread_count
 
 # Beyond these, squared distances that matter would overflow or underflow in float32.
 _FLOAT32_GAMMAS = (1e-25, 1e25)
 _MOST_IDLE_COLUMNS = 1 << 16
+_DOUBLE = np.dtype(np.float64)
 
 if _requested := os.environ.get("SHIFTMATCH_SIMD"):
     _core.use_instruction_set(_requested)
@@ -163,11 +165,43 @@ def solve_weights(
     )
 
 
-def forest_sums(
-    rows: Array, nodes: Array, values: Array, sets: Array, starts: Array, outputs: int
+def boost(
+    columns: Array, n_categories: int, y: Array, weights: Array, baseline: Array, settings: Any
+) -> tuple[Array, Array, Array, Array]:
+    """Return the nodes, values, sets and starts of csrc/trees/. ``columns`` has a row an input."""
+    return _core.boost(columns, n_categories, y, weights, baseline, settings, thread_count())
+
+
+def forest_sums(X: Array, term: TreeTerm, outputs: int) -> Array:
+    """Return each row's sums of leaves."""
+    return _core.forest_sums(_as_dense(X, _DOUBLE), term, outputs, thread_count())
+
+
+def make_prediction_plan(vote: VoteTerm, width: int, dtype: np.dtype[Any]) -> Any:
+    """Return the core's own copy of a model, which computes in this precision."""
+    return (_core.DoublePlan if dtype == _DOUBLE else _core.SinglePlan)(
+        _laid_out(vote, dtype), width
+    )
+
+
+def pool(
+    plan: Any, dtype: np.dtype[Any], X: Array, gaps: Array | None, domain: Array, given: list[Array]
 ) -> Array:
-    """Return each row's sums of leaves; csrc/trees/forest.hpp describes the arrays."""
-    return _core.forest_sums(rows, nodes, values, sets, starts, outputs, thread_count())
+    """Return a plan's pooled outputs. ``given`` has the scores of each of its `GivenTerm`s."""
+    rows, scores = _as_dense(X, dtype), [_as_dense(each, _DOUBLE) for each in given]
+    with_gaps = rows if gaps is None else _as_dense(gaps, dtype)
+    return plan.pool(rows, with_gaps, domain, scores, thread_count())
+
+
+def _laid_out(part: Any, dtype: np.dtype[Any], name: str = "") -> Any:
+    """Give a kernel's points the plan's precision, and every other matrix of floats float64."""
+    if isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind == "f":
+        return _as_dense(part, dtype if name == "points" else _DOUBLE)
+    if isinstance(part, list):
+        return [_laid_out(each, dtype) for each in part]
+    if hasattr(part, "_asdict"):
+        return part._make(_laid_out(each, dtype, key) for key, each in part._asdict().items())
+    return part
 
 
 def precision(X: Rows, Y: Rows, *gammas: float | None) -> np.dtype[Any]:

@@ -24,6 +24,7 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.tasks import map_on_threads
+from shiftmatch.kernels.terms import KernelTerm, Term
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.cells import Cells, places_by_cell
 from shiftmatch.svm.kernel import WeightedSVC
@@ -62,6 +63,11 @@ class CentreSVM:
             with single_threaded_blas():
                 sums = self.cells.scores(data.X, self.landmarks.points, self.gamma)
         return class_scores(sums + self.intercept)
+
+    def terms(self) -> tuple[list[Term], Array] | None:
+        if self.cells is not None:
+            return None
+        return [KernelTerm(self.landmarks.points, self.coef, self.gamma)], self.intercept
 
     def n_outputs(self, width: int) -> int:
         require(self.landmarks.width == width, "An SVM must be of its member's features.")

@@ -24,6 +24,7 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom
+from shiftmatch.kernels.terms import KernelTerm, LinearTerm, Term
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.centre_kernel import moved
 from shiftmatch.learners.linear import LinearPredictor, RidgeLearner
@@ -44,6 +45,10 @@ class KernelRidgePredictor:
         landmarks = grouping.landmarks(transform, 2 * defaults.current.kernel_landmarks)
         coef = moved(self.landmarks.points, self.coef, landmarks.points, self.gamma)
         return replace(self, landmarks=landmarks, coef=coef)
+
+    def terms(self) -> tuple[list[Term], Array]:
+        local = KernelTerm(self.landmarks.points, self.coef, self.gamma)
+        return [LinearTerm(self.linear.coef), local], self.linear.intercept
 
     def n_outputs(self, width: int) -> int:
         sizes = len(self.landmarks), self.linear.n_outputs(width), self.landmarks.width

@@ -25,6 +25,7 @@ from shiftmatch.base.rows import column_moments, product_in_blocks
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import silenced
+from shiftmatch.kernels.terms import LinearTerm, Term
 
 _DIRECT_WIDTH, _DIRECT_VALUES = 1024, 1 << 23
 _TOLERANCE, _MOST_STEPS = 1e-3, 100
@@ -37,6 +38,9 @@ class LinearPredictor:
 
     def scores(self, data: Dataset) -> Array:
         return product_in_blocks(data.X, self.coef) + self.intercept
+
+    def terms(self) -> tuple[list[Term], Array]:
+        return [LinearTerm(self.coef)], self.intercept
 
     def n_outputs(self, width: int) -> int:
         require(len(self.coef) == width, "A linear model must be of its member's features.")

@@ -10,6 +10,7 @@ from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import UNLABELLED, Dataset
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
+from shiftmatch.kernels.terms import KernelTerm, Term
 from shiftmatch.learners.centre_kernel import CentreSVM
 from shiftmatch.svm.kernel import WeightedSVC
 
@@ -23,6 +24,12 @@ class SVMPredictor:
 
     def on_centres(self, grouping: Grouping, transform: Any) -> CentreSVM:
         return CentreSVM.of(self.svm, grouping, transform)
+
+    def terms(self) -> tuple[list[Term], Array] | None:
+        svm = self.svm
+        if not isinstance(svm, WeightedSVC) or svm.cells_ is not None or svm.gamma_ is None:
+            return None
+        return [KernelTerm(svm.support_vectors_, svm.dual_coef_.T, svm.gamma_)], svm.intercept_
 
     def n_outputs(self, width: int) -> int:
         require(self.svm.n_features_in_ == width, "An SVM must be of its member's features.")

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import column_moments, row_blocks
+from shiftmatch.base.rows import CACHED_VALUES, column_moments, row_blocks
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 
@@ -24,7 +24,7 @@ _JUDGED_ROWS = 10_000
 class TreeInputs:
     """Input ``places[i]`` is the sum of ``factors[i]`` times feature ``columns[i]``.
 
-    The categories come first, where scikit-learn would move them. Their factors are their codes.
+    The categories come first, and their factors are their codes.
     """
 
     columns: Annotated[Array, "ints[u]"]
@@ -51,14 +51,14 @@ class TreeInputs:
         return int(self.places[-1]) + 1
 
     def gather(self, X: Rows) -> Array:
-        """Return the inputs in float64. A gap stays one."""
-        shape = X.shape[1], self.width
-        summing = sparse.csr_matrix((self.factors, (self.columns, self.places)), shape)
+        """Return a row of float64 for each input. A gap stays one."""
+        shape = self.width, X.shape[1]
+        summing = sparse.csr_matrix((self.factors, (self.places, self.columns)), shape)
         if sparse.issparse(X):
-            return (X @ summing).toarray()
-        inputs = np.empty((len(X), self.width))
-        for block in row_blocks(*X.shape):
-            inputs[block] = X[block] @ summing
+            return (summing @ X.T).toarray()
+        inputs = np.empty((self.width, len(X)))
+        for block in row_blocks(*X.shape, CACHED_VALUES):
+            inputs[:, block] = summing @ X[block].T
         return inputs
 
     def __check_stored__(self) -> None:

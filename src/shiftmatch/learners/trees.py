@@ -1,14 +1,10 @@
-"""Boosted trees: grown by scikit-learn, and kept as plain arrays that the core walks.
-
-csrc/trees/forest.hpp describes the arrays. They, and not scikit-learn's private ones, go into
-model files.
-"""
+"""Boosted trees, which the core grows and walks. csrc/trees/ has the method and the arrays."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import class_scores
@@ -16,11 +12,11 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import row_blocks
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.kernels.engine import forest_sums
-from shiftmatch.learners.tree_inputs import MOST_CODES, TreeInputs
+from shiftmatch.kernels import engine
+from shiftmatch.kernels.terms import Term, TreeTerm
+from shiftmatch.learners.tree_inputs import TreeInputs
 
-_CODES = 256
-_LARGEST = np.finfo(np.float64).max
+_SET_BYTES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +32,51 @@ class Forest:
     of_classes: Annotated[bool, "flag"]
 
     def scores(self, data: Dataset) -> Array:
-        X, blocks = _with_gaps(data), row_blocks(len(data), self.inputs.width)
-        scores = np.concatenate([self._sums(self.inputs.gather(X[block])) for block in blocks])
-        return class_scores(scores / 2) if self.of_classes and scores.shape[1] == 1 else scores
+        X, blocks = data.with_gaps, row_blocks(len(data), self.inputs.width)
+        scores = np.concatenate([self._sums(X[block]) for block in blocks])
+        return class_scores(scores / 2) if self._is_log_odds else scores
+
+    def terms(self) -> tuple[list[Term], Array]:
+        own, part = self.inputs, 0.5 if self._is_log_odds else 1
+        values = np.where(self.nodes[:, 0] < 0, part * self.values, self.values)
+        arrays = self.nodes, values, self.sets, self.starts
+        return [TreeTerm(own.columns, own.places, own.factors, *arrays)], part * self.baseline
 
     def n_outputs(self, width: int) -> int:
         require(self.inputs.columns.max() < width, "The trees must be of the model's features.")
         return max(len(self.baseline), 2 * self.of_classes)
 
-    def _sums(self, inputs: Array) -> Array:
+    @property
+    def _is_log_odds(self) -> bool:
+        return self.of_classes and len(self.baseline) == 1
+
+    def _sums(self, X: Rows) -> Array:
+        """Of sparse rows, only the columns that the trees read are made dense."""
+        own, columns = self.inputs, self.inputs.columns
+        if sparse.issparse(X):
+            X, columns = X[:, columns].toarray(), np.arange(len(columns))
         arrays = self.nodes, self.values, self.sets, self.starts
-        return forest_sums(inputs, *arrays, len(self.baseline)) + self.baseline
+        term = TreeTerm(columns, own.places, own.factors, *arrays)
+        return engine.forest_sums(X, term, len(self.baseline)) + self.baseline
 
     def __check_stored__(self) -> None:
         layout = self.nodes.shape[1], self.nodes.dtype, self.sets.shape[1], self.sets.dtype
-        require(layout == (5, np.int32, _CODES // 8, np.uint8), "The trees must be as stored.")
-        self._sums(np.zeros((1, self.inputs.width)))  # the core checks each node
+        require(layout == (5, np.int32, _SET_BYTES, np.uint8), "The trees must be as stored.")
+        width = min(int(self.inputs.columns.max()) + 1, 1 << 31)
+        self._sums(sparse.csr_matrix((1, width)))  # the core checks each node
+
+
+class Boosting(NamedTuple):
+    """The settings of csrc/trees/boosting.hpp."""
+
+    of_classes: bool
+    rounds: int
+    rate: float
+    penalty: float
+    leaves: int
+    leaf_rows: int
+    seen_inputs: int
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -67,83 +92,30 @@ class TreeLearner:
 
     def fit(self, data: Dataset) -> Forest:
         data = data.labelled
-        y, inputs = data.y, TreeInputs.of(data)
-        X = inputs.gather(_with_gaps(data))
-        X[:, np.isnan(X).all(axis=0)] = 0
-        weights = None if np.ptp(data.weight) == 0 else data.weight
-        if weights is not None:
-            _round_to_quantiles(X[:, inputs.n_categories :], weights)
-        # scikit-learn keeps gradients in float32, which a quantity's own units could overflow.
-        origin, unit = (0.0, 1.0) if data.has_classes else (y.mean(), y.std() or 1.0)
-        booster = self._booster(data.has_classes, np.arange(inputs.width) < inputs.n_categories)
-        booster.fit(X, y if data.has_classes else (y - origin) / unit, weights)
-        known = [np.unique(x[~np.isnan(x)]).astype(int) for x in X.T[: inputs.n_categories]]
-        nodes, values, sets, starts = _flatten(booster, known)
+        y, inputs, unit = data.y, TreeInputs.of(data), 1.0
+        if data.has_classes:
+            logs = np.log(np.maximum(data.class_shares(), 1e-15))
+            start = baseline = np.diff(logs) if len(logs) == 2 else logs - logs.mean()
+        else:  # in units that neither overflow nor vanish
+            baseline, start = np.average(y, weights=data.weight, keepdims=True), np.zeros(1)
+            y, unit = y - baseline, y.std() or 1.0
+        settings, columns = self._settings(data, inputs.width), inputs.gather(data.with_gaps)
+        nodes, values, sets, starts = engine.boost(
+            columns, inputs.n_categories, y / unit, data.weight, start, settings
+        )
         values[nodes[:, 0] < 0] *= unit
-        baseline = np.ravel(booster._baseline_prediction) * unit + origin
         return Forest(inputs, nodes, values, sets, starts, baseline, data.has_classes)
 
-    def _booster(self, of_classes: bool, is_category: Array) -> Any:
+    def _settings(self, data: Dataset, width: int) -> Boosting:
         tuned = defaults.current
         rounds = tuned.fold_tree_rounds if self.is_quick else tuned.boosting_rounds
-        booster = (HistGradientBoostingClassifier if of_classes else HistGradientBoostingRegressor)(
-            categorical_features=is_category,
-            max_iter=rounds,
-            learning_rate=tuned.learning_rate * (tuned.boosting_rounds / rounds) ** 0.75,
-            early_stopping=False,
-            random_state=self.seed,
+        rate = tuned.learning_rate * (tuned.boosting_rounds / rounds) ** 0.75
+        plain = Boosting(
+            data.has_classes, rounds, rate, 0, tuned.leaves, tuned.leaf_rows, width, self.seed
         )
         if not self.is_cautious:
-            return booster
-        return booster.set_params(
-            max_features=tuned.cautious_columns,
-            max_leaf_nodes=tuned.cautious_leaves,
-            l2_regularization=tuned.cautious_penalty,
+            return plain
+        seen = min(int(np.ceil(tuned.cautious_columns * width)), width)
+        return plain._replace(
+            penalty=tuned.cautious_penalty, leaves=tuned.cautious_leaves, seen_inputs=seen
         )
-
-
-def _with_gaps(data: Dataset) -> Rows:
-    return data.X if data.X_gaps is None else data.X_gaps
-
-
-def _round_to_quantiles(X: Array, weights: Array) -> None:
-    """Leave each column no more values than there are bins.
-
-    scikit-learn would find each weighted quantile in a pass of its own, at several times the cost
-    of the trees. The splits fall halfway between the values, just where the rounding turns.
-    """
-    levels = (np.arange(MOST_CODES) + 0.5) / MOST_CODES
-    for column in X.T:
-        known = ~np.isnan(column)
-        if len(np.unique(values := column[known])) > MOST_CODES:
-            marks = np.quantile(values, levels, weights=weights[known], method="inverted_cdf")
-            marks = np.unique(np.r_[values.min(), marks[1:-1], values.max()])
-            column[known] = marks[np.searchsorted((marks[:-1] + marks[1:]) / 2, values)]
-
-
-def _flatten(booster: Any, known: list[Array]) -> tuple[Array, Array, Array, Array]:
-    """Return the nodes, values, sets and starts. ``known`` has each category's codes in the fit.
-
-    scikit-learn numbers a category's codes afresh, and sends any other code where gaps go.
-    """
-    trees = [tree for round_ in booster._predictors for tree in round_]
-    sizes = [len(tree.nodes) for tree in trees]
-    old, starts = np.concatenate([tree.nodes for tree in trees]), np.cumsum([0, *sizes])
-    owners, is_leaf = np.repeat(np.arange(len(trees)), sizes), old["is_leaf"] == 1
-    left, right = (starts[owners] + old[side] for side in ("left", "right"))
-    splits_set = (old["is_categorical"] == 1) & ~is_leaf
-    fields = (
-        np.where(is_leaf, -1, old["feature_idx"]),
-        left,
-        right,
-        np.where(old["missing_go_to_left"], left, right),
-        np.where(splits_set, np.cumsum(splits_set) - 1, -1),
-    )
-    goes_left = np.repeat(old["missing_go_to_left"][splits_set, None], _CODES, axis=1)
-    for row, node, owner in zip(goes_left, old[splits_set], owners[splits_set], strict=True):
-        words = trees[owner].raw_left_cat_bitsets[node["bitset_idx"]].astype("<u4")
-        codes = known[node["feature_idx"]]
-        row[codes] = np.unpackbits(words.view(np.uint8), bitorder="little")[: len(codes)]
-    values = np.where(is_leaf, old["value"], np.clip(old["num_threshold"], -_LARGEST, _LARGEST))
-    nodes = np.column_stack(fields).astype(np.int32)
-    return nodes, values, np.packbits(goes_left, axis=1, bitorder="little"), starts

@@ -151,7 +151,7 @@ class Explainer:
         found = np.zeros((len(data), len(self.names)))
         for output in np.unique(chosen).tolist():
             rows = np.flatnonzero(chosen == output)
-            parts = imitation.contributions(_with_gaps(data)[rows], output)
+            parts = imitation.contributions(data.with_gaps[rows], output)
             summed = parts[:, :-1] @ self._summing
             found[rows] = summed.toarray() if sparse.issparse(summed) else summed
             self._missed += np.sum((np.ravel(parts.sum(axis=1)) - outputs[rows, output]) ** 2)
@@ -166,7 +166,7 @@ class Explainer:
             with silenced():
                 data = _made_up(model, synthetic_features(centres, self._encoder, count, rng), X)
                 outputs = _outputs(model, data)
-            _IMITATIONS[model.ensemble_] = _Imitation(_with_gaps(data), outputs, {})
+            _IMITATIONS[model.ensemble_] = _Imitation(data.with_gaps, outputs, {})
         return _IMITATIONS[model.ensemble_]
 
 
@@ -219,10 +219,6 @@ def _made_up(model: Any, rows: Rows, X: Any) -> Dataset:
         table = frame_table(frame, "the made-up rows", ReadOptions())
         raw = typed_frame(table, table.names, types).set_axis(as_pandas(like).columns, axis=1)
     return dataset_of(model, raw)
-
-
-def _with_gaps(data: Dataset) -> Rows:
-    return data.X if data.X_gaps is None else data.X_gaps
 
 
 def _outputs(model: Any, data: Dataset) -> Array:

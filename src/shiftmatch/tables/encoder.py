@@ -280,7 +280,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
             self.feature_names_in_ = np.array(matched.layout, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        _warn_of(notes)
+        warn_of(notes)
         return list(map(self._finished, rows, matched.tables)), places
 
     def __check_stored__(self) -> None:
@@ -355,7 +355,7 @@ def encode_rows(encoder: TableEncoder, X: Any, sample_domain: ArrayLike | None) 
         rows = encoder.encode(table, notes, ids)
         watch.see(table, notes)
         watch.report(table.origin, notes)
-    _warn_of(notes)
+    warn_of(notes)
     return encoder._finished(rows, table)
 
 
@@ -368,7 +368,7 @@ def encode_domains(
     return [in_order, *rows[len(places) :]]
 
 
-def _warn_of(notes: Notes) -> None:
+def warn_of(notes: Notes) -> None:
     for sentence in notes.sentences(routine=False):
         warn(sentence)
 

@@ -15,7 +15,7 @@ from shiftmatch.tables.options import Notation, option, quoted
 from shiftmatch.tables.table import Table
 
 _TRIED_CELLS = 100
-_LARGEST = 1e150  # the square must still be finite
+LARGEST = 1e150  # the square must still be finite
 
 
 def parse_numbers(table: Table, name: str, *, dates: bool = False) -> tuple[Array, Array]:
@@ -86,7 +86,7 @@ def _value(text: str, notation: Notation, dates: bool) -> float | None:
 def read_numbers(table: Table, name: str, advice: str = "", *, dates: bool = False) -> Array:
     """Return a column that must hold numbers, with NaN for its gaps."""
     values, unreadable = parse_numbers(table, name, dates=dates)
-    bad = unreadable | (np.abs(values) > _LARGEST)
+    bad = unreadable | (np.abs(values) > LARGEST)
     if bad.any():
         row = int(bad.argmax())
         text = table.texts(name)[row]
@@ -118,7 +118,7 @@ def read_vectors(table: Table, name: str, width: int) -> Array:
         rows[lengths > 0] = entries.to_numpy(zero_copy_only=False).reshape(-1, width)
     except pa.ArrowInvalid as error:
         raise ValueError(f"{table.origin}, column {quoted(name)}: {error}.") from None
-    for row in np.flatnonzero((np.abs(rows) > np.float64(_LARGEST)).any(axis=1))[:1]:
+    for row in np.flatnonzero((np.abs(rows) > np.float64(LARGEST)).any(axis=1))[:1]:
         raise ValueError(f"{table.place(row, name)} has a number that is infinite or too large.")
     return rows
 

@@ -18,7 +18,7 @@ from shiftmatch.base.transforms import DomainAffine, Projection
 from shiftmatch.base.types import Array
 from shiftmatch.diagnostics.novelty import Novelty
 from shiftmatch.dmm.candidates import GAUSSIAN, LINEAR, MATCHED
-from shiftmatch.ensemble.ensemble import Ensemble, Member, transformed
+from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.learners.external import ExternalEstimator
 from shiftmatch.learners.kernel_ridge import KernelRidgePredictor
 from shiftmatch.learners.linear import LinearPredictor
@@ -33,10 +33,13 @@ Fields = dict[str, Any]
 class Blend(Ensemble):
     """A DMM of format 1 adds up its SVMs' centred scores, rather than their probabilities."""
 
+    def vote(self) -> None:
+        return None
+
     def _pooled(self, data: Dataset) -> Array:
         total = np.zeros((len(data), len(self.calibration.slopes)))
         for member in self.members:
-            scores = member.predictor.scores(transformed(data, member.transform))
+            scores = member.scores(data)
             total += member.weight * (scores - scores.mean(axis=1, keepdims=True))
         return total
 

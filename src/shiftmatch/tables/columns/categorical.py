@@ -59,18 +59,23 @@ class CategoricalColumn(Column):
         return [f"{self.name}_{spelling or 'missing'}" for spelling in self.spellings]
 
     def transform(self, table: Table, notes: Notes) -> Rows:
+        codes = self.codes(table, notes)
+        known = np.flatnonzero(codes >= 0)
+        entries = np.ones(len(known)), (known, codes[known])
+        return sparse.csr_matrix(entries, (len(table), self.width))
+
+    def codes(self, table: Table, notes: Notes) -> Array:
+        """Return each row's place among the levels, or −1."""
         places = {level: index for index, level in enumerate(self.levels)}
         texts, codes = table.spellings(self.name)
         keys = [*map(cells.key_function(self.exact), texts), ""]
         codes = np.array([places.get(key, -1) for key in keys])[codes]
-        known = np.flatnonzero(codes >= 0)
         notes.tally(
             f"{table.origin}: in {{rows}}, column {quoted(self.name)} has a new or very rare "
             "value, which counts as none of its categories.",
             table.lines[codes < 0],
         )
-        entries = np.ones(len(known)), (known, codes[known])
-        return sparse.csr_matrix(entries, (len(table), self.width))
+        return codes
 
     def __check_stored__(self) -> None:
         super().__check_stored__()

@@ -34,4 +34,5 @@ def fit_clipping(values: Array, ranges: Ranges) -> Array | None:
 def clipped(values: Array, clipping: Array) -> Array:
     """Return the standardised copy, in which a gap is 0."""
     low, high, mean, spread = clipping
-    return np.nan_to_num((values.clip(low, high) - mean) / spread)
+    within = np.minimum(np.maximum(values, low), high)
+    return np.where(np.isnan(within), 0, (within - mean) / spread)

@@ -55,6 +55,11 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
     return names + [f"{column.name}_missing" for column in marked(columns)]
 
 
+def is_sparse(columns: Sequence[Column]) -> bool:
+    n_levels = sum(column.width for column in of_kind(columns, "categorical"))
+    return bool(of_kind(columns, "text")) or n_levels > _WIDEST_DENSE_CATEGORIES
+
+
 def joined(columns: Sequence[Column], table: Table, numbers: Rows, blocks: list[Rows]) -> Rows:
     """Return all the features, given the scaled numbers and a block for each of `others`."""
     blocks = [block * column.weight for block, column in zip(blocks, others(columns), strict=True)]
@@ -62,8 +67,7 @@ def joined(columns: Sequence[Column], table: Table, numbers: Rows, blocks: list[
     derived += [column.gaps(table) for column in marked(columns)]
     blocks += [np.column_stack(derived).astype(numbers.dtype)] if derived else []
     parts = [part for part in (numbers, *blocks) if part.shape[1]] or [numbers]
-    n_levels = sum(column.width for column in of_kind(columns, "categorical"))
-    if of_kind(columns, "text") or n_levels > _WIDEST_DENSE_CATEGORIES:
+    if is_sparse(columns):
         return sparse.hstack(list(map(sparse.csr_matrix, parts)), format="csr")
     if not blocks:
         return numbers

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import categorical, wild
 from shiftmatch.tables.columns.categorical import CategoricalColumn
@@ -12,11 +13,19 @@ from shiftmatch.tables.columns.numeric import NumericColumn
 from shiftmatch.tables.options import Notes, listed, option, quoted
 from shiftmatch.tables.table import Table
 
-_FEWEST_ROWS = 5  # fewer may all be unusual by chance
+FEWEST_ROWS = 5  # fewer may all be unusual by chance
 _NEARLY_ALL = 0.9
-_FAR = 0.5  # past the fitted range, in its lengths
+FAR = 0.5  # past the fitted range, in its lengths
 _MORE_GAPS, _CHANCE = 0.1, 4  # a rise in their share, and the same in standard errors
 _MOST_NAMED, _MOST_SPELLINGS = 10, 10_000
+
+
+def may_be_apart(n_rows: int, gaps: Array, strange: Array, gap_shares: Array) -> Array:
+    """Mark at least the columns that `Watch.report` names, from their counts of rows.
+
+    A row is ``strange`` if it lies on one side of the usual range, or is of no usual category.
+    """
+    return (strange > _NEARLY_ALL * (n_rows - gaps)) | (gaps / n_rows - gap_shares > _MORE_GAPS)
 
 
 class Watch:
@@ -43,13 +52,13 @@ class Watch:
         for column in self._columns:
             name, counts = column.name, self._counts[column.name]
             filled, share = counts["rows"] - counts["gaps"], counts["gaps"] / counts["rows"]
-            if filled >= _FEWEST_ROWS and (
+            if filled >= FEWEST_ROWS and (
                 max(counts["low"], counts["high"]) > _NEARLY_ALL * filled or counts["new"] == filled
             ):
                 apart.append(name)
             usual = column.gap_share or 0.0
             chance = _CHANCE * np.sqrt(usual * (1 - usual) / counts["rows"])
-            if counts["gaps"] >= _FEWEST_ROWS and share - usual > max(_MORE_GAPS, chance):
+            if counts["gaps"] >= FEWEST_ROWS and share - usual > max(_MORE_GAPS, chance):
                 rise = f"{quoted(name)}, {usual:.0%} to {share:.0%}"
                 notes.collect(f"{origin}: the share of gaps has risen in {{texts}}.", [rise])
             if isinstance(column, CategoricalColumn) and self._spellings[name]:
@@ -70,7 +79,7 @@ class Watch:
         )
         # Among numbers, a dash is a gap too.
         self._counts[name].update(low=n_low, high=n_high, gaps=n_gaps - table[name].null_count)
-        if not (far := wild.is_beyond(values, ends, _FAR)).any():
+        if not (far := wild.is_beyond(values, ends, FAR)).any():
             return
         self._far += [name] * (name not in self._far)
         if name not in self._far[:_MOST_NAMED]:
