@@ -52,4 +52,22 @@ void kernel_matrix(Points x, Points y, Kernel kernel, T* out, Index stride, Work
   });
 }
 
+// The same for points against themselves. Copying half of the values pays where they are dear.
+template <class Points, class T = typename Points::Scalar>
+void symmetric_kernel_matrix(Points x, Kernel kernel, T* out, Workers& workers) {
+  constexpr Index kBlock = 2 * kStripRows;
+  const Index n = x.size;
+  workers.parallel_for(ceil_div(n, kBlock), [&](Index task) {
+    const Index first = task * kBlock, end = std::min(first + kBlock, n);
+    kernel_matrix(x.slice(first, n), x.slice(first, kBlock), kernel, out + first * (n + 1), n,
+                  workers);
+    for (Index start = end; start < n; start += kStripRows) {
+      for (Index j = first; j < end; ++j) {
+        for (Index i = start; i < std::min(start + kStripRows, n); ++i)
+          out[j * n + i] = out[i * n + j];
+      }
+    }
+  });
+}
+
 }  // namespace shiftmatch

@@ -64,14 +64,16 @@ py::tuple bind_solve_duals(py::handle points_object, std::optional<double> gamma
                            double cache_bytes, const py::function& poll, int threads) {
   const AnyPoints any_points = points_view(points_object);
   const Index rows = std::visit([](auto points) { return points.size; }, any_points);
-  require(rows > 0 && signs.ndim() == 2 && signs.shape(1) == rows && caps.size() == rows &&
+  require(rows > 0 && signs.ndim() == 2 && signs.shape(1) == rows &&
+              (caps.size() == rows || caps.size() == signs.size()) &&
               start.size() == signs.size() && cache_bytes >= 0,
           "Signs, caps and start must have one entry for each point.");
   const Index machines = signs.shape(0);
   Contiguous<double> beta({machines, rows}, start.data()), gradient({machines, rows});
   std::vector<Dual> duals;
   for (Index m = 0; m < machines; ++m) {
-    duals.push_back({signs.data(m), caps.data(), beta.mutable_data(m), gradient.mutable_data(m)});
+    const double* own_caps = caps.data() + (caps.size() == rows ? 0 : m * rows);
+    duals.push_back({signs.data(m), own_caps, beta.mutable_data(m), gradient.mutable_data(m)});
   }
   const auto solve = [&](auto points) {
     return run(

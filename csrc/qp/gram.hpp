@@ -34,9 +34,12 @@ class Gram {
     cache_.reserve(capacity_ * points.size + simd_.width);
     std::fill_n(&cache_[capacity_ * points.size], simd_.width, T(0));
     if (shared) {
-      Indices all(points.size);
-      std::iota(all.begin(), all.end(), 0);
-      admit(all);
+      for (; used_ < size(); ++used_) cached_[used_] = &cache_[used_ * size()];
+      if (dear) {
+        symmetric_kernel_matrix(points, kernel, cache_.data(), workers);
+      } else {
+        kernel_matrix(points, points, kernel, cache_.data(), size(), workers);
+      }
     }
   }
 
@@ -66,11 +69,14 @@ class Gram {
   void subtract_product(const Indices& targets, const Indices& sources,
                         const std::vector<double>& changes, double* gradient) {
     if (holds_everything() || 2 * length(targets) > size()) admit(sources);
-    Indices hits, misses;
+    Indices misses;
+    std::vector<const T*> hits;
+    std::vector<double> hit_changes;
     std::vector<T> missed_changes;
     for (Index s = 0; s < length(sources); ++s) {
       if (cached_[sources[s]]) {
-        hits.push_back(s);
+        hits.push_back(cached_[sources[s]]);
+        hit_changes.push_back(changes[s]);
       } else {
         misses.push_back(sources[s]);
         missed_changes.push_back(static_cast<T>(changes[s]));
@@ -87,9 +93,7 @@ class Gram {
     sums.assign(size(), 0.0);
     workers_.parallel_for(ceil_div(size(), kSpan), [&](Index task) {
       const Index start = task * kSpan, count = std::min(kSpan, size() - start);
-      for (const Index s : hits) {
-        simd_.add_scaled(cached_[sources[s]] + start, count, changes[s], &sums[start]);
-      }
+      simd_.add_rows(hits.data(), hit_changes.data(), length(hits), start, count, &sums[start]);
     });
     for (const Index t : targets) gradient[t] -= sums[t];
   }

@@ -68,6 +68,9 @@ struct Primitives {
                     Index columns, Index stride, T* sums);
   // sums += factor * values
   void (*add_scaled)(const T* values, Index count, double factor, double* sums);
+  // sums += factors[k] * rows[k] for each k, over `count` values from `first` on
+  void (*add_rows)(const T* const* rows, const double* factors, Index n_rows, Index first,
+                   Index count, double* sums);
 
   // The two scans of an SMO step, over a multiple of `width` rows. A bar is 0, or infinity for a
   // row that cannot move that way.

@@ -221,3 +221,19 @@ template <class T>
 void add_scaled(const T* values, Index count, double factor, double* sums) {
   for (Index i = 0; i < count; ++i) sums[i] += factor * values[i];
 }
+
+// Several rows share each load and store of the sums.
+template <class T>
+void add_rows(const T* const* rows, const double* factors, Index n_rows, Index first, Index count,
+              double* __restrict sums) {
+  Index k = 0;
+  for (; k + 4 <= n_rows; k += 4) {
+    const T *a = rows[k] + first, *b = rows[k + 1] + first;
+    const T *c = rows[k + 2] + first, *d = rows[k + 3] + first;
+    const double* f = factors + k;
+    for (Index i = 0; i < count; ++i) {
+      sums[i] = sums[i] + f[0] * a[i] + f[1] * b[i] + f[2] * c[i] + f[3] * d[i];
+    }
+  }
+  for (; k < n_rows; ++k) add_scaled(rows[k] + first, count, factors[k], sums);
+}

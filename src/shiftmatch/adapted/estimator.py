@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
@@ -117,7 +117,8 @@ class Adapted(DomainEstimator):
         )
         # The bound may leave out a source that the backtest can still learn from.
         plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
-        self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)
+        with single_threaded_blas() if self.estimator is None else nullcontext():
+            self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)
         if self.column_types_ is not None:
             own, ignored = self._own_predictor(), self.features_.places_of("ignored")
             assert own is not None

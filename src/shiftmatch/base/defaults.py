@@ -33,6 +33,9 @@ class Defaults:
     holdout_share: float = 0.05  # of a large table, which then costs a fit next to nothing
     trial_rows: int = 15_000  # enough for DMM to try its focused anchor, which gains from rows
     refit_vote: float = 1 / 3  # with less, DMM is not worth a fit on all rows of a large table
+    linear_lead: float = (
+        1.5  # times less error, from which a linear anchor spares the kernels a refit
+    )
     focus_steps: int = 4  # each pilot of the focused anchor sees less noise than the last
     weight_landmarks: int = 256  # the weights are a smooth function of few directions
 

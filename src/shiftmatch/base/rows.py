@@ -70,10 +70,11 @@ def column_moments(X: Rows, weights: Array | None = None) -> tuple[Array, Array]
     # Measuring from one of the rows keeps a constant column's variance exactly zero.
     origin = X[shares.argmax()].astype(np.float64)
     mean, variance = origin.copy(), np.zeros(n_columns)
-    for block in row_blocks(n_rows, n_columns):
+    for block in row_blocks(n_rows, n_columns, CACHED_VALUES):
         mean += shares[block] @ (X[block] - origin)
-    for block in row_blocks(n_rows, n_columns):
-        variance += shares[block] @ np.square(X[block] - mean)
+    for block in row_blocks(n_rows, n_columns, CACHED_VALUES):
+        deviations = X[block] - mean
+        variance += shares[block] @ np.square(deviations, out=deviations)
     return mean, variance
 
 

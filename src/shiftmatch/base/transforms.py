@@ -138,10 +138,14 @@ class Projection:
         """Return the rows' coordinates, reading them in blocks."""
         dtype = np.result_type(rows.dtype, self.directions.dtype)
         out = np.empty((rows.shape[0], self.directions.shape[1]), dtype)
-        width = out.shape[1] if sparse.issparse(rows) else rows.shape[1]
+        width, values = (
+            (out.shape[1], 1 << 22) if sparse.issparse(rows) else (rows.shape[1], 1 << 18)
+        )
         for row, places in self.affine.places(np.broadcast_to(domain, rows.shape[0])):
-            for block in row_blocks(len(places), width):
-                out[places[block]] = self._project(rows[places[block]], row)
+            directions = self.affine.scales[row, :, None] * self.directions
+            for block in row_blocks(len(places), width, values):
+                chosen = block if len(places) == len(out) else places[block]
+                out[chosen] = self._project(rows[chosen], self.affine.origins[row], directions)
         return out
 
     def followed_by(self, A: Array, softening: float | None = None) -> Self:
@@ -160,9 +164,8 @@ class Projection:
         require(self.columns[-1] < width, "A projection must be of the model's features.")
         return self.directions.shape[1]
 
-    def _project(self, X: Rows, row: int) -> Array:
-        X, origin = take_columns(X, self.columns), self.affine.origins[row]
-        directions = self.affine.scales[row, :, None] * self.directions
+    def _project(self, X: Rows, origin: Array, directions: Array) -> Array:
+        X = take_columns(X, self.columns)
         if sparse.issparse(X):
             return softened(X @ directions - origin @ directions, self.softening)
         return softened((X - origin) @ directions, self.softening)

@@ -1,6 +1,6 @@
 """How the domains differ, measured once on a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.rows import row_blocks, spaced_rows
 from shiftmatch.base.transforms import softened, softening_for
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import nearest_neighbours
@@ -134,29 +134,40 @@ def _purity(points: Array, kinds: Array, group: Array | None = None) -> float:
     if group is None:
         neighbours = nearest_neighbours(points, count)
     else:
-        neighbours = np.argpartition(_squares(points, len(points), group), count - 1)[:, :count]
+        neighbours = np.vstack(
+            [
+                np.argpartition(block, count - 1)[:, :count]
+                for block in _squares(points, group, len(points))
+            ]
+        )
     return max(float(np.mean(kinds[neighbours] == kinds[:, None]) - chance) / (1 - chance), 0.0)
 
 
-def _squares(points: Array, n_source: int, group: Array | None) -> Array:
-    """Return squared distances to the first points, over the variance. None is its own neighbour.
+def _squares(points: Array, group: Array | None, n_source: int) -> Iterator[Array]:
+    """Yield squared distances to the first points, over the variance, for a few rows at a time.
 
-    Nor is one of its own group, as long as there are others.
+    No point is its own neighbour, nor is one of its own group, as long as there are others.
     """
     points = points - points.mean(axis=0, dtype=np.float64)
     norms = np.einsum("ij,ij->i", points, points)
     unit = norms.mean() or 1
     left = np.column_stack([points, norms, np.ones(len(points))]) / unit
-    squares = left @ np.column_stack([-2 * points, np.ones(len(points)), norms])[:n_source].T
-    np.fill_diagonal(squares, np.inf)
-    if group is not None and np.ptp(group):
-        squares[:n_source][group[:, None] == group] = np.inf
-    return squares
+    right = np.column_stack([-2 * points, np.ones(len(points)), norms])[:n_source].T
+    kinds = np.arange(n_source) if group is None or not np.ptp(group) else group
+    for rows in row_blocks(len(points), n_source, 1 << 17):
+        squares, is_near = left[rows] @ right, kinds[rows, None] == kinds
+        squares[: len(is_near)][is_near] = np.inf
+        yield squares
 
 
 def _distances_to_source(source: Dataset, target: Array) -> list[Array]:
     """Return the distance to the nearest source row: of each source row, and of each target row."""
-    squares = _squares(np.vstack([source.X, target]), len(source), source.group).min(axis=1)
+    squares = np.concatenate(
+        [
+            block.min(axis=1)
+            for block in _squares(np.vstack([source.X, target]), source.group, len(source))
+        ]
+    )
     # Rounded, so that equal distances in a table of categories are ties.
     return np.split(np.sqrt(np.abs(np.round(squares, 5))), [len(source)])
 

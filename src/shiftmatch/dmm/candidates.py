@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from shiftmatch.base import defaults, progress
 from shiftmatch.base.calibration import class_scores
-from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.dataset import UNLABELLED, Dataset
 from shiftmatch.base.defaults import MachineShape
 from shiftmatch.base.splits import Split
 from shiftmatch.base.transforms import View
@@ -52,12 +52,15 @@ def fit_anchor(
     learner: SVMLearner, data: Dataset, n_unlabelled: int, split: Split, settings: Settings
 ) -> AnchorFit:
     """This needs nothing of the shift, so it can run while the views are being found."""
+    target = [split.train.target] if not split.train.in_source.all() else []
+    if settings.in_cells and len(data) == np.count_nonzero(split.train.y != UNLABELLED):
+        predictor, held, scores = learner.fit_with_holdout(data, split.train.weight[: len(data)])
+        return AnchorFit(predictor, [scores[split.places], *map(held.scores, target)])
     exact = clone(learner.template).set_params(n_landmarks=None, approximate=False)
     held_out = SVMLearner(exact).fit(split.train.labelled)
     if settings.n_landmarks is None and not settings.in_cells:
         warn_if_long(data, n_unlabelled, held_out.svm, settings)
-    asked = [rows for rows in (split.test, split.train.target) if len(rows)]
-    return AnchorFit(learner.fit(data), [held_out.scores(rows) for rows in asked])
+    return AnchorFit(learner.fit(data), list(map(held_out.scores, [split.test, *target])))
 
 
 def anchors(problem: Problem, learner: SVMLearner, fit: AnchorFit) -> list[Candidate]:
@@ -95,14 +98,39 @@ def _linear(problem: Problem, is_aligned: bool) -> Candidate:
     return Candidate(LINEAR, learner, 1, view.projection, is_aligned, trial)
 
 
-def for_all_rows(sampled: list[Candidate], problem: Problem) -> list[Candidate]:
+def wide_linear_anchor(problem: Problem, split: Split) -> Candidate | None:
+    """A few directions lose what only many rows can teach, such as rare words. This keeps it."""
+    projection = problem.views[0].projection
+    if projection.directions.shape[1] == len(projection.columns):
+        return None
+    learner, loss = RidgeLearner(defaults.current.anchor_penalty), problem.loss
+    predictor, asked = learner.fit(split.train), [split.test, *filter(None, [loss.target])]
+    trial = Trial(predictor, loss.evaluate(split.test, *map(predictor.scores, asked)))
+    is_final = split.is_large and split.test.in_source.all()
+    return Candidate(LINEAR, learner, 1, trial=trial) if is_final else Candidate(LINEAR, learner, 1)
+
+
+def lead_over(sampled: list[Candidate], linear: Candidate | None) -> float:
+    """Return the least error on the sample, over that of the linear anchor on all rows."""
+    if linear is None or linear.trial is None:
+        return 0.0
+    best = min(each.trial.evaluation.error for each in sampled if each.trial)
+    least = defaults.current.least_error / 10
+    return (best + least) / (linear.trial.evaluation.error + least)
+
+
+def for_all_rows(
+    sampled: list[Candidate], wide: Candidate | None, problem: Problem
+) -> list[Candidate]:
     """On a large table, the anchors learn from all rows whatever their trials say."""
     gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled[:3])
-    projection = problem.views[0].projection
-    # A few directions lose what only many rows can teach, such as rare words.
-    if projection.directions.shape[1] < len(projection.columns):
-        linear = Candidate(LINEAR, RidgeLearner(defaults.current.anchor_penalty), 1)
-    return [sampled[0] if problem.settings.is_brief else gaussian, linear, aligned, *sampled[3:]]
+    if problem.settings.is_brief:
+        gaussian, sampled = sampled[0], [_as_tried(each) for each in sampled]
+    return [gaussian, wide or linear, aligned, *sampled[3:]]
+
+
+def _as_tried(candidate: Candidate) -> Candidate:
+    return candidate._replace(trial=candidate.trial and candidate.trial._replace(refit_from=NEVER))
 
 
 def focused_anchor(

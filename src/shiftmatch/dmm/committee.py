@@ -80,6 +80,15 @@ def fit_committee(
 
     anchors = kinds.anchors(problem, anchor, anchor_fit)
     machines: list[Candidate] = []
+    wide, is_linear = None, False
+    if is_large:
+        wide = kinds.wide_linear_anchor(problem, split := holdout(data))
+        # Where kernels are so far behind, all rows would still not earn them their time.
+        if wide and (lead := kinds.lead_over(anchors, wide)) > tuned.linear_lead:
+            wide, is_linear = wide._replace(prior=lead**2), settings.trust != 1
+            problem = replace(
+                problem, settings=replace(settings, is_brief=is_linear or settings.is_brief)
+            )
     if has_target:
         registration, parts = (
             RegistrationPlan.of(problem, rng),
@@ -94,8 +103,8 @@ def fit_committee(
         )
         machines += [registration.candidate(found, seed)] if registration and found else []
     if is_large:
-        split, anchors = holdout(data), kinds.for_all_rows(anchors, problem)
-        if settings.trust != 1:
+        anchors = kinds.for_all_rows(anchors, wide, problem)
+        if settings.trust != 1 and not is_linear:
             anchors.append(kinds.focused_anchor(views[0], split.train, anchor.template, rng))
     candidates = with_aligned_share(machines + anchors, problem.shift.aligned_share * is_committee)
     selectivity = tuned.selectivity * problem.shift.relevance

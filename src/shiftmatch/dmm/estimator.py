@@ -214,6 +214,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         self.verbose = verbose
 
     @atomic_fit
+    @single_threaded_blas()
     def fit(
         self,
         X: RowsLike,
@@ -256,11 +257,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         found = _backtest(self, replace(data, weight=data.weight * (weights > 0)), unlabelled)
         sample = fit_dmm(self, replace(data, weight=weights), unlabelled, found).split.train
         assert self.novelty_ is not None
-        with single_threaded_blas():
-            rows = sample.labelled.spaced(ROWS).followed_by(
-                sample.target.without_labels().spaced(ROWS)
-            )
-            self.novelty_ = self.novelty_.on_centres(Grouping.of(rows, self.novelty_.projection))
+        rows = sample.labelled.spaced(ROWS).followed_by(sample.target.without_labels().spaced(ROWS))
+        self.novelty_ = self.novelty_.on_centres(Grouping.of(rows, self.novelty_.projection))
         for sentence in self.warnings_.values():
             warn(sentence, AdaptationWarning)
         return self
@@ -333,8 +331,7 @@ def _backtest(dmm: DMM, data: Dataset, unlabelled: Dataset) -> Backtest | None:
     codes = learnt_codes(data.y, data.weight)[1]
     if not (folds := domain_folds(replace(data, y=codes), unlabelled, dmm.backtest)):
         return None
-    with single_threaded_blas():
-        return backtest_committee(folds, Settings.of(dmm), seeded_generator(dmm.random_state))[0]
+    return backtest_committee(folds, Settings.of(dmm), seeded_generator(dmm.random_state))[0]
 
 
 def fit_dmm(

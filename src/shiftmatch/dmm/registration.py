@@ -51,11 +51,18 @@ def prepare_registration(
     tuned = defaults.current
     graph, smoothing = graph.astype(np.float32), float(tuned.smoothing * purity)
     cuts = [_cut(source, tuned.fewest_cells * 2**step, rng) for step in range(tuned.cell_sizes)]
+    shape, is_known = (len(target), len(cuts), source.n_classes), target.codes != UNLABELLED
 
     @cache
     def register() -> Registration:
-        runs = [_run(cells, source, target, graph, smoothing) for cells in cuts]
-        moves, proba = (np.mean(part, axis=0) for part in zip(*runs, strict=True))
+        runs, votes = [_Run(cells, source, target.X) for cells in cuts], np.ones(shape, np.float32)
+        for _ in range(tuned.registration_steps):
+            votes[is_known] = np.eye(shape[2])[target.codes[is_known], None] + 1e-6
+            proba = np.stack([run.step(votes[:, k]) for k, run in enumerate(runs)], axis=1)
+            around = smoothed_over(graph, proba.reshape(shape[0], -1), smoothing, _SMOOTHING_STEPS)
+            votes = np.reshape((graph @ around + 1e-3) ** 2, shape)
+        moves = np.mean([run.moves[run.cells.of_rows] for run in runs], axis=0, dtype=np.float32)
+        proba = proba.mean(axis=1)
         return Registration(moves, smoothed_over(graph, proba, smoothing, _SMOOTHING_STEPS))
 
     return register
@@ -67,8 +74,10 @@ def _cut(source: Dataset, count: int, rng: np.random.Generator) -> _Cells:
     for code in range(source.n_classes):
         rows = source.X[source.y == code]
         size = min(round(count * len(rows) / len(source)), len(rows) // _CELL_ROWS)
-        centres = cluster_centres(rng.permutation(rows)[: max(size, 1)], rows)
-        nearest = np.unique(nearest_centres(rows, centres, 1)[0][:, 0], return_inverse=True)[1]
+        seeds, nearest = rng.permutation(rows)[:size], np.zeros(len(rows), int)
+        if size > 1:
+            nearest = nearest_centres(rows, cluster_centres(seeds, rows), 1)[0][:, 0]
+            nearest = np.unique(nearest, return_inverse=True)[1]
         of_rows[source.y == code] = of_rows.max() + 1 + nearest
     members = sparse.csc_matrix((source.weight, of_rows, np.arange(len(source) + 1)))
     masses, codes = np.bincount(of_rows, source.weight), np.zeros(of_rows.max() + 1, int)
@@ -81,33 +90,42 @@ def _cut(source: Dataset, count: int, rng: np.random.Generator) -> _Cells:
     return _Cells(of_rows, *(part.astype(np.float32) for part in parts))
 
 
-def _run(
-    cells: _Cells, source: Dataset, target: Dataset, graph: Rows, smoothing: float
-) -> Registration:
-    tuned, X, means = defaults.current, target.X, cells.means
-    residuals, centred = source.X - means[cells.of_rows], means - source.X.mean(axis=0)
-    covariance, moments = residuals.T @ residuals / len(source), X.T @ X / len(X)
-    prior = 1 + tuned.affine_variance * centred @ centred.T / (source.X.var(axis=0).sum() or 1)
-    is_known = target.codes != UNLABELLED
-    votes, factors = np.ones((len(X), source.n_classes), np.float32), np.ones_like(cells.masses)
-    for _ in range(tuned.registration_steps):
-        votes[is_known] = np.eye(source.n_classes)[target.codes[is_known]] + 1e-6
-        ridge = (np.trace(covariance) / 4 + 1e-4 * np.trace(moments) + 1e-12) / X.shape[1]
-        odds = _odds(X, means, 2 * (covariance + ridge * np.eye(X.shape[1])), votes, cells)
-        for _ in range(_SCALINGS):
-            matched = (1 / (odds @ factors)) @ odds / len(X)
-            factors = (cells.masses / (matched + 1e-12)) ** tuned.mass_pull
-        odds *= factors
-        odds /= odds.sum(axis=1, keepdims=True)
-        proba = odds @ cells.classes
-        votes = (graph @ smoothed_over(graph, proba, smoothing, _SMOOTHING_STEPS) + 1e-3) ** 2
+class _Run:
+    """The registration for one number of cells. The process's kernel is ``basis`` times itself."""
 
-        shares, sums = (odds.sum(axis=0, dtype=np.float64) + 1e-6) / len(X), odds.T @ X / len(X)
-        noise = np.diag(tuned.cell_noise / shares)
-        moves = prior @ np.linalg.solve(prior + noise, sums / shares[:, None] - cells.means)
-        means = cells.means + moves
-        covariance = moments - sums.T @ means - means.T @ sums + (means.T * shares) @ means
-    return Registration(moves[cells.of_rows].astype(np.float32), proba)
+    def __init__(self, cells: _Cells, source: Dataset, X: Array) -> None:
+        residuals, centred = source.X - cells.means[cells.of_rows], cells.means - source.X.mean(0)
+        variance = defaults.current.affine_variance / (source.X.var(axis=0).sum() or 1)
+        self.cells, self.X, self.moments = cells, X, X.T @ X / len(X)
+        self.basis = np.c_[np.ones(len(centred)), np.sqrt(variance) * centred]
+        self.covariance = residuals.T @ residuals / len(source)
+        self.moves, self.factors = np.zeros(centred.shape), np.ones_like(cells.masses)
+
+    def step(self, votes: Array) -> Array:
+        """Return the probability of each target row's class."""
+        tuned, X, cells = defaults.current, self.X, self.cells
+        ridge = (np.trace(self.covariance) / 4 + 1e-4 * np.trace(self.moments) + 1e-12) / X.shape[1]
+        covariance = 2 * (self.covariance + ridge * np.eye(X.shape[1]))
+        odds = _odds(X, cells.means + self.moves, covariance, votes, cells)
+        for _ in range(_SCALINGS):
+            matched = (1 / (odds @ self.factors)) @ odds / len(X)
+            self.factors = (cells.masses / (matched + 1e-12)) ** tuned.mass_pull
+        # The matches are the odds times a factor for each cell and one for each row. Those go on
+        # the other sides of the products, which are smaller.
+        of_rows, of_cells = 1 / (odds @ self.factors)[:, None], self.factors[:, None]
+        sums = of_cells * (odds.T @ np.hstack([of_rows * X, of_rows])).astype(np.float64) / len(X)
+        shares, sums = sums[:, -1:] + 1e-6 / len(X), sums[:, :-1]
+
+        precision = (
+            np.eye(self.basis.shape[1]) + self.basis.T @ (shares * self.basis) / tuned.cell_noise
+        )
+        pull = self.basis.T @ (sums - shares * cells.means) / tuned.cell_noise
+        self.moves = self.basis @ np.linalg.solve(precision, pull)
+        means = cells.means + self.moves
+        self.covariance = (
+            self.moments - sums.T @ means - means.T @ sums + means.T @ (shares * means)
+        )
+        return of_rows * (odds @ (of_cells * cells.classes))
 
 
 def _odds(X: Array, means: Array, covariance: Array, votes: Array, cells: _Cells) -> Array:

@@ -128,7 +128,8 @@ def solve_duals(
 ) -> tuple[Array, Array, list[tuple[str, int, float, float]]]:
     """Solve one SVM dual for each row of ``signs``; csrc/qp/dual.hpp has the symbols.
 
-    Returns beta, its gradient, and (status, steps, violation, intercept) for each dual.
+    They share ``caps``, or have a row of it each. Returns beta, its gradient,
+    and (status, steps, violation, intercept) for each dual.
     """
     (points,) = _as_points(precision(X, X, gamma), X)
     limit = min(max_steps, np.iinfo(np.int64).max)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 from sklearn.base import clone
 
 from shiftmatch.base.calibration import class_scores
@@ -12,7 +13,8 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
 from shiftmatch.kernels.terms import KernelTerm, Term
 from shiftmatch.learners.centre_kernel import CentreSVM
-from shiftmatch.svm.kernel import WeightedSVC
+from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines
+from shiftmatch.svm.kernel_dual import class_signs, solve_for_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +46,18 @@ class SVMLearner:
         """Held-out rows stay in with no weight, which spares a large table a copy."""
         data = data.where(data.y != UNLABELLED)
         return SVMPredictor(clone(self.template).fit(data.X, data.y, data.weight))
+
+    def fit_with_holdout(
+        self, data: Dataset, kept: Array
+    ) -> tuple[SVMPredictor, SVMPredictor, Array]:
+        """Fit exactly on all rows and with the weights ``kept``, and give the second fit's scores.
+
+        Solving both at once computes the kernel once. Every row has a label.
+        """
+        svm, classes = self.template, np.arange(data.n_classes)
+        signs, caps = class_signs(data.y, len(classes)), svm.C * np.array([data.weight, kept])
+        options = {"tol": svm.tol, "cache_mb": svm.cache_size}
+        fits = solve_for_each(data.X, signs, caps, float(svm.gamma), **options)
+        first, second = (svc_from_machines(clone(svm), data.X, classes, each) for each in fits)
+        scores = class_scores((signs * (1 - fits[1].slack)).T)
+        return SVMPredictor(first), SVMPredictor(second), scores

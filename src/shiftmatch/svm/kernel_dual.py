@@ -2,20 +2,25 @@
 
 Machine m has labels y = ±1 and maximises yᵀβ − ½ βᵀKβ, with Σβ = 0 and 0 ≤ yᵢβᵢ ≤ capᵢ. It scores
 a row by Σ βᵢ k(xᵢ, x) + b, and stops when no pair of rows violates optimality by more than ``tol``.
+Many float64 rows are first solved in float32, which is twice as fast, and then finished in float64.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base.outcomes import NEVER
+from shiftmatch.base.rows import CACHED_VALUES, row_blocks
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import warn
 from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
 _TINY_ROWS, _TINY_TOLERANCE = 64, 1e-11
+_FLOAT32_ROWS, _FLOAT32_REACH = 5000, 1000  # the fewest rows, and the largest value
+_FLOAT32_STEPS, _FLOAT32_TOLERANCE = 20, 1e-4  # the most steps for each row, and the least tol
 ROUGH_TOLERANCE = 0.1  # of the margin; it changes hardly any prediction
 
 
@@ -58,11 +63,47 @@ def solve_machines(
 ) -> Machines:
     """Solve every machine, from zero or from the duals ``start`` of a similar problem."""
     start = np.zeros(signs.shape) if start is None else _make_feasible(start, signs, caps)
-    goal = min(tol, _TINY_TOLERANCE) if len(caps) <= _TINY_ROWS else tol
-    beta, gradient, outcomes = solve_duals(
-        X, gamma, signs, caps, start, goal, step_limit(max_steps, len(caps)), cache_mb * 2**20
-    )
-    return certified(beta, gradient, outcomes, signs, caps, tol)
+    limit, first_steps = step_limit(max_steps, len(caps)), np.zeros(len(signs), int)
+    if (single := _in_float32(X, gamma)) is not None:
+        most = min(limit // 2, _FLOAT32_STEPS * len(caps))
+        start, _, outcomes = solve_duals(
+            single, 1.0, signs, caps, start, max(tol, _FLOAT32_TOLERANCE), most, cache_mb * 2**20
+        )
+        first_steps += [steps for _, steps, *_ in outcomes]
+        del single
+    goal, left = _goal(tol, len(caps)), limit - int(first_steps.max())
+    solved = solve_duals(X, gamma, signs, caps, start, goal, left, cache_mb * 2**20)
+    machines = certified(*solved, signs, caps, tol)
+    return replace(machines, steps=machines.steps + first_steps)
+
+
+def solve_for_each(
+    X: Rows, signs: Array, all_caps: Array, gamma: float, *, tol: float, cache_mb: float
+) -> list[Machines]:
+    """Solve every machine under each row of caps. They share the kernel's values."""
+    m, n = signs.shape
+    signed, capped = np.tile(signs, (len(all_caps), 1)), np.repeat(all_caps, m, axis=0)
+    limits = _goal(tol, n), step_limit(None, n), cache_mb * 2**20
+    beta, gradient, outcomes = solve_duals(X, gamma, signed, capped, 0 * capped, *limits)
+    parts = [slice(first, first + m) for first in range(0, len(signed), m)]
+    return [
+        certified(beta[part], gradient[part], outcomes[part], signs, caps, tol)
+        for part, caps in zip(parts, all_caps, strict=True)
+    ]
+
+
+def _goal(tol: float, n_rows: int) -> float:
+    return min(tol, _TINY_TOLERANCE) if n_rows <= _TINY_ROWS else tol
+
+
+def _in_float32(X: Rows, gamma: float | None) -> Array | None:
+    """Return many float64 rows in the kernel's own unit, if float32 has digits enough for them."""
+    if gamma is None or sparse.issparse(X) or X.dtype == np.float32 or len(X) < _FLOAT32_ROWS:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, blocks = X.mean(axis=0), row_blocks(*X.shape, CACHED_VALUES)
+        single = np.concatenate([((X[rows] - mean) * gamma**0.5).astype("f4") for rows in blocks])
+    return single if max(single.max(), -single.min()) < _FLOAT32_REACH else None
 
 
 def step_limit(max_steps: int | None, n_rows: int) -> int:
