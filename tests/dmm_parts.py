@@ -18,7 +18,7 @@ def both(X, y, target):
 
 
 def plans_for(task, n_known=0, **parameters):
-    """Return a plan for each machine, with uneven weights and random hints."""
+    """Return a plan for each machine, with uneven weights."""
     settings = Settings.of(DMM(estimate_shares=False, **parameters))
     settings, rng = replace(settings, cache_mb=64), np.random.default_rng(0)
     source = Dataset.of(task.X_source, task.y_source, rng.uniform(0.5, 2, len(task.y_source)))
@@ -29,5 +29,4 @@ def plans_for(task, n_known=0, **parameters):
     sample = source.followed_by(target).sorted_sample(None)
     views, split = principal_views(sample, 96, rng, aligned=True), holdout(sample, bounded=False)
     problem = Problem.measure(sample.labelled, np.sum(~known), views, split, settings)
-    hints = rng.normal(size=(len(target), sample.n_classes))
-    return [make_plan(problem, shape, hints, rng, records=True) for shape in settings.machines]
+    return [make_plan(problem, shape, rng, records=True) for shape in settings.machines]

@@ -37,7 +37,6 @@ def soft_labels(step, scores, known):
         return labels
 
     F = np.c_[-scores, scores] if scores.shape[1] == 1 else scores - scores.mean(1, keepdims=True)
-    F += step.hint_part * (step.hints * np.linalg.norm(F) / np.linalg.norm(step.hints) - F)
     start = labels = balanced(np.exp((F - F.max(axis=1, keepdims=True)) / step.temperature))
     graph = sparse.csr_matrix(step.graph[:3], (len(F), len(F)))
     for _ in range(step.smoothing_steps):

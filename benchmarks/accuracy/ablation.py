@@ -31,7 +31,6 @@ PARTS = {
     "the loss in the weight step": {"loss_factor": 0},
     "the smoothing of labels": {"smoothing": 0},
     "the balancing of classes": {"balancing": 0},
-    "the hints": {"hint_part": 0},
     "learning from its own labels": {"pace": 0},
     "the turns": {"turns": 1},
     "the estimate of shares": {"estimate_shares": False},

@@ -1,8 +1,8 @@
 // The label step: soft labels for the target from the SVM's scores F, in a fixed number of steps.
 //
-//   L0 = balanced(exp(((1 - h) F + h hints) / temperature))   with the hints scaled to F's spread
-//   L  = s G L + (1 - s) L0, repeatedly                       G is the neighbour graph
-//   labels = balanced(L^2)                                    as smoothing blurs
+//   L0 = balanced(exp(F / temperature))
+//   L  = s G L + (1 - s) L0, repeatedly   G is the neighbour graph
+//   labels = balanced(L^2)                as smoothing blurs
 //
 // Balancing pulls the class totals towards the target's shares, and normalises the rows.
 #pragma once
@@ -52,15 +52,8 @@ inline Matrix<double> smoothed(const Matrix<double>& start, const LabelStep& ste
 
 inline Matrix<double> soft_labels(Matrix<double> scores, const LabelStep& step,
                                   const std::int64_t* known) {
-  const Matrix<double> hints(step.hints);
-  const auto norm = [](const Vector& v) { return std::sqrt(dot(v.data(), v.data(), length(v))); };
-  const double hints_norm = norm(hints.values);
-  const double scale = hints_norm > 0 ? norm(scores.values) / hints_norm : 0;
   for (Index i = 0; i < scores.rows; ++i) {
     double* row = scores[i];
-    for (Index c = 0; c < scores.columns; ++c) {
-      row[c] += step.hint_part * (scale * hints[i][c] - row[c]);
-    }
     const double top = row[largest(row, scores.columns)];
     for (Index c = 0; c < scores.columns; ++c) row[c] = std::exp((row[c] - top) / step.temperature);
   }

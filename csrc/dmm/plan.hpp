@@ -19,9 +19,8 @@ struct WeightStep {
 
 struct LabelStep {
   Sparse<double> graph;
-  Dense<double> hints;
   const double* shares;
-  double hint_part, temperature, smoothing, balancing, pseudo_weight;
+  double temperature, smoothing, balancing, pseudo_weight;
   Index smoothing_steps, turns;
 };
 
@@ -33,7 +32,7 @@ struct ProjectionStep {
 template <class T>
 struct Plan {
   Dense<T> points;  // the source's, then the target's
-  Index n_source, n_classes, blind_rounds;
+  Index n_source, n_classes;
   const std::int64_t* codes;
   const double* weights;
   const bool* held_out;
@@ -41,7 +40,7 @@ struct Plan {
   Dense<double> phases;  // a row for each round: one to choose the joining rows, one for each step
   std::optional<double> softening, gamma;
   double gamma_factor, C, mmd_weight, round_tolerance, tolerance, cache_bytes;
-  bool two_step, records;
+  bool is_blind, two_step, records;
   std::optional<WeightStep> weighting;
   std::optional<LabelStep> labelling;
   ProjectionStep projecting;

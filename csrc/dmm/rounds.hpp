@@ -30,28 +30,23 @@ class Rounds {
   }
 
   Result<T> run(std::atomic<Index>& rounds_done) && {
-    Matrix<double> held_out;
     for (Index round = 0; round < plan_.phases.size; ++round, ++rounds_done) {
-      hides_ = round < plan_.blind_rounds;
-      svm_ = fit(hides_ ? without_held_out() : weights_, plan_.round_tolerance);
-      if (round + 1 == plan_.blind_rounds && rounds_after(round) > 0) held_out = svm_.scores;
+      svm_ = fit(plan_.is_blind ? without_held_out() : weights_, plan_.round_tolerance);
       if (plan_.records) record();
       if (plan_.labelling) relabel(*plan_.labelling, round);
-      if (plan_.weighting && rounds_after(round) % plan_.weighting->period == 0)
-        reweight(*plan_.weighting);
+      const Index rounds_left = plan_.phases.size - 1 - round;
+      if (plan_.weighting && rounds_left % plan_.weighting->period == 0) reweight(*plan_.weighting);
       if (A_.rows == A_.columns) continue;  // a rotation changes no distance
       plan_.projecting.batch_size ? step_on_batches(round) : search_line();
     }
-    if (held_out.rows == 0)
-      held_out = (svm_ = fit(without_held_out(), plan_.round_tolerance)).scores;
-    hides_ = false;
+    svm_ = fit(without_held_out(), plan_.round_tolerance);
+    const Matrix<double> held_out = svm_.scores;
     svm_ = fit(weights_, plan_.tolerance);
     if (plan_.records) record();
     return {A_, embedding_.z, gamma_, weights_, codes_, svm_, held_out, history_, converged_};
   }
 
  private:
-  Index rounds_after(Index round) const { return plan_.phases.size - 1 - round; }
   Dense<T> source() const { return embedding_.z.view().slice(0, n_); }
   Dense<T> target() const { return embedding_.z.view().slice(n_, plan_.n_target()); }
   double svm_term() const { return svm_.objective / (plan_.C * source_weight_); }
@@ -157,7 +152,7 @@ class Rounds {
       forms.add_discrepancy(
           masses(
               [&](Index i) {
-                return codes_[i] == c && !(hides_ && plan_.held_out[i]) ? weights_[i] : 0.0;
+                return codes_[i] == c && !(plan_.is_blind && plan_.held_out[i]) ? weights_[i] : 0.0;
               },
               [&](Index j) { return labels_[j][c]; }),
           batch.split, plan_.mmd_weight * total / labels_.rows);
@@ -266,7 +261,7 @@ class Rounds {
   Buffer<T> cache_;
   std::vector<Record> history_;
   Indices predicted_;
-  bool converged_ = true, hides_ = false;
+  bool converged_ = true;
 };
 
 // Runs the plans side by side. A lone one has the threads to itself; the bits are the same.

@@ -3,7 +3,7 @@
 
 #include "base/matrix.hpp"
 #include "predict/panels.hpp"
-#include "trees/forest.hpp"
+#include "trees/walk.hpp"
 
 namespace shiftmatch::predict {
 
@@ -49,6 +49,7 @@ struct KernelTerm : Term<T> {
 
 template <class T>
 struct TreeTerm : Term<T> {
+  static_assert(kStripRows <= trees::RowSet::kRows);
   trees::Forest forest;
 
   explicit TreeTerm(trees::Forest own) : forest(std::move(own)) {}

@@ -20,18 +20,15 @@ dmm::WeightStep read_weighting(Fields step) {
 
 dmm::LabelStep read_labelling(Fields step, Index n_target, Index n_classes) {
   const dmm::LabelStep out{sparse_view<double>(step.value<py::tuple>("graph")),
-                           step.matrix<double>("hints"),
                            step.vector<double>("shares", n_classes),
-                           step.value<double>("hint_part"),
                            step.value<double>("temperature"),
                            step.value<double>("smoothing"),
                            step.value<double>("balancing"),
                            step.value<double>("pseudo_weight"),
                            step.value<Index>("smoothing_steps"),
                            step.value<Index>("turns")};
-  require(out.graph.size == n_target && out.graph.dim == n_target && out.hints.size == n_target &&
-              out.hints.dim == n_classes && out.turns > 0,
-          "A plan's graph and hints must fit its target.");
+  require(out.graph.size == n_target && out.graph.dim == n_target && out.turns > 0,
+          "A plan's graph must fit its target.");
   return out;
 }
 
@@ -59,7 +56,7 @@ dmm::Plan<T> read_plan(Fields given) {
   plan.points = given.matrix<T>("points");
   plan.n_source = given.value<Index>("n_source");
   plan.n_classes = given.value<Index>("n_classes");
-  plan.blind_rounds = given.value<Index>("blind_rounds");
+  plan.is_blind = given.value<bool>("is_blind");
   plan.codes = given.vector<std::int64_t>("codes", plan.points.size);
   plan.weights = given.vector<double>("weights", plan.points.size);
   plan.held_out = given.vector<bool>("held_out", plan.points.size);

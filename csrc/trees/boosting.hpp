@@ -7,6 +7,8 @@
 // adds -rate G / (H + lambda). The number of rounds is fixed.
 #pragma once
 
+#include <stdexcept>
+
 #include "base/matrix.hpp"
 #include "trees/grower.hpp"
 

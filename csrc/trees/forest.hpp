@@ -1,10 +1,8 @@
-// Boosted trees as the flat arrays that model files hold, and their predictions.
+// Boosted trees as the flat arrays that model files hold.
 //
 // A row's score for output k is the sum of the leaves that it reaches in the trees k, k + outputs,
 // and so on. A node's children come after it and within its tree, so every walk ends.
 #pragma once
-
-#include <stdexcept>
 
 #include "trees/bins.hpp"
 
@@ -45,6 +43,28 @@ struct Tree {
     }
   }
 
+  // `starts` has each tree's root, and then the number of nodes.
+  bool is_sound(const Indices& starts, Index inputs) const {
+    if (starts.empty() || starts[0] != 0 || starts.back() != length(nodes) ||
+        nodes.size() != values.size()) {
+      return false;
+    }
+    for (Index tree = 0; tree + 1 < length(starts); ++tree) {
+      const Index end = starts[tree + 1];
+      if (starts[tree] >= end || end > length(nodes)) return false;
+      for (Index at = starts[tree]; at < end; ++at) {
+        const Node& node = nodes[at];
+        const auto follows = [&](Index child) { return at < child && child < end; };
+        if (node.input >= 0 &&
+            (node.input >= inputs || node.set >= length(sets) / kSetBytes ||
+             std::isnan(values[at]) || !std::all_of(node.child, node.child + 3, follows))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
   void append(const Tree& other) {
     const Index first = length(nodes), first_set = length(sets) / kSetBytes;
     for (Node node : other.nodes) {
@@ -71,124 +91,6 @@ struct Inputs {
            std::is_sorted(places.begin(), places.end()) &&
            std::all_of(columns.begin(), columns.end(), is_feature);
   }
-};
-
-// Trees in the form that is quickest to walk: every node takes the same steps, without a branch.
-class Forest {
- public:
-  // `starts` has each tree's root, and then the number of nodes. Throws unless they are sound.
-  Forest(const Tree& stored, Indices starts, Inputs inputs, Index features, Index outputs)
-      : starts_(std::move(starts)), inputs_(std::move(inputs)), outputs_(outputs) {
-    require(inputs_.is_sound(features) && outputs > 0 && !starts_.empty() && starts_[0] == 0 &&
-            starts_.back() == length(stored.nodes) && starts_.back() == length(stored.values));
-    for (Index tree = 0; tree + 1 < length(starts_); ++tree) {
-      require(starts_[tree] < starts_[tree + 1] && starts_[tree + 1] <= starts_.back());
-      for (Index at = starts_[tree]; at < starts_[tree + 1]; ++at) {
-        steps_.push_back(step_of(stored, at, starts_[tree + 1]));
-      }
-    }
-  }
-
-  // Adds the scores of a few rows to `sums`. They go through one tree at a time, so that it stays
-  // in the first-level cache.
-  template <class T>
-  void add_scores(Dense<T> rows, double* sums, Workers& workers) const {
-    const Index width = inputs_.count(), grouped = rows.size / kTogether * kTogether;
-    // A group of rows has its cells input by input. Each row that is left over is a group of one.
-    std::vector<Cell> cells(rows.size * width);
-    for (Index i = 0; i < rows.size; ++i) {
-      const Index together = i < grouped ? kTogether : 1;
-      gather(rows.row(i), &cells[i / together * together * width + i % together], together);
-    }
-    for (Index tree = 0; tree + 1 < length(starts_); ++tree) {
-      if (tree % 1024 == 1023) workers.check_interrupt();
-      double* column = sums + tree % outputs_;
-      for (Index i = 0; i < grouped; i += kTogether) {
-        walk<kTogether>(starts_[tree], &cells[i * width], column + i * outputs_);
-      }
-      for (Index i = grouped; i < rows.size; ++i) {
-        walk<1>(starts_[tree], &cells[i * width], column + i * outputs_);
-      }
-    }
-  }
-
- private:
-  static constexpr Index kTogether = 8;  // rows, whose loads overlap
-  static constexpr std::uint32_t kOther = kMostBins, kGap = kOther + 1;
-
-  struct Cell {
-    double number;
-    std::uint32_t code;  // kOther or kGap, unless the number could be a category's code
-  };
-
-  // A row goes right if its number is over `threshold`, or its code is in `right_set`. A leaf leads
-  // to itself.
-  struct alignas(64) Step {
-    double threshold;  // or a leaf's value
-    std::uint32_t input, child[2];
-    std::uint32_t right_set[kGap / 32 + 1];
-  };
-
-  static void require(bool condition) {
-    if (!condition) {
-      throw std::invalid_argument("A tree has a node that points outside it, or backwards.");
-    }
-  }
-
-  Step step_of(const Tree& stored, Index at, Index end) const {
-    const Node& node = stored.nodes[at];
-    const auto place = [](Index value) { return static_cast<std::uint32_t>(value); };
-    if (node.input < 0) return {stored.values[at], 0, {place(at), place(at)}, {}};
-    const auto follows = [&](Index child) { return at < child && child < end; };
-    require(node.input < inputs_.count() && node.set < length(stored.sets) / kSetBytes &&
-            std::all_of(node.child, node.child + 3, follows));
-    Step step{node.set < 0 ? stored.values[at] : std::numeric_limits<double>::infinity(),
-              place(node.input),
-              {place(node.child[0]), place(node.child[1])},
-              {}};
-    const std::uint32_t gaps_go_right = node.child[2] == node.child[1];
-    step.right_set[kGap / 32] = gaps_go_right << kGap % 32;
-    for (std::uint32_t code = 0; node.set >= 0 && code <= kOther; ++code) {
-      const bool goes_left = stored.sets[node.set * kSetBytes + code / 8] >> code % 8 & 1;
-      step.right_set[code / 32] |= (code == kOther ? gaps_go_right : !goes_left) << code % 32;
-    }
-    return step;
-  }
-
-  template <class T>
-  void gather(const T* row, Cell* cells, Index stride) const {
-    for (Index k = 0; k < length(inputs_.places); ++k) {
-      cells[inputs_.places[k] * stride].number += inputs_.factors[k] * row[inputs_.columns[k]];
-    }
-    for (Index input = 0; input < inputs_.count(); ++input) {
-      const double x = cells[input * stride].number;
-      cells[input * stride].code =
-          is_code(x) ? static_cast<std::uint32_t>(x) : kOther + std::isnan(x);
-    }
-  }
-
-  template <Index kRows>
-  void walk(Index root, const Cell* cells, double* column) const {
-    std::uint32_t at[kRows];
-    std::fill_n(at, kRows, static_cast<std::uint32_t>(root));
-    for (std::uint32_t moved = 1; moved != 0;) {
-      moved = 0;
-      for (Index r = 0; r < kRows; ++r) {
-        const Step& step = steps_[at[r]];
-        const Cell& cell = cells[step.input * kRows + r];
-        const std::uint32_t in_set = step.right_set[cell.code / 32] >> cell.code % 32 & 1;
-        const std::uint32_t next = step.child[(cell.number > step.threshold) | in_set];
-        moved |= next ^ at[r];
-        at[r] = next;
-      }
-    }
-    for (Index r = 0; r < kRows; ++r) column[r * outputs_] += steps_[at[r]].threshold;
-  }
-
-  std::vector<Step> steps_;
-  Indices starts_;
-  Inputs inputs_;
-  Index outputs_;
 };
 
 }  // namespace shiftmatch::trees

@@ -134,7 +134,7 @@ def test_progress_is_reported_and_ctrl_c_stops_the_rounds():
         lambda plan: {"batch_size": 0},
         lambda plan: {"weighting": replace(plan.weighting, period=0)},
         lambda plan: {"labelling": replace(plan.labelling, turns=0)},
-        lambda plan: {"labelling": replace(plan.labelling, hints=plan.labelling.hints[1:])},
+        lambda plan: {"labelling": replace(plan.labelling, shares=plan.labelling.shares[1:])},
     ],
 )
 def test_a_plan_that_would_read_out_of_bounds_is_refused(change):

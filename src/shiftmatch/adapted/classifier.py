@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from shiftmatch.adapted.candidates import (
@@ -42,7 +41,7 @@ from shiftmatch.adapted.estimator import (
 )
 from shiftmatch.adapted.operating_point import class_aim
 from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
-from shiftmatch.base.calibration import decision_values
+from shiftmatch.base.calibration import decision_values, probabilities
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainClassifier
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
@@ -171,7 +170,7 @@ class AdaptedClassifier(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the committee's probabilities, times ``class_weight`` if there is one."""
-        return special.softmax(self._class_logits(X, sample_domain, to_decide=False), axis=1)
+        return probabilities(self._class_logits(X, sample_domain, to_decide=False))
 
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True

@@ -188,5 +188,6 @@ def _medians(parts: list[Rows]) -> Array:
     if sparse.issparse(parts[0]):
         return np.zeros(parts[0].shape[1])
     sample = stack_rows(*(spaced_rows(part, _MEDIAN_ROWS) for part in parts))
-    known = (column[~np.isnan(column)] for column in sample.T)
-    return np.array([np.median(values) if len(values) else 0 for values in known], np.float64)
+    ordered, counts = np.sort(sample.T.copy()), np.count_nonzero(~np.isnan(sample), axis=0)
+    middles = np.take_along_axis(ordered, np.c_[np.maximum(counts - 1, 0) // 2, counts // 2], 1)
+    return np.where(counts > 0, middles.mean(axis=1, dtype=np.float64), 0)  # gaps are sorted last

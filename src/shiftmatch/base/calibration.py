@@ -57,6 +57,12 @@ def class_scores(scores: Array) -> Array:
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
+def probabilities(logits: Array) -> Array:
+    """SciPy's softmax, whose own checks would take a tenth of a request's time."""
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
 def decision_values(logits: Array) -> Array:
     """Return a ``decision_function``: with two classes, the second one's lead over the first."""
     return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits

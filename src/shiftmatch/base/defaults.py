@@ -85,9 +85,7 @@ class Defaults:
     temperature: float = 0.25  # of the SVM's margin: a row on the margin is all but certain
     smoothing: float = 0.95  # times the purity: the part of a label that comes from neighbours
     balancing: float = 2 / 3  # times 1 − coverage²: class totals go wrong only beyond the source
-    hint_part: float = 0.5  # of the anchors' scores, times 1 − purity: without clusters it drifts
     pace: float = 6  # over its rounds, the weight of such a label: a patient machine goes slowly
-    blind_share: float = 0
     turns: int = 3  # one row in so many joins each SVM, so that none confirms its own label
 
     # The registration

@@ -65,6 +65,8 @@ def learnt_codes(codes: Array, weights: Array) -> tuple[Array, Array]:
 
 def for_all_classes(classifier: Any, logits: Array) -> Array:
     """Add columns for the classes that are not among the classifier's ``learnt_classes_``."""
+    if logits.shape[1] == len(classifier.classes_):
+        return logits
     full = np.full((len(logits), len(classifier.classes_)), NEVER)
     full[:, classifier.learnt_classes_] = logits
     return full

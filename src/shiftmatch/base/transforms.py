@@ -83,10 +83,11 @@ class DomainAffine:
         for row in np.flatnonzero(np.bincount(rows)).tolist():
             yield row, np.flatnonzero(rows == row)
 
+    def moves(self, data: Dataset) -> bool:
+        return bool(self._moved(data))
+
     def apply(self, data: Dataset) -> Dataset:
-        moves = self.origins.any(axis=1) | (self.scales != 1).any(axis=1)
-        moved = [(row, places) for row, places in self.places(data.domain) if moves[row]]
-        if not moved:
+        if not (moved := self._moved(data)):
             return data
         gaps = None if data.X_gaps is None else self._map(data.X_gaps, moved)
         return replace(data, X=self._map(data.X, moved), X_gaps=gaps)
@@ -94,6 +95,10 @@ class DomainAffine:
     def output_width(self, width: int) -> int:
         require(self.origins.shape[1] == width, "An affine map must be of the model's features.")
         return width
+
+    def _moved(self, data: Dataset) -> list[tuple[int, Array]]:
+        moves = self.origins.any(axis=1) | (self.scales != 1).any(axis=1)
+        return [(row, places) for row, places in self.places(data.domain) if moves[row]]
 
     def _map(self, X: Rows, moved: list[tuple[int, Array]]) -> Array:
         mapped = X.toarray() if sparse.issparse(X) else X.copy()
@@ -133,6 +138,9 @@ class Projection:
 
     def apply(self, data: Dataset) -> Dataset:
         return replace(data, X=self.map_rows(data.X, data.domain), X_gaps=None, X_raw=None)
+
+    def moves(self, data: Dataset) -> bool:
+        return True
 
     def map_rows(self, rows: Rows, domain: Array | int = TARGET_ID) -> Array:
         """Return the rows' coordinates, reading them in blocks."""

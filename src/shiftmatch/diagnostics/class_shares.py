@@ -15,6 +15,7 @@ from shiftmatch.base.types import Array
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 
 _LEVEL, _NOISE_ROWS = 0.01, 200
+_ROUGH_ROWS = 2000  # from which float32 saves time, and its rounding is far under the noise
 
 
 def estimate_shares(source: Dataset, target: Array, purity: float = 1) -> tuple[Array, float]:
@@ -33,9 +34,9 @@ def estimate_shares(source: Dataset, target: Array, purity: float = 1) -> tuple[
         return shares, 0.0
     # Each row's mean kernel value to each group, leaving out its pair with itself.
     others = np.where(members < 1, 1 - members, 1)
-    nearness = (
-        kernel_sum(points, points, members, 1 / variance) - members * (members < 1)
-    ) / others
+    scaled = (points - points.mean(axis=0)) / np.sqrt(variance)
+    scaled = scaled.astype(np.float32 if len(scaled) > _ROUGH_ROWS else points.dtype)
+    nearness = (kernel_sum(scaled, scaled, members, 1.0) - members * (members < 1)) / others
     contrast = np.vstack([np.eye(len(shares)), -np.ones(len(shares))])
     gram = contrast.T @ members.T @ nearness @ contrast  # q·gram·q is a mixture's MMD²
 

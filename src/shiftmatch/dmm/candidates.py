@@ -21,7 +21,7 @@ from shiftmatch.base.transforms import View
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.machine import Machine, run_rounds
 from shiftmatch.dmm.memory import warn_if_long
-from shiftmatch.dmm.plan import ROUGH, make_plan
+from shiftmatch.dmm.plan import ROUGH, is_rough, make_plan
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Learner, Trial
@@ -54,7 +54,9 @@ def fit_anchor(
     """This needs nothing of the shift, so it can run while the views are being found."""
     target = [split.train.target] if not split.train.in_source.all() else []
     if settings.in_cells and len(data) == np.count_nonzero(split.train.y != UNLABELLED):
-        predictor, held, scores = learner.fit_with_holdout(data, split.train.weight[: len(data)])
+        predictor, held, scores = learner.fit_with_holdout(
+            data, split.train.weight[: len(data)], is_rough(split, settings)
+        )
         return AnchorFit(predictor, [scores[split.places], *map(held.scores, target)])
     exact = clone(learner.template).set_params(n_landmarks=None, approximate=False)
     held_out = SVMLearner(exact).fit(split.train.labelled)
@@ -79,7 +81,16 @@ def _aligned_gaussian(problem: Problem, as_given: SVMLearner) -> Candidate:
     view, prior = problem.views[True], 1 + problem.machine_prior / 2
     gamma = 1 / view.sample.labelled.total_variance()
     learner = SVMLearner(clone(as_given.template).set_params(gamma=gamma, tol=ROUGH.last_svm))
-    trial = trial_on_sample(problem, learner, view.sample)._replace(refit_from=problem.refit_from)
+    split, rows = problem.split, view.sample.labelled
+    if problem.settings.in_cells:
+        kept, rough = split.train.weight[: len(rows)], is_rough(split, problem.settings)
+        predictor, _, scores = learner.fit_with_holdout(rows, kept, rough)
+        asked = scores[split.places], predictor.scores(view.sample.target)
+        trial = Trial(predictor, problem.loss.evaluate(split.test, *asked), problem.refit_from)
+    else:
+        trial = trial_on_sample(problem, learner, view.sample)._replace(
+            refit_from=problem.refit_from
+        )
     return Candidate(GAUSSIAN, learner, prior, view.projection, True, trial)
 
 
@@ -152,13 +163,12 @@ def focused_anchor(
 
 
 def matched_machines(
-    problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
+    problem: Problem, is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, (shapes, prior) = problem.settings, _machine_shapes(problem)
     plans = [
-        make_plan(problem, shape, _hints(problem, sampled, shape.aligned), rng, records=place == 0)
-        for place, shape in enumerate(shapes)
+        make_plan(problem, shape, rng, records=place == 0) for place, shape in enumerate(shapes)
     ]
     results = run_rounds(plans, progress.stage("rounds"))
     has_seen_all = problem.is_whole and settings.n_landmarks is None
@@ -191,15 +201,9 @@ def _machine_shapes(problem: Problem) -> tuple[list[MachineShape], float]:
     shapes = [shape for shape in problem.settings.machines if is_worth or not shape.aligned]
     if prior >= tuned.least_machine_prior:
         return shapes, prior
-    # Their vote will be slight, but the first still gives the projection and the weights.
-    rounds, count = min(shape.rounds for shape in shapes), sum(not each.aligned for each in shapes)
-    return [shapes[0]._replace(rounds=rounds)], count * prior
-
-
-def _hints(problem: Problem, sampled: list[Candidate], is_aligned: bool) -> Array:
-    """The anchors of a machine's view give it their scores, unless they are to have no part."""
-    proba = _target_proba(c for c in sampled if c.is_aligned == is_aligned)
-    return np.log(np.maximum(proba, 1e-300)).sum(axis=0) * (problem.settings.trust != 1)
+    # Their vote will be slight, but one must still give the projection and the weights.
+    as_given = [shape for shape in shapes if not shape.aligned]
+    return [min(as_given, key=lambda shape: shape.rounds)], len(as_given) * prior
 
 
 def _target_proba(candidates: Iterable[Candidate]) -> Array:

@@ -12,7 +12,7 @@ from shiftmatch.base.splits import distinct_rows, holdout
 from shiftmatch.base.strays import without_strays
 from shiftmatch.base.transforms import Projection, View, principal_views
 from shiftmatch.base.warn import silenced
-from shiftmatch.diagnostics.novelty import Remoteness
+from shiftmatch.diagnostics.novelty import Novelty, Remoteness, fit_novelty
 from shiftmatch.diagnostics.warnings import TargetPredictions
 from shiftmatch.dmm import candidates as kinds
 from shiftmatch.dmm.machine import Machine
@@ -32,7 +32,8 @@ from shiftmatch.kernels.threads import side_by_side
 class CommitteeFit(NamedTuple):
     problem: Problem
     result: EnsembleFit
-    novelty_views: list[View]
+    novelty: Novelty
+    remoteness: Remoteness
     projection: Projection  # which `DMM.transform` shows
 
     @property
@@ -40,7 +41,7 @@ class CommitteeFit(NamedTuple):
         """They come first, and then the Gaussian anchor."""
         return sum(c.name in (kinds.MATCHED, kinds.REGISTRATION) for c in self.result.candidates)
 
-    def target_predictions(self, remoteness: Remoteness) -> TargetPredictions:
+    def target_predictions(self) -> TargetPredictions:
         problem, evaluations = self.problem, self.result.evaluations
         proba = np.array([evaluation.target_proba for evaluation in evaluations])
         return TargetPredictions(
@@ -50,7 +51,7 @@ class CommitteeFit(NamedTuple):
             machines=list(proba[: self.n_machines]),
             graph=problem.graph,
             coverage=problem.shift.coverage,
-            remoteness=remoteness,
+            remoteness=self.remoteness,
             n_labels=len(problem.data) - problem.data.n_source,
         )
 
@@ -97,9 +98,12 @@ def fit_committee(
         if registration and parts.min() < 1:  # only then must the machines wait for it
             parts = kinds.present_parts(problem, anchors, registration.run().proba)
         problem = problem.with_presence(parts)
-        machines, found = side_by_side(
-            lambda: kinds.matched_machines(problem, anchors, is_large, rng, seed),
-            lambda: registration.run() if registration else None,
+        machines, (found, novelty) = side_by_side(
+            lambda: kinds.matched_machines(problem, is_large, rng, seed),
+            lambda: (
+                registration and registration.run(),
+                fit_novelty(views, problem.shift.coverage),
+            ),
         )
         machines += [registration.candidate(found, seed)] if registration and found else []
     if is_large:
@@ -111,8 +115,9 @@ def fit_committee(
     result = fit_ensemble(candidates, data, split, problem.loss, selectivity, settings.learnt)
     result = result._replace(ensemble=result.ensemble.shifted(problem.presence))
     if isinstance(first := candidates[0].learner, Machine):
-        return CommitteeFit(problem, result, views, first.projection)
-    return CommitteeFit(problem, result, *_without_target(sample, settings, count, rng))
+        return CommitteeFit(problem, result, *novelty, first.projection)
+    views, projection = _without_target(sample, settings, count, rng)
+    return CommitteeFit(problem, result, *fit_novelty(views, problem.shift.coverage), projection)
 
 
 def backtest_committee(

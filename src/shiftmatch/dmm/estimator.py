@@ -29,7 +29,7 @@ from shiftmatch.base.validation import (
 )
 from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.class_shares import evening_offsets
-from shiftmatch.diagnostics.novelty import ROWS, Novelty, fit_novelty, novelty_of
+from shiftmatch.diagnostics.novelty import ROWS, Novelty, novelty_of
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.diagnostics.warnings import AdaptationWarning, find_warnings
@@ -363,7 +363,7 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     dmm.ensemble_ = replace(ensemble.pruned(fit.n_machines), calibration=calibration)
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection
     dmm.mean_, dmm.components_ = fit.projection.mean_and_components(dmm.n_features_in_)
-    dmm.novelty_, remoteness = fit_novelty(fit.novelty_views, shift.coverage)
+    dmm.novelty_ = fit.novelty
     svms = [each.predictor.svm for each in members if isinstance(each.predictor, SVMPredictor)]
     dmm.anchor_ = svms[fit.n_machines]
     dmm.trust_ = round(float(ensemble.weights[: fit.n_machines].sum()), 12)
@@ -374,7 +374,7 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
         dmm.overlap_, dmm.coverage_ = shift.overlap, shift.coverage
         dmm.target_shares_ = np.bincount(dmm.learnt_classes_, problem.shares, len(dmm.classes_))
         dmm.weights_[problem.data.index] = machine.weights
-        target = fit.target_predictions(remoteness)
+        target = fit.target_predictions()
         weights, classes = (
             machine.weights[problem.data.in_source],
             dmm.classes_[dmm.learnt_classes_],

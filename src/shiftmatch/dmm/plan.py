@@ -11,9 +11,11 @@ import numpy as np
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.defaults import MachineShape
+from shiftmatch.base.splits import Split
 from shiftmatch.base.transforms import softening_for
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.dmm.problem import Problem
+from shiftmatch.dmm.settings import Settings
 
 _LEAST_CLASS_WEIGHT = 0.01
 _MARGINAL_RIDGE = 0.01  # as in `match_weights`
@@ -49,8 +51,6 @@ class WeightStep:
 @dataclass(frozen=True)
 class LabelStep:
     graph: tuple[Array, Array, Array, int]  # over the target, as the parts of a CSR matrix
-    hints: Array  # the anchors' class scores for the target
-    hint_part: float
     shares: Array  # of the classes in the target
     temperature: float
     smoothing: float  # the part of a label that comes from the row's neighbours
@@ -70,7 +70,7 @@ class Plan:
     codes: Array
     weights: Array
     held_out: Array  # the rows that one more SVM leaves out, to be judged on
-    blind_rounds: int  # the first so many do not learn those rows' labels either
+    is_blind: bool  # whether the rounds do without those rows' labels too
     start: Array  # the projection's orthonormal rows
     phases: Array  # the random draws: for each round, one for the turn and one for each batch
     softening: float | None
@@ -90,14 +90,14 @@ class Plan:
 
 
 def make_plan(
-    problem: Problem, shape: MachineShape, hints: Array, rng: np.random.Generator, *, records: bool
+    problem: Problem, shape: MachineShape, rng: np.random.Generator, *, records: bool
 ) -> Plan:
     settings, sample = problem.settings, problem.views[shape.aligned].sample
     n_classes, tolerances = len(problem.shares), _tolerances(problem)
     size = settings.n_components or default_size(shape, n_classes)
     n_rounds, points = (
         settings.n_rounds or shape.rounds,
-        _as_rough_as(tolerances, problem, sample.X),
+        _in_precision(problem, sample.X),
     )
     start = np.eye(points.shape[1], dtype=points.dtype)[:size]  # the leading directions
     softening = 0.0 if settings.unit_rows else None
@@ -114,7 +114,8 @@ def make_plan(
         codes=sample.codes.astype(np.int64),
         weights=sample.with_class_ratios(problem.loss.class_ratios).weight,
         held_out=problem.split.train.weight < sample.weight,
-        blind_rounds=round(n_rounds * defaults.current.blind_share * settings.committee),
+        # A group's labels would come back to its held-out rows through the target's own.
+        is_blind=sample.group is not None and settings.committee,
         start=start,
         phases=_phases(n_rounds, rng),
         softening=softening,
@@ -131,7 +132,7 @@ def make_plan(
         cache_bytes=settings.cache_mb * 2**20,
         records=records,
         weighting=_weight_step(problem, tolerances) if settings.reweight else None,
-        labelling=_label_step(problem, problem.graph, shape, hints) if is_joint else None,
+        labelling=_label_step(problem, problem.graph, shape) if is_joint else None,
     )
 
 
@@ -139,6 +140,11 @@ def default_size(shape: MachineShape, n_classes: int) -> int:
     """Return the number of components, before it is reduced to the number of features."""
     tuned = defaults.current
     return min(shape.size * max(n_classes, tuned.fewest_classes), tuned.most_components)
+
+
+def is_rough(split: Split, settings: Settings) -> bool:
+    """Whether the sample is so large that its SVMs are solved roughly, and in float32."""
+    return settings.batch_size is not None and len(split.train) >= _ROUGH_ROWS
 
 
 def _tolerances(problem: Problem) -> Tolerances:
@@ -151,12 +157,12 @@ def _tolerances(problem: Problem) -> Tolerances:
     )
 
 
-def _as_rough_as(tolerances: Tolerances, problem: Problem, points: Array) -> Array:
+def _in_precision(problem: Problem, points: Array) -> Array:
     """Rough rounds lose nothing in float32, if its range is ample. All views get one precision."""
     sizes = [np.abs(view.sample.X).max() for view in problem.views]
     is_ample = _FLOAT32_SIZES[0] < min(sizes) and max(sizes) < _FLOAT32_SIZES[1]
-    is_rough = tolerances == ROUGH and is_ample and problem.settings.gamma is None
-    return points.astype(np.float32, copy=False) if is_rough else points
+    is_single = is_rough(problem.split, problem.settings) and problem.settings.gamma is None
+    return points.astype(np.float32, copy=False) if is_single and is_ample else points
 
 
 def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:
@@ -174,13 +180,11 @@ def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:
     )
 
 
-def _label_step(problem: Problem, graph: Rows, shape: MachineShape, hints: Array) -> LabelStep:
+def _label_step(problem: Problem, graph: Rows, shape: MachineShape) -> LabelStep:
     tuned, sample = defaults.current, problem.views[0].sample
     indices, starts = graph.indices.astype(np.int32), graph.indptr.astype(np.int64)
     return LabelStep(
         graph=(graph.data, indices, starts, graph.shape[1]),
-        hints=np.ascontiguousarray(hints - hints.mean(axis=1, keepdims=True)),
-        hint_part=tuned.hint_part * (1 - problem.shift.purity) * bool(hints.any()),
         shares=problem.shares,
         temperature=tuned.temperature,
         smoothing=tuned.smoothing * problem.shift.purity,

@@ -22,7 +22,7 @@ _PROBED_ROWS = 500
 
 @dataclass(frozen=True, eq=False)
 class RegistrationPlan:
-    """``run`` does not call the core, so it can run beside the machines."""
+    """``run`` draws no random number, so it can run beside the machines."""
 
     problem: Problem
     prior: float

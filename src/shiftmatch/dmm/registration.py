@@ -44,7 +44,7 @@ class _Cells(NamedTuple):
 def prepare_registration(
     source: Dataset, target: Dataset, graph: Rows, purity: float, rng: np.random.Generator
 ) -> Callable[[], Registration]:
-    """Cut the cells, and return the rest of the work, which does not call the core.
+    """Cut the cells, and return the rest of the work, which draws no random number.
 
     The rows are float32, with a total variance near 1. ``graph`` is over the target's.
     """

@@ -1,17 +1,20 @@
 """A fitted ensemble, and what its members must be able to do."""
 
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Annotated, Any, Protocol, Self, runtime_checkable
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.ensemble.plan import PredictionPlan
+from shiftmatch.kernels.tasks import map_small_tasks
 
 _MOST_MEMBERS = 64  # in a file, which could otherwise repeat one large member without end
 # Kept apart from the ensembles, as the core's objects can be neither pickled nor copied
@@ -43,6 +46,9 @@ class Transform(Protocol):
 
     def apply(self, data: Dataset) -> Dataset: ...
 
+    def moves(self, data: Dataset) -> bool:
+        """Whether `apply` changes any of these rows."""
+
     def output_width(self, width: int) -> int:
         """Return the width after the map. Raise ValueError if it takes rows of another."""
 
@@ -66,8 +72,7 @@ class Member:
         return self.calibration.outputs(self.scores(data))
 
     def on_centres(self, grouping: Grouping) -> Self:
-        if not isinstance(self.predictor, HoldsRows):
-            return self
+        assert isinstance(self.predictor, HoldsRows)
         return replace(self, predictor=self.predictor.on_centres(grouping, self.transform))
 
     def n_outputs(self, width: int) -> int:
@@ -117,7 +122,17 @@ class Ensemble:
         return replace(self, members=members)
 
     def on_centres(self, grouping: Grouping, transform: None = None) -> Self:
-        return replace(self, members=[member.on_centres(grouping) for member in self.members])
+        holding = [each for each in self.members if isinstance(each.predictor, HoldsRows)]
+        is_small = len(grouping.rows) <= 2 * defaults.current.sample_rows
+        tasks = [(member, grouping) for member in holding]
+        moved = dict(
+            zip(
+                holding,
+                (map_small_tasks if is_small else starmap)(Member.on_centres, tasks),
+                strict=True,
+            )
+        )
+        return replace(self, members=[moved.get(member, member) for member in self.members])
 
     def n_outputs(self, width: int) -> int:
         counts = {len(self.calibration.slopes), *(each.n_outputs(width) for each in self.members)}

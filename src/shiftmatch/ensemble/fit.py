@@ -5,9 +5,8 @@ if that earns it a large enough vote. On a large table it is then evaluated agai
 a sample says little of the error on a hundred times as many rows.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from itertools import starmap
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,11 +19,11 @@ from shiftmatch.ensemble.ensemble import Ensemble, Member, Predictor, Transform,
 from shiftmatch.ensemble.losses import Evaluation, Loss
 from shiftmatch.ensemble.voting import (
     LearntVote,
-    MemberKey,
     member_keys,
     voting_weights,
     without_slight,
 )
+from shiftmatch.kernels.tasks import map_small_tasks
 
 # Values of `Trial.refit_from`
 ALWAYS, ANY_VOTE, NEVER = 0.0, 1e-300, np.inf
@@ -96,46 +95,73 @@ def fit_ensemble(
     With a backtest, held-out rows choose only on a large table, which teaches more than a fold.
     Elsewhere the folds spare each candidate its fit without those rows.
     """
-    fit, in_fold = _sharing_fits(), learnt is not None and learnt.is_in_fold
+    in_fold = learnt is not None and learnt.is_in_fold
     calibration = Calibration.identity(len(loss.uncalibrated.slopes))
     if learnt is not None:
         candidates, calibration = _with_factors(candidates, learnt), learnt.calibration(data)
         selectivity *= split.is_large and not in_fold
 
-    def on_holdout(candidate: Candidate) -> Trial:
+    def fit(places: list[int], rows: Dataset) -> dict[int, Predictor]:
+        chosen = [candidates[place] for place in places]
+        are_small = not split.is_large and all(each.trial is None for each in chosen)
+        pairs = [(each.learner, each.transform) for each in chosen]
+        return dict(zip(places, _fit_each(pairs, rows, are_small), strict=True))
+
+    def on_holdout(places: list[int]) -> dict[int, Trial]:
         # A few labels of the target are too precious to leave out of the last fit.
         is_final = in_fold or (split.is_large and split.test.in_source.all())
-        predictor = fit(candidate.learner, candidate.transform, split.train)
-        evaluation = _evaluate(candidate, predictor, split.test, loss)
-        needs = NEVER if is_final else ALWAYS if candidate.is_required else ANY_VOTE
-        return Trial(predictor, evaluation, needs)
+        return {
+            place: Trial(
+                predictor,
+                _evaluate(candidates[place], predictor, split.test, loss),
+                NEVER if is_final else _refit_from(candidates[place]),
+            )
+            for place, predictor in fit(places, split.train).items()
+        }
 
-    def from_folds(candidate: Candidate, key: MemberKey) -> Trial | None:
-        if learnt is None or key not in learnt.tried or split.is_large:
-            return None
-        member, error = learnt.tried[key]
-        evaluation = Evaluation(loss.carried_over(member.calibration), error)
-        return Trial(member.predictor, evaluation, ALWAYS if candidate.is_required else ANY_VOTE)
-
-    pairs = zip(candidates, member_keys(candidates), strict=True)
-    trials = [each.trial or from_folds(each, key) or on_holdout(each) for each, key in pairs]
-    trials = _without_unfair_leads(trials, loss)
+    known = [each.trial for each in candidates]
+    if learnt is not None and not split.is_large:
+        pairs = zip(candidates, member_keys(candidates), strict=True)
+        known = [
+            each.trial or _from_folds(each, learnt.tried.get(key), loss) for each, key in pairs
+        ]
+    tried = on_holdout([place for place, trial in enumerate(known) if trial is None])
+    trials = _without_unfair_leads([trial or tried[i] for i, trial in enumerate(known)], loss)
     weights = _vote(candidates, trials, loss, selectivity)
     if split.is_large:
-        for place, candidate in enumerate(candidates):
-            if candidate.trial and weights[place] >= candidate.trial.refit_from:
-                trials[place] = on_holdout(candidate)
+        tried = on_holdout(
+            [i for i, c in enumerate(candidates) if c.trial and weights[i] >= c.trial.refit_from]
+        )
+        trials = [tried.get(place, trial) for place, trial in enumerate(trials)]
         weights = _vote(candidates, trials, loss, selectivity)
 
-    members = []
-    for candidate, trial, weight in zip(candidates, trials, weights.tolist(), strict=True):
-        predictor = trial.predictor
-        if weight >= trial.refit_from:
-            predictor = fit(candidate.learner, candidate.transform, data)
-        members.append(Member(predictor, candidate.transform, trial.evaluation.calibration, weight))
+    final = fit([i for i, trial in enumerate(trials) if weights[i] >= trial.refit_from], data)
+    members = [
+        Member(
+            final.get(i, trial.predictor),
+            each.transform,
+            trial.evaluation.calibration,
+            float(weights[i]),
+        )
+        for i, (each, trial) in enumerate(zip(candidates, trials, strict=True))
+    ]
     return EnsembleFit(
         candidates, Ensemble(members, calibration), [trial.evaluation for trial in trials]
     )
+
+
+def _refit_from(candidate: Candidate) -> float:
+    return ALWAYS if candidate.is_required else ANY_VOTE
+
+
+def _from_folds(
+    candidate: Candidate, tried: tuple[Member, float] | None, loss: Loss
+) -> Trial | None:
+    if tried is None:
+        return None
+    member, error = tried
+    evaluation = Evaluation(loss.carried_over(member.calibration), error)
+    return Trial(member.predictor, evaluation, _refit_from(candidate))
 
 
 def with_learnt_vote(fit: EnsembleFit, learnt: LearntVote, data: Dataset) -> Ensemble:
@@ -162,19 +188,23 @@ def with_aligned_share(candidates: list[Candidate], share: float) -> list[Candid
 
 def refitted(members: list[Member], learners: list[Learner], data: Dataset) -> list[Member]:
     """Return the members as other rows teach them, with their calibrations and weights."""
-    fit, pairs = _sharing_fits(), zip(members, learners, strict=True)
-    return [replace(each, predictor=fit(learner, each.transform, data)) for each, learner in pairs]
+    pairs = [(learner, each.transform) for each, learner in zip(members, learners, strict=True)]
+    fits = zip(members, _fit_each(pairs, data, are_small=False), strict=True)
+    return [replace(each, predictor=predictor) for each, predictor in fits]
 
 
-def _sharing_fits() -> Callable[[Learner, Transform | None, Dataset], Predictor]:
-    """Return a function that fits equal learners once, if their transforms move no row."""
-    as_given = cache(lambda learner, rows: learner.fit(rows))
+def _fit_each(
+    pairs: list[tuple[Learner, Transform | None]], rows: Dataset, are_small: bool
+) -> list[Predictor]:
+    """Equal learners share a fit if their transforms move no row. Small fits run side by side."""
+    keys = [(learner, own if own and own.moves(rows) else None) for learner, own in pairs]
+    tasks = list(dict.fromkeys(keys))
 
-    def fit(learner: Learner, transform: Transform | None, rows: Dataset) -> Predictor:
-        seen = transformed(rows, transform)
-        return as_given(learner, rows) if seen is rows else learner.fit(seen)
+    def fit(learner: Learner, transform: Transform | None) -> Predictor:
+        return learner.fit(transformed(rows, transform))
 
-    return fit
+    fitted = dict(zip(tasks, (map_small_tasks if are_small else starmap)(fit, tasks), strict=True))
+    return [fitted[key] for key in keys]
 
 
 def _evaluate(candidate: Candidate, predictor: Predictor, test: Dataset, loss: Loss) -> Evaluation:

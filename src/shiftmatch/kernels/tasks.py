@@ -49,3 +49,10 @@ def _result_of(future: Future[Any]) -> Any:
     while not wait([future], timeout=0.1).done:
         pass
     return future.result()
+
+
+def map_small_tasks(function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
+    """`map_on_threads`, for calls that are each too small to keep all threads busy."""
+    if len(tasks) < 2 or thread_count() == 1:
+        return [function(*task) for task in tasks]
+    return list(map_on_threads(function, tasks))

@@ -55,11 +55,11 @@ def check_stop() -> None:
 def side_by_side(
     first: Callable[[], _First], second: Callable[[], _Second]
 ) -> tuple[_First, _Second]:
-    """Return both results. ``second`` may get a thread of its own, so it must not call the core."""
+    """Return both results. ``second`` may get a thread of its own, and then the core has only that."""
     if thread_count() == 1:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(second)
+        pending = pool.submit(call_as_task, second, ())
         return first(), pending.result()
 
 

@@ -19,7 +19,8 @@ from shiftmatch.kernels.engine import solve_duals
 
 # So few rows are solved to rounding in microseconds, and then a weight of 2 is a repeated row.
 _TINY_ROWS, _TINY_TOLERANCE = 64, 1e-11
-_FLOAT32_ROWS, _FLOAT32_REACH = 5000, 1000  # the fewest rows, and the largest value
+_TWO_STAGE_ROWS = 5000  # from which a first stage in float32 pays for its copy
+_FLOAT32_REACH = 1000  # the largest value that it takes, in widths of the kernel
 _FLOAT32_STEPS, _FLOAT32_TOLERANCE = 20, 1e-4  # the most steps for each row, and the least tol
 ROUGH_TOLERANCE = 0.1  # of the margin; it changes hardly any prediction
 
@@ -64,7 +65,7 @@ def solve_machines(
     """Solve every machine, from zero or from the duals ``start`` of a similar problem."""
     start = np.zeros(signs.shape) if start is None else _make_feasible(start, signs, caps)
     limit, first_steps = step_limit(max_steps, len(caps)), np.zeros(len(signs), int)
-    if (single := _in_float32(X, gamma)) is not None:
+    if len(caps) >= _TWO_STAGE_ROWS and (single := _in_float32(X, gamma)) is not None:
         most = min(limit // 2, _FLOAT32_STEPS * len(caps))
         start, _, outcomes = solve_duals(
             single, 1.0, signs, caps, start, max(tol, _FLOAT32_TOLERANCE), most, cache_mb * 2**20
@@ -78,10 +79,22 @@ def solve_machines(
 
 
 def solve_for_each(
-    X: Rows, signs: Array, all_caps: Array, gamma: float, *, tol: float, cache_mb: float
+    X: Rows,
+    signs: Array,
+    all_caps: Array,
+    gamma: float,
+    *,
+    tol: float,
+    cache_mb: float,
+    is_rough: bool,
 ) -> list[Machines]:
-    """Solve every machine under each row of caps. They share the kernel's values."""
+    """Solve every machine under each row of caps. They share the kernel's values.
+
+    With ``is_rough`` those may be computed in float32, and the certificates are then of them.
+    """
     m, n = signs.shape
+    if is_rough and (single := _in_float32(X, gamma)) is not None:
+        X, gamma = single, 1.0
     signed, capped = np.tile(signs, (len(all_caps), 1)), np.repeat(all_caps, m, axis=0)
     limits = _goal(tol, n), step_limit(None, n), cache_mb * 2**20
     beta, gradient, outcomes = solve_duals(X, gamma, signed, capped, 0 * capped, *limits)
@@ -97,8 +110,8 @@ def _goal(tol: float, n_rows: int) -> float:
 
 
 def _in_float32(X: Rows, gamma: float | None) -> Array | None:
-    """Return many float64 rows in the kernel's own unit, if float32 has digits enough for them."""
-    if gamma is None or sparse.issparse(X) or X.dtype == np.float32 or len(X) < _FLOAT32_ROWS:
+    """Return float64 rows in the kernel's own unit, if float32 has digits enough for them."""
+    if gamma is None or sparse.issparse(X) or X.dtype == np.float32:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         mean, blocks = X.mean(axis=0), row_blocks(*X.shape, CACHED_VALUES)

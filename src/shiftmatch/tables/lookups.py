@@ -140,7 +140,11 @@ class Lookups:
             codes = np.empty((len(X), len(self.levels)), np.intp)
             for index, place in enumerate(self.places[len(places) :]):
                 codes[:, index] = _codes_of(X.iloc[:, place], self.levels[index])
-            found = _Cells(X.iloc[:, places].to_numpy(np.float64, na_value=np.nan), codes)
+            if len(places) == len(dtypes):  # pandas is slow to select among many blocks
+                numbers = X.to_numpy(np.float64, na_value=np.nan).T[places].T
+            else:
+                numbers = X.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
+            found = _Cells(numbers, codes)
         return found and found._replace(dtype=np.float32 if is_single else np.float64)
 
     def _read_rows(self, rows: list[Any], pick: Any) -> _Cells | None:
@@ -154,8 +158,9 @@ class Lookups:
 
     def _may_be_apart(self, numbers: Array, codes: Array) -> Array:
         """Mark the columns of which a `Watch` may say that they differ from the fit's."""
-        gaps = [*np.isnan(numbers).sum(axis=0)]
-        strange = [*np.maximum((numbers < self.usual[0]).sum(0), (numbers > self.usual[1]).sum(0))]
+        masks = np.isnan(numbers), numbers < self.usual[0], numbers > self.usual[1]
+        n_gaps, low, high = (mask.view(np.uint8).sum(axis=0, dtype=np.int32) for mask in masks)
+        gaps, strange = n_gaps.tolist(), np.maximum(low, high).tolist()
         for column, own in zip(self.categorical, codes.T, strict=True):
             counts = dict(zip(column.levels, np.bincount(own[own >= 0]).tolist(), strict=False))
             gaps.append(counts.pop("", 0))

@@ -48,7 +48,7 @@ def find_ranges(parts: list[Array]) -> Ranges:
         far = values[is_far]
         if bulk is None and (not len(far) or _lie_outside_the_bulk(far, parts, ends)):
             bulk = ends
-        if bulk is not None and len(far := far[~_are_nines(far)]) < FEWEST_REAL:
+        if bulk is not None and (not len(far) or len(far := far[~_are_nines(far)]) < FEWEST_REAL):
             return Ranges(_rounded(ends), _rounded(bulk))
         nearest = far[np.abs(far - middle).argmin()]
         ends = np.array([min(ends[0], nearest), max(ends[1], nearest)])
