@@ -89,14 +89,16 @@ class GaussianMap {
           -rate_ * simd_.centre(rows.row(i), centring_.origin.data(), dim, strip.row(i));
     }
     // Sums stay in T for a run of points only, so that their rounding does not grow with the count.
-    constexpr Index kRun = 1024;
+    constexpr Index kRun = 1152;
     const Index spread = outputs_ == 1 ? width / 2 : columns_;
-    const Buffer<T> tile(strip.padded * width), sums(strip.padded * spread);
+    const Buffer<T> tile((strip.padded + kGroupRows) * width, T(0)), sums(strip.padded * spread);
     for (Index start = 0; start < count_; start += kRun) {
       if (start > 0) workers.check_interrupt();
       std::fill_n(sums.data(), strip.padded * spread, T(0));
-      for (Index j = start; j < std::min(start + kRun, count_); j += width) {
-        add_panel(strip, j, tile.data(), sums.data());
+      for (Index j = start, end = std::min(start + kRun, count_); j < end;) {
+        const Index panels = fill_tile(strip, j, end, tile.data());
+        for (Index p = 0; p < panels; ++p, j += width)
+          add_tile(strip, &tile[p * width], j, sums.data());
       }
       for (Index i = 0; i < rows.size; ++i) {
         const T* own = &sums[i * spread];
@@ -108,15 +110,24 @@ class GaussianMap {
   }
 
  private:
-  void add_panel(const Strip<T>& strip, Index first, T* tile, T* sums) const {
+  // Returns how many panels it has done. A lone row takes several, in place of its padding.
+  Index fill_tile(const Strip<T>& strip, Index first, Index end, T* tile) const {
     const T *rows = strip.values.data(), *panel = &panels_[first * strip.dim];
-    if (centring_.is_expanded) {
-      simd_.dots(rows, strip.offsets.data(), strip.padded, panel, &centring_.offsets[first],
-                 strip.dim, tile);
+    const T* offsets = &centring_.offsets[first];
+    const bool is_lone =
+        strip.size == 1 && centring_.is_expanded && first + kGroupRows * simd_.width <= end;
+    if (is_lone) {
+      simd_.row_dots(rows, strip.offsets[0], panel, offsets, strip.dim, tile);
+    } else if (centring_.is_expanded) {
+      simd_.dots(rows, strip.offsets.data(), strip.padded, panel, offsets, strip.dim, tile);
     } else {
       simd_.distances(rows, strip.padded, panel, strip.dim, rate_, tile);
     }
     simd_.exp2(tile, strip.padded);
+    return is_lone ? kGroupRows : 1;
+  }
+
+  void add_tile(const Strip<T>& strip, const T* tile, Index first, T* sums) const {
     if (outputs_ == 1) return simd_.sum_lanes_once(tile, strip.size, &coef_[first], sums);
     simd_.sum_lanes(tile, strip.padded, &coef_[first * columns_], columns_, sums);
   }

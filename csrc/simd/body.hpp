@@ -11,10 +11,9 @@
 // clang-format on
 
 template <class T>
-constexpr Primitives<T> kPrimitives = {kWidth<T>,          centre<T>,          dots<T>,
-                                       distances<T>,       exp2_tile<T>,       exp2_scaled<T>,
-                                       exp2_sum<T>,        exp2_from_peaks<T>, dots_exp2_sum<T>,
-                                       dots_exp2_keep<T>,  weigh<T>,           lane_maxima<T>,
-                                       sum_rows<T>,        sum_lanes<T>,       sum_lanes_once<T>,
-                                       sum_pairs<T>,       add_scaled<T>,      add_rows<T>,
-                                       step_and_choose<T>, choose_partner<T>};
+constexpr Primitives<T> kPrimitives = {
+    kWidth<T>,         centre<T>,      dots<T>,        row_dots<T>,        distances<T>,
+    exp2_tile<T>,      exp2_scaled<T>, exp2_sum<T>,    exp2_from_peaks<T>, dots_exp2_sum<T>,
+    dots_exp2_keep<T>, weigh<T>,       lane_maxima<T>, sum_rows<T>,        sum_lanes<T>,
+    sum_lanes_once<T>, sum_pairs<T>,   add_scaled<T>,  add_rows<T>,        step_and_choose<T>,
+    choose_partner<T>};

@@ -32,6 +32,9 @@ struct Primitives {
   // tile = row_offsets + lane_offsets + strip . panel
   void (*dots)(const T* strip, const T* row_offsets, Index rows, const T* panel,
                const T* lane_offsets, Index dim, T* tile);
+  // The same for one row against kGroupRows panels, each of which gives a row of the tile
+  void (*row_dots)(const T* row, T row_offset, const T* panels, const T* lane_offsets, Index dim,
+                   T* tile);
   // tile = -rate |strip - panel|^2, from the differences themselves
   void (*distances)(const T* strip, Index rows, const T* panel, Index dim, T rate, T* tile);
   // tile = 2^tile; exactly 0 where that is negligible or the exponent is NaN

@@ -86,6 +86,23 @@ void dots(const T* strip, const T* row_offsets, Index rows, const T* panel, cons
 }
 
 template <class T>
+void row_dots(const T* row, T row_offset, const T* panels, const T* lane_offsets, Index dim,
+              T* tile) {
+  Block<T> block;
+  block.read(lane_offsets, kWidth<T>);
+  SHIFTMATCH_UNROLL
+  for (int i = 0; i < 2 * kGroupRows; ++i) block.at[i / 2][i % 2] += row_offset;
+  for (Index k = 0; k < dim; ++k) {
+    SHIFTMATCH_UNROLL
+    for (int i = 0; i < 2 * kGroupRows; ++i) {
+      block.at[i / 2][i % 2] +=
+          row[k] * load(panels + (i / 2 * dim + k) * kWidth<T> + i % 2 * kLanes<T>);
+    }
+  }
+  block.write(tile, kWidth<T>);
+}
+
+template <class T>
 void distances(const T* strip, Index rows, const T* panel, Index dim, T rate, T* tile) {
   constexpr int kRows = kGroupRows / 2;  // the differences need registers too
   for (Index row = 0; row < rows; row += kRows) {

@@ -133,7 +133,7 @@ class Features:
 
     def _filled(self, rows: Rows) -> Rows:
         gaps = np.isnan(rows.data if sparse.issparse(rows) else rows)
-        if not gaps.any():
+        if not np.count_nonzero(gaps):
             return rows
         if not sparse.issparse(rows):
             return np.where(gaps, self.medians.astype(rows.dtype), rows)

@@ -177,7 +177,8 @@ class Defaults:
     trend_variance: float = 0.22  # the same for each trend, and for the smooth part
     noise_freedom: float = 4  # of Student's t, so that one wrong label does little harm
 
-    # A new target, without the source's rows
+    # Centres, and a new target without the source's rows
+    projected_centres: int = 600  # for up to ten classes; an SVM in few directions needs no more
     source_centres: int = 600  # that stand for the source; more would cost time, and add little
     new_target_rows: int = 1000  # that DMM matches them to, likewise
 

@@ -55,7 +55,7 @@ def check_stop() -> None:
 def side_by_side(
     first: Callable[[], _First], second: Callable[[], _Second]
 ) -> tuple[_First, _Second]:
-    """Return both results. ``second`` may get a thread of its own, and then the core has only that."""
+    """Return both results. ``second`` may run as a task, on a thread of its own."""
     if thread_count() == 1:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:

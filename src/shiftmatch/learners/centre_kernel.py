@@ -48,6 +48,9 @@ class CentreSVM:
     def of(cls, svm: WeightedSVC, grouping: Grouping, transform: Any) -> Self:
         assert svm.gamma_ is not None
         most = MOST_CENTRES if svm.cells_ is None else len(grouping.centres)
+        if svm.cells_ is None and transform is not None:
+            enough = defaults.current.projected_centres * max(len(svm.intercept_) / 10, 1)
+            most = min(round(enough), most)
         landmarks = grouping.landmarks(transform, most)
         if svm.cells_ is not None:
             cells = _moved_cells(svm.cells_, svm.support_vectors_, landmarks.points, svm.gamma_)

@@ -105,15 +105,15 @@ class Lookups:
         if found is None:
             return None
         numbers, codes, dtype = found
-        is_loud = ((numbers < self.quiet[0]) | (numbers > self.quiet[1])).any(axis=0)
-        is_doubtful = np.concatenate([is_loud, (codes == _UNKNOWN).any(axis=0)])
+        loud = _marked_columns((numbers < self.quiet[0]) | (numbers > self.quiet[1]))
+        if loud and np.any(np.abs(numbers[:, loud]) > LARGEST):
+            return None
+        doubtful = {*loud, *(len(self.numeric) + i for i in _marked_columns(codes == _UNKNOWN))}
         if len(numbers) >= FEWEST_ROWS:
-            is_doubtful |= self._may_be_apart(numbers, codes)
-        if is_doubtful.any():
-            if np.any(np.abs(numbers[:, is_loud]) > LARGEST):
-                return None
-            self._read_as_table(X, np.flatnonzero(is_doubtful).tolist(), codes)
-        return self._features(numbers, codes, is_loud).astype(dtype, copy=False)
+            doubtful.update(np.flatnonzero(self._may_be_apart(numbers, codes)).tolist())
+        if doubtful:
+            self._read_as_table(X, sorted(doubtful), codes)
+        return self._features(numbers, codes, loud).astype(dtype, copy=False)
 
     def _read(self, X: Any) -> _Cells | None:
         if type(X) is dict:
@@ -186,7 +186,7 @@ class Lookups:
             watch.report(table.origin, notes)
         warn_of(notes)
 
-    def _features(self, numbers: Array, codes: Array, is_loud: Array) -> Array:
+    def _features(self, numbers: Array, codes: Array, loud: list[int]) -> Array:
         """They lie as in `layout`."""
         first, scaler = self.starts[-1], self.encoder.scaler_
         rows = np.zeros((len(codes), first + len(self.clipped) + len(self.marked)))
@@ -197,7 +197,7 @@ class Lookups:
         if scaler is not None:
             scaled = rows[:, : len(self.numeric)]
             np.subtract(numbers, scaler.mean_[0], out=scaled)
-            for index in np.flatnonzero(is_loud).tolist():
+            for index in loud:
                 drawn = wild.drawn_in(numbers[:, index], self.numeric[index].limits)
                 scaled[:, index] = drawn - scaler.mean_[0, index]
             scaled /= scaler.scale_[0]
@@ -205,6 +205,10 @@ class Lookups:
             known, columns = np.nonzero(codes >= 0)
             rows[known, self.starts[columns] + codes[known, columns]] = 1
         return rows
+
+
+def _marked_columns(mask: Array) -> list[int]:
+    return np.flatnonzero(mask.any(axis=0)).tolist() if np.count_nonzero(mask) else []
 
 
 def _quiet_range(column: Any) -> tuple[float, float]:
