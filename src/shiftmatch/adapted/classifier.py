@@ -42,6 +42,7 @@ from shiftmatch.adapted.estimator import (
 from shiftmatch.adapted.operating_point import class_aim
 from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
 from shiftmatch.base.calibration import decision_values, probabilities
+from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainClassifier
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
@@ -59,6 +60,7 @@ from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.kernels.threads import side_by_side, single_threaded_blas
 from shiftmatch.learners.external import OwnFit
 
 
@@ -231,13 +233,18 @@ class AdaptedClassifier(
             OwnFit.of(self.estimator, labels, data, split),
         )
         learnt_vote = self._learn_vote(folds, in_fold)
-        fit = _fit_members(dmm, own, data, target, split, seed, learnt_vote)
+        final = dmm.final_predictor  # if it is known, it can move onto centres meanwhile
+        fit, centred = side_by_side(
+            lambda: _fit_members(dmm, own, data, target, split, seed, learnt_vote),
+            lambda: final and _on_centres(final, data, target),
+        )
         if has_both_labels(data):
             learners = [candidate.learner for candidate in fit.candidates]
             outputs, rows = cross_fit(fit.ensemble.members, learners, data)
             stacked = stack(fit.ensemble, outputs, rows, data, dmm.problem.shift.likeness)
             fit = fit._replace(ensemble=stacked)
-        fit = self._summarise(fit, data, target, dmm.problem, learnt_vote)
+        centred = centred or _on_centres(fit.ensemble.members[0].predictor, data, target)
+        fit = self._summarise(fit, data, *centred, dmm.problem, learnt_vote)
         self._describe(fit, shares)
         for sentence in self.dmm_.warnings_.values():
             warn(sentence, AdaptationWarning)
@@ -255,16 +262,14 @@ class AdaptedClassifier(
         self,
         fit: EnsembleFit,
         data: Dataset,
-        target: Dataset,
+        centred: DMMPredictor,
+        grouping: Grouping,
         problem: Problem,
         learnt: LearntVote | None,
     ) -> EnsembleFit:
-        """Return the fit on centres, and keep what `adapt` needs."""
-        self.ensemble_ = fit.ensemble
-        assert self.dmm_.novelty_ is not None
-        view = self.dmm_.novelty_.projection
-        grouping = grouping_for(self.dmm_.ensemble_.members, view, data, target)
-        self.ensemble_ = fit.ensemble.on_centres(grouping)
+        """Put in the DMM on centres, as no other member holds rows. Keep what `adapt` needs."""
+        first, *others = fit.ensemble.members
+        self.ensemble_ = replace(fit.ensemble, members=[replace(first, predictor=centred), *others])
         fit, novelty = fit._replace(ensemble=self.ensemble_), self.dmm_.novelty_
         members = source_members(fit, range(1, len(fit.candidates)), outer_loss(problem), learnt)
         members.append(anchor_of(self.dmm_, problem))
@@ -321,6 +326,13 @@ class AdaptedClassifier(
         if self.source_ is not None:
             self.source_.check_sizes(width, len(self.learnt_classes_))
         require(self.dmm_.n_features_in_ == width, "Its DMM must be of the model's features.")
+
+
+def _on_centres(predictor: Any, data: Dataset, target: Dataset) -> tuple[DMMPredictor, Grouping]:
+    dmm = predictor.dmm
+    grouping = grouping_for(dmm.ensemble_.members, dmm.novelty_.projection, data, target)
+    with single_threaded_blas():
+        return predictor.on_centres(grouping, None), grouping
 
 
 def _fit_members(

@@ -82,6 +82,12 @@ class DMMCandidate(NamedTuple):
     candidate: Candidate
     problem: Problem  # what DMM has measured
 
+    @property
+    def final_predictor(self) -> Predictor | None:
+        """Its trial, unless that is of a sample and may give way to a fit on all rows."""
+        trial = self.candidate.trial
+        return trial.predictor if trial and trial.refit_from == NEVER else None
+
 
 def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> DMMCandidate:
     """On many rows DMM is by far the costliest member, so it is first tried on a sample."""

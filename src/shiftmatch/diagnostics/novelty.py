@@ -8,7 +8,6 @@ target's neighbour graph, and a new row takes that of the target's nearest point
 During a fit the points are rows. A fitted model has centres in their place.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
@@ -17,7 +16,7 @@ import numpy as np
 from shiftmatch.base import defaults
 from shiftmatch.base.centres import Grouping, Landmarks
 from shiftmatch.base.grouping import FEWEST_ROWS
-from shiftmatch.base.rows import distances_between, row_blocks, spaced_rows
+from shiftmatch.base.rows import CACHED_VALUES, distances_between, row_blocks, spaced_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.transforms import Projection, View
 from shiftmatch.base.types import Array, Rows
@@ -139,18 +138,17 @@ def _neighbourhoods(labelled: Array, target: Array, spare: Array) -> _Neighbourh
     others = target if len(target) >= neighbours else np.vstack([spare, target])
     count, radii = min(neighbours, len(others)), np.empty(len(labelled), np.float32)
     least, votes = np.full(len(others), np.inf), np.zeros(len(others))
-    for block, distances in _in_blocks(labelled.astype(np.float32), others.astype(np.float32)):
+    labelled, others = labelled.astype(np.float32), others.astype(np.float32)
+    for block in row_blocks(len(labelled), len(others), CACHED_VALUES * 2):
+        distances = distances_between(labelled[block], others)
+        distances += np.float32(_FLOOR)
         nearest = np.partition(distances, count - 1, axis=1)[:, :count]
         radii[block] = nearest.mean(axis=1)
-        votes += np.count_nonzero(distances <= nearest[:, -1:], axis=0)
-        least = np.minimum(least, np.min(distances / radii[block, None], axis=0))
+        votes += (distances <= nearest[:, -1:]).view(np.uint8).sum(axis=0, dtype=np.int32)
+        distances /= radii[block, None]
+        least = np.minimum(least, distances.min(axis=0))
     first = len(others) - len(target)
     return _Neighbourhoods(radii, least[first:], votes[first:])
-
-
-def _in_blocks(points: Array, others: Array) -> Iterator[tuple[slice, Array]]:
-    for block in row_blocks(len(points), len(others), 1 << 18):
-        yield block, distances_between(points[block], others) + np.float32(_FLOOR)
 
 
 def _scale(ratios: Array) -> Array:

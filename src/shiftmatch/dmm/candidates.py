@@ -166,7 +166,7 @@ def matched_machines(
     problem: Problem, is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
-    settings, (shapes, prior) = problem.settings, _machine_shapes(problem)
+    settings, (shapes, priors) = problem.settings, zip(*_machine_shapes(problem), strict=True)
     plans = [
         make_plan(problem, shape, rng, records=place == 0) for place, shape in enumerate(shapes)
     ]
@@ -174,7 +174,7 @@ def matched_machines(
     has_seen_all = problem.is_whole and settings.n_landmarks is None
     is_complete = has_seen_all or (is_large and settings.is_brief)
     candidates: list[Candidate] = []
-    for shape, plan, result in zip(shapes, plans, results, strict=True):
+    for shape, prior, plan, result in zip(shapes, priors, plans, results, strict=True):
         view = problem.views[shape.aligned]
         result = result.in_precision(view.sample.X.dtype)
         projection = view.projection.followed_by(result.directions.T, plan.softening)
@@ -192,18 +192,23 @@ def matched_machines(
     return candidates
 
 
-def _machine_shapes(problem: Problem) -> tuple[list[MachineShape], float]:
+def _machine_shapes(problem: Problem) -> list[tuple[MachineShape, float]]:
     """Return the machines that are worth their rounds, and the prior of each."""
     shift, tuned, prior = problem.shift, defaults.current, problem.machine_prior
     is_worth = shift.aligned_share >= (
         tuned.least_weight if shift.has_clusters else tuned.aligned_svm_share
     )
     shapes = [shape for shape in problem.settings.machines if is_worth or not shape.aligned]
-    if prior >= tuned.least_machine_prior:
-        return shapes, prior
-    # Their vote will be slight, but one must still give the projection and the weights.
+    has_vote = prior >= tuned.least_machine_prior
+    if has_vote and shift.has_clusters:
+        return [(shape, prior) for shape in shapes]
+    # Patience pays only among clusters. One machine must give the projection and the weights.
     as_given = [shape for shape in shapes if not shape.aligned]
-    return [min(as_given, key=lambda shape: shape.rounds)], len(as_given) * prior
+    quick = min(as_given, key=lambda shape: shape.rounds), len(as_given) * prior
+    return [
+        quick,
+        *((s, prior) for s in shapes if s.aligned and has_vote),
+    ]
 
 
 def _target_proba(candidates: Iterable[Candidate]) -> Array:
