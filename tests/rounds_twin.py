@@ -72,9 +72,10 @@ def step_on_batch(plan, A, phase, gamma, beta, weights, labels):
     sizes = [min(count, plan.batch_size) for count in (n, m)]
     s, t = ((np.arange(k) * c + int(phase * c)) // k for c, k in zip((n, m), sizes, strict=True))
     rows = np.r_[s, n + t]
+    seen = ~(plan.held_out & plan.is_blind)
     masses = [(weights[s], np.ones(len(t)), 1)]
     for c, column in enumerate([] if labels is None else labels.T):
-        masses.append((weights[s] * (plan.codes[s] == c), column[t], column.mean()))
+        masses.append((weights[s] * (plan.codes[s] == c) * seen[s], column[t], column.mean()))
     forms = [(np.r_[a / a.sum(), -b / b.sum()], plan.mmd_weight * part) for a, b, part in masses]
     for duals in [] if plan.two_step else beta:
         stands_for = np.repeat(np.divide([n, m], sizes), sizes)
@@ -98,7 +99,9 @@ def run_rounds(plan):
         Z = embed(plan, A)
         gamma = plan.gamma or plan.gamma_factor / Z.var(axis=0).sum()
         K = gaussian(Z, Z, gamma)
-        beta, scores = svm(plan, K, codes, weights)
+        beta, scores = svm(
+            plan, K, codes, weights * ~(plan.held_out & (plan.is_blind and phases is not None))
+        )
         if phases is None:
             return A, weights, scores, svm(plan, K, codes, weights * ~plan.held_out)[1]
         rounds_left = len(plan.phases) - number

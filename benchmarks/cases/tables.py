@@ -111,7 +111,7 @@ class ManyClasses(Case):
     name, measure, tolerance = "tables/200-classes", "accuracy lost", 0.01
 
     def setup(self, small):
-        n_classes, rng = 20 if small else 200, np.random.default_rng(0)
+        n_classes, rng = 30 if small else 200, np.random.default_rng(0)
         y, means = np.arange(5 * n_classes) % n_classes, rng.normal(size=(n_classes, 20))
         source, target = means[y] + rng.normal(0, 0.6, (2, len(y), 20))
         self.task = Task("classes", source, y, target + rng.normal(0, 0.3, 20), y)

@@ -29,7 +29,8 @@ class Forest {
   Forest(const Tree& stored, const Indices& starts, Inputs inputs, Index features, Index outputs)
       : inputs_(std::move(inputs)), outputs_(outputs) {
     if (!inputs_.is_sound(features) || outputs <= 0 || !stored.is_sound(starts, inputs_.count())) {
-      throw std::invalid_argument("A tree has a node that points outside it, or backwards.");
+      throw std::invalid_argument(
+          "A tree's nodes must be of its inputs, and point forwards in it.");
     }
     list_questions(stored);
     for (Index tree = 0; tree + 1 < length(starts); ++tree) {

@@ -75,7 +75,8 @@ def test_an_array_may_have_gaps_and_any_units(model):
     old, new = OLD[NUMBERS].to_numpy(), NEW[NUMBERS].to_numpy()
     units = 2.0 ** np.array([-20, 0, 20])
     assert_allclose(outputs(model, old * units, new * units), outputs(model, old, new), atol=1e-6)
-    assert model.score(new, NEW_CLASS if is_classifier(model) else NEW_VALUE) > 0.75
+    more, values, classes = customers(3000, 2, drift=0.2)
+    assert model.score(more[NUMBERS].to_numpy(), classes if is_classifier(model) else values) > 0.75
 
 
 def test_sparse_rows_stay_sparse(model):

@@ -55,7 +55,31 @@ def test_a_small_epsilon_gives_the_unregularised_cost(dtype, either_way):
     assert result.cost == pytest.approx(ot.emd2(A, B, COSTS), rel=0.01)
 
 
-def test_annealing_saves_iterations():
+def test_extrapolating_saves_iterations(monkeypatch):
+    quick = sinkhorn(X, Y, 0.1, 9999, 1e-6, weights=A, target_weights=B)
+    monkeypatch.setattr(scaling, "_MEMORY", 1)
+    plain = sinkhorn(X, Y, 0.1, 9999, 1e-6, weights=A, target_weights=B)
+    assert quick.n_iter < plain.n_iter / 3
+    assert np.abs(plan_of(quick) - plan_of(plain)).sum() < 1e-3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_many_rows_in_clusters_start_from_groups_and_meet_the_certificate(dtype, monkeypatch):
+    monkeypatch.setattr(scaling, "_COARSE_FROM", 200)
+    draw = np.random.default_rng(3)
+    clusters = [draw.choice(3, 400, p=shares) for shares in ([0.6, 0.3, 0.1], [0.1, 0.3, 0.6])]
+    rows = dtype(np.eye(3)[clusters] + 0.1 * draw.normal(size=(2, 400, 3)))
+    a, b = np.r_[np.zeros(40), np.full(360, 1 / 360)], np.full(400, 1 / 400)
+    result, costs = sinkhorn(*rows, 0.05, weights=a), cdist(*rows, "sqeuclidean")
+    plan = plan_of(result, a, b, costs)
+    assert result.converged and np.abs(plan.sum(axis=0) - b).sum() < 1.05e-3
+    np.testing.assert_allclose(plan.sum(axis=1), a, rtol=1e-3)
+    theirs = ot.sinkhorn(a[40:], b, costs[40:], 0.05, numItermax=9999)
+    assert result.cost == pytest.approx((theirs * costs[40:]).sum(), rel=5e-3)
+
+
+def test_annealing_saves_iterations(monkeypatch):
+    monkeypatch.setattr(scaling, "_MEMORY", 1)  # extrapolating would save many on both sides
     cold, annealed = (sinkhorn(X, Y, 0.02, 9999, 0.02, anneal=flag) for flag in (False, True))
     assert annealed.n_iter < cold.n_iter / 2
 

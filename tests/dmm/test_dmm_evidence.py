@@ -105,3 +105,15 @@ def test_machines_that_have_learnt_a_patients_visits_do_not_take_the_vote():
     visits = np.repeat(traits[:100], 10, axis=0) + 0.1 * rng.normal(size=(1000, 8))
     model = DMM(random_state=0).fit(visits, np.repeat(ill[:100], 10), X_target=traits[100:])
     assert log_loss(ill[100:], model.predict_proba(traits[100:])) < 0.75
+
+
+def test_without_clusters_one_quick_machine_stands_for_the_patient_one():
+    rng = np.random.default_rng(0)
+    noise, labels = rng.normal(size=(2, 360, 10)), rng.integers(2, size=360)
+    fits = (
+        DMM(random_state=0).fit(noise[0], labels, X_target=noise[1]),
+        DMM(random_state=0).fit(X, Y, X_target=X + 0.5),
+    )
+    plain = [("matched machine", "as given")]
+    counts = [sum((m["kind"], m["view"]) in plain for m in fit.members_) for fit in fits]
+    assert counts == [1, 2] and [len(fit.history_) for fit in fits] == [7, 13]

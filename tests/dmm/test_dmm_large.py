@@ -205,3 +205,13 @@ def test_a_long_exact_fit_says_so_before_its_rounds(monkeypatch):
     monkeypatch.setattr(memory, "_seconds_per_pair", lambda X: 1e-6)  # a very slow machine
     with pytest.raises(UserWarning, match=r"40,000 rows will take roughly \d+ min.*batch_size"):
         fit(task, batch_size=None)
+
+
+def test_kernels_stay_on_the_sample_where_only_many_rows_teach_the_rare_words(small_cells):
+    rng, y = np.random.default_rng(0), np.arange(8000) % 2
+    words = 2 * rng.integers(500, size=(8000, 3)) + y[:, None]
+    X = sparse.csr_matrix((np.ones(words.size), words.ravel(), 3 * np.arange(8001)))
+    model = DMM(random_state=0).fit(X[:6000], y[:6000], X_target=X[6000:])
+    assert model.anchor_.shape_fit_[0] <= 300
+    assert "focused anchor" not in [member["kind"] for member in model.members_]
+    assert model.score(X[6000:], y[6000:]) > 0.98

@@ -12,6 +12,7 @@ import rounds_twin
 from dmm_parts import plans_for
 from numpy.testing import assert_allclose, assert_array_equal
 
+from shiftmatch import gaussian_sum
 from shiftmatch.datasets import make_shifted
 from shiftmatch.dmm.machine import run_rounds
 
@@ -38,14 +39,25 @@ def exact(plan, **changes):
     ],
     ids=str,
 )
-def test_the_core_agrees_with_its_twin(n_classes, n_known, parameters, instruction_set):
+@pytest.mark.parametrize("is_blind", [False, True])
+def test_the_core_agrees_with_its_twin(n_classes, n_known, parameters, is_blind, instruction_set):
     task = make_shifted(48, 40, 6, n_classes=n_classes, random_state=0)
     plan = exact(plans_for(task, n_known, **SMALL | parameters)[-1])
+    plan = replace(plan, is_blind=is_blind)
     (result,) = run(plan)
     found = result.directions, result.weights, result.scores, result.held_out_scores
     for ours, theirs in zip(found, rounds_twin.run_rounds(plan), strict=True):
         assert_allclose(ours, theirs, atol=2e-3)
     assert np.abs(result.directions - plan.start).max() > 0.05
+
+
+def test_the_recorded_discrepancy_of_many_rows_is_estimated_closely():
+    task = make_shifted(2500, 2500, 6, random_state=0)
+    plan = plans_for(task, n_rounds=1, reweight=False)[0]
+    (result,), n = run(plan), plan.n_source
+    s = np.r_[plan.weights[:n] / plan.weights[:n].sum(), np.full(2500, -1 / 2500)]
+    exactly = s @ gaussian_sum(result.embedded, result.embedded, s, gamma=result.gamma)
+    assert result.history[-1]["mmd2"] == pytest.approx(exactly, rel=0.15)
 
 
 def one_class_target(**parameters):

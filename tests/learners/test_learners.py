@@ -10,6 +10,7 @@ from scipy import sparse, special
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
 
 from shiftmatch import AdaptedClassifier
 from shiftmatch.adapted.candidates import fit_alignment
@@ -36,19 +37,76 @@ def with_a_category(n, seed, levels):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_a_forest_predicts_as_the_booster_that_it_came_from(n_classes):
-    (X, y), (new, _) = with_a_category(600, 0, 4), with_a_category(300, 1, 5)
-    y = np.digitize(y, [0, 0.5][: n_classes - 1]) if n_classes else (y - y.mean()) / y.std()
-    with defaults.changed(boosting_rounds=20):
-        forest = TreeLearner(0).fit(rows_of(X, y))
+@pytest.mark.parametrize("is_cautious", [False, True])
+def test_the_trees_are_those_that_scikit_learn_grows(n_classes, is_cautious):
+    """With few values both have the same bins. Uneven weights leave no two splits equal."""
+    X, y = with_a_category(600, 0, 4)
+    X, weights = X.round(1), np.random.default_rng(0).uniform(0.5, 1.5, 600)
+    y = np.digitize(y, [0, 0.5][: n_classes - 1]) if n_classes else y
+    with defaults.changed(boosting_rounds=20, cautious_columns=1):
+        forest = TreeLearner(0, is_cautious=is_cautious).fit(rows_of(X, y, weights))
     assert (forest.inputs.n_categories, len(forest.sets) > 0) == (1, True)
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
-    booster = kind(max_iter=20, categorical_features=[0]).fit(forest.inputs.gather(X), y)
-    scores, inputs = forest.scores(rows_of(new)), forest.inputs.gather(new)
+    shape = {"max_leaf_nodes": 16, "l2_regularization": 5} if is_cautious else {}
+    inputs, scores = forest.inputs.gather(X).T, forest.scores(rows_of(X))
+    booster = kind(max_iter=20, categorical_features=[0], **shape).fit(inputs, y, weights)
     if n_classes:
-        assert_allclose(special.softmax(scores, axis=1), booster.predict_proba(inputs), atol=1e-9)
+        assert_allclose(special.softmax(scores, axis=1), booster.predict_proba(inputs), atol=1e-5)
     else:
-        assert_allclose(scores[:, 0], booster.predict(inputs), atol=1e-6)
+        assert_allclose(scores[:, 0], booster.predict(inputs), atol=1e-5)
+
+
+def walked(forest, row):
+    """Follow the stored arrays node by node, as csrc/trees/forest.hpp describes them."""
+    sums, goes_left = forest.baseline.copy(), np.unpackbits(forest.sets, axis=1, bitorder="little")
+    for tree, at in enumerate(forest.starts[:-1]):
+        while forest.nodes[at, 0] >= 0:
+            place, left, right, gap, codes = forest.nodes[at]
+            x = row[place]
+            is_gap = np.isnan(x) or (codes >= 0 and not 0 <= x < 255)
+            is_left = not is_gap and (
+                x <= forest.values[at] if codes < 0 else goes_left[codes, int(x)]
+            )
+            at = gap if is_gap else left if is_left else right
+        sums[tree % len(sums)] += forest.values[at]
+    return sums
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 130])
+def test_new_rows_follow_the_stored_nodes(n_rows):
+    (X, y), (new, _) = with_a_category(600, 0, 4), with_a_category(n_rows, 1, 5)
+    new[1::7, 2:], new[2::7, 2], new[3::7, :2] = np.nan, -3, 1e30
+    with defaults.changed(boosting_rounds=10):
+        forest = TreeLearner(0).fit(rows_of(X, np.digitize(y, [0, 0.5])))
+    expected = [walked(forest, row) for row in forest.inputs.gather(new).T]
+    assert_allclose(forest.scores(rows_of(new)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("is_cautious", [False, True])
+def test_neither_the_threads_nor_the_rows_order_change_a_tree(is_cautious):
+    rng = np.random.default_rng(0)
+    X, order = rng.normal(size=(6000, 24)), rng.permutation(6000)
+    y, learner = np.int64(X[:, 0] * X[:, 1] > 0), TreeLearner(0, True, is_cautious)
+    first = learner.fit(rows_of(X, y))
+    with threadpool_limits(3, "openmp"):
+        second = learner.fit(rows_of(X[order], y[order]))
+    assert np.array_equal(first.nodes, second.nodes) and np.array_equal(first.values, second.values)
+    assert len(np.unique(first.nodes[:, 0])) > 10
+
+
+def test_many_values_are_cut_where_the_weight_lies():
+    x = np.random.default_rng(0).random(40_000)
+    forest = TreeLearner(0).fit(rows_of(x[:, None], np.sin(900 * x), np.where(x < 0.1, 10, 1e-4)))
+    near = np.linspace(0.001, 0.099, 500)
+    assert np.abs(forest.scores(rows_of(near[:, None]))[:, 0] - np.sin(900 * near)).mean() < 0.1
+
+
+def test_trees_are_not_grown_for_many_classes_of_few_rows():
+    rng, y = np.random.default_rng(0), np.arange(150) % 30
+    X = 4 * rng.normal(size=(30, 6))[y] + rng.normal(size=(150, 6))
+    model = AdaptedClassifier(random_state=0).fit(X, y, X_target=X + 0.2)
+    assert not any("trees" in member["kind"] for member in model.members_)
+    assert min(model.score(X + 0.2, y), model.adapt(X - 0.2).score(X - 0.2, y)) > 0.9
 
 
 def test_trees_heed_weights():

@@ -203,7 +203,7 @@ def test_an_estimator_that_reads_codes_keeps_its_categories(visits):
 @pytest.mark.parametrize("method", ["auto", "linear-svm"])
 def test_the_commands_file_and_report_name_no_one(method, visits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (old, outcome), (new, truth) = people(visits, 300, 0), people(visits, 200, 1)
+    (old, outcome), (new, _) = people(visits, 300, 0), people(visits, 200, 1)
     old.assign(outcome=outcome).to_csv("old.csv", index=False)
     new.to_csv("new.csv", index=False)
     outputs = f"--model m --report r.html --method {method} --json"
@@ -215,5 +215,8 @@ def test_the_commands_file_and_report_name_no_one(method, visits, tmp_path, monk
     assert 0 < (tmp_path / "r.html").read_text().count('<circle class="c') <= 2 * 300 / 5
     found = json.loads(run("assess m new.csv --json").stdout)
     assert found["estimate"] == pytest.approx(json.loads(fit.stdout)["assessment"]["estimate"])
-    assert found["interval"][0] < np.mean(sm.load("m").predict(new) == truth) < found["interval"][1]
+    more, truth = people(visits, 3000, 2)
+    assert (
+        found["interval"][0] < np.mean(sm.load("m").predict(more) == truth) < found["interval"][1]
+    )
     assert 0.8 < found["source"] < 1

@@ -9,6 +9,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shiftmatch import WeightedSVC
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.learners.svm import SVMLearner
+from shiftmatch.svm import kernel_dual
 
 LINE = np.arange(6.0)[:, None]
 
@@ -138,3 +141,29 @@ def test_unreachable_tolerance_warns_and_ends():
 def test_bad_input_names_the_cause(kernel, X, y, weights, message):
     with pytest.raises(ValueError, match=message):
         WeightedSVC(kernel=kernel).fit(X, y, weights)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("outlier", [0, 1e9])
+def test_a_start_in_float32_ends_at_float64s_certificate(n_classes, outlier, monkeypatch):
+    X, y, weights = problem(600, n_classes=n_classes)
+    X, precisions, solve = X + 1e6, [], kernel_dual.solve_duals
+    X[0] += outlier
+    monkeypatch.setattr(kernel_dual, "_TWO_STAGE_ROWS", 500)
+    monkeypatch.setattr(
+        kernel_dual, "solve_duals", lambda X, *rest: precisions.append(X.dtype) or solve(X, *rest)
+    )
+    model = WeightedSVC(gamma=0.1, tol=1e-8).fit(X, y, weights)
+    assert precisions == ["f4"] * (not outlier) + ["f8"]
+    assert_certified(model, X, y, weights, 2e-8)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("width", [10, 130])
+def test_two_weightings_that_share_a_kernel_are_each_solved(n_classes, width):
+    X, y, weights = problem(450, width, n_classes)
+    kept, learner = weights * (np.arange(450) % 3 > 0), SVMLearner(WeightedSVC(gamma=1 / width))
+    whole, held, scores = learner.fit_with_holdout(Dataset.of(X, y, weights), kept, False)
+    assert_certified(whole.svm, X, y, weights, 1.1e-3)
+    assert_certified(held.svm, X, y, kept, 1.1e-3)
+    assert_allclose(scores, held.scores(Dataset.of(X)), atol=1e-9)

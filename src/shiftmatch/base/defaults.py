@@ -115,9 +115,6 @@ class Defaults:
     selectivity: float = 15  # times h, since held-out rows speak only for a target like them
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
-    patient_prior: float = (
-        0.4  # of a machine; with less, the quick one stands for the patient one too
-    )
     least_machine_prior: float = 0.4  # with less, one quick machine stands for all
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
     aligned_svm_share: float = 0.2  # with less, that view is worth an SVM only for clusters

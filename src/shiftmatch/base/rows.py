@@ -13,7 +13,8 @@ CACHED_VALUES = 1 << 16  # for passes that do little with each value
 
 def row_blocks(n_rows: int, width: int, values: int = _BLOCK_VALUES) -> Iterator[slice]:
     """Cut rows into slices whose temporary arrays of ``width`` columns stay small."""
-    step = max(1, values // max(1, width))
+    # A power of two, so that one more column seldom changes how sums round.
+    step = 1 << max(1, values // max(1, width)).bit_length() - 1
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 

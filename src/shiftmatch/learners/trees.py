@@ -32,15 +32,15 @@ class Forest:
     of_classes: Annotated[bool, "flag"]
 
     def scores(self, data: Dataset) -> Array:
-        X, blocks = data.with_gaps, row_blocks(len(data), self.inputs.width)
-        scores = np.concatenate([self._sums(X[block]) for block in blocks])
+        X, columns = data.with_gaps, self.inputs.columns
+        blocks = row_blocks(len(data), len(columns) if sparse.issparse(X) else X.shape[1], 1 << 22)
+        scores = np.concatenate([self._sums(X[block], columns) for block in blocks])
         return class_scores(scores / 2) if self._is_log_odds else scores
 
     def terms(self) -> tuple[list[Term], Array]:
-        own, part = self.inputs, 0.5 if self._is_log_odds else 1
+        part = 0.5 if self._is_log_odds else 1
         values = np.where(self.nodes[:, 0] < 0, part * self.values, self.values)
-        arrays = self.nodes, values, self.sets, self.starts
-        return [TreeTerm(own.columns, own.places, own.factors, *arrays)], part * self.baseline
+        return [self._term(self.inputs.columns, values)], part * self.baseline
 
     def n_outputs(self, width: int) -> int:
         require(self.inputs.columns.max() < width, "The trees must be of the model's features.")
@@ -50,20 +50,23 @@ class Forest:
     def _is_log_odds(self) -> bool:
         return self.of_classes and len(self.baseline) == 1
 
-    def _sums(self, X: Rows) -> Array:
+    def _sums(self, X: Rows, columns: Array) -> Array:
         """Of sparse rows, only the columns that the trees read are made dense."""
-        own, columns = self.inputs, self.inputs.columns
         if sparse.issparse(X):
             X, columns = X[:, columns].toarray(), np.arange(len(columns))
-        arrays = self.nodes, self.values, self.sets, self.starts
-        term = TreeTerm(columns, own.places, own.factors, *arrays)
+        term = self._term(columns, self.values)
         return engine.forest_sums(X, term, len(self.baseline)) + self.baseline
+
+    def _term(self, columns: Array, values: Array) -> TreeTerm:
+        own = self.inputs
+        return TreeTerm(
+            columns, own.places, own.factors, self.nodes, values, self.sets, self.starts
+        )
 
     def __check_stored__(self) -> None:
         layout = self.nodes.shape[1], self.nodes.dtype, self.sets.shape[1], self.sets.dtype
         require(layout == (5, np.int32, _SET_BYTES, np.uint8), "The trees must be as stored.")
-        width = min(int(self.inputs.columns.max()) + 1, 1 << 31)
-        self._sums(sparse.csr_matrix((1, width)))  # the core checks each node
+        self._sums(np.zeros((1, 1)), 0 * self.inputs.columns)  # the core checks each node
 
 
 class Boosting(NamedTuple):

@@ -34,7 +34,7 @@ _SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,3}[1-9])?", re.ASCII)
 _UNKNOWN = -2  # the code of a cell that no lookup has
 
 
-class _Cells(NamedTuple):
+class _Values(NamedTuple):
     numbers: Array  # a column for each numeric one, with NaN in the gaps
     codes: Array  # likewise for the categories
     dtype: type = np.float64
@@ -115,7 +115,7 @@ class Lookups:
             self._read_as_table(X, sorted(doubtful), codes)
         return self._features(numbers, codes, loud).astype(dtype, copy=False)
 
-    def _read(self, X: Any) -> _Cells | None:
+    def _read(self, X: Any) -> _Values | None:
         if type(X) is dict:
             return self._read_rows([X], self.by_name)
         if type(X) is list:
@@ -144,17 +144,17 @@ class Lookups:
                 numbers = X.to_numpy(np.float64, na_value=np.nan).T[places].T
             else:
                 numbers = X.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
-            found = _Cells(numbers, codes)
+            found = _Values(numbers, codes)
         return found and found._replace(dtype=np.float32 if is_single else np.float64)
 
-    def _read_rows(self, rows: list[Any], pick: Any) -> _Cells | None:
+    def _read_rows(self, rows: list[Any], pick: Any) -> _Values | None:
         count, numbers, codes = len(self.numeric), [], []
         for row in map(pick, rows):
             numbers.append(row[:count])
             if not _NUMBERS.issuperset(map(type, numbers[-1])):
                 return None
             codes.append(list(map(_code_of, row[count:], self.levels)))
-        return _Cells(np.array(numbers, np.float64), np.array(codes, np.intp))
+        return _Values(np.array(numbers, np.float64), np.array(codes, np.intp))
 
     def _may_be_apart(self, numbers: Array, codes: Array) -> Array:
         """Mark the columns of which a `Watch` may say that they differ from the fit's."""

@@ -25,7 +25,8 @@ def may_be_apart(n_rows: int, gaps: Array, strange: Array, gap_shares: Array) ->
 
     A row is ``strange`` if it lies on one side of the usual range, or is of no usual category.
     """
-    return (strange > _NEARLY_ALL * (n_rows - gaps)) | (gaps / n_rows - gap_shares > _MORE_GAPS)
+    has_more_gaps = (gaps >= FEWEST_ROWS) & (gaps / n_rows - gap_shares > _MORE_GAPS)
+    return has_more_gaps | (strange > _NEARLY_ALL * (n_rows - gaps))
 
 
 class Watch:
