@@ -20,6 +20,7 @@ from natural_sets import (
     load_many_sources,
     load_natural,
 )
+from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
@@ -59,6 +60,12 @@ def tasks_of(name, raw=False):
             50_000, 48, n_informative=12, n_clusters_per_class=4, flip_y=0.05, random_state=0
         )
         return [Task(name, scale(X)[:40_000], y[:40_000], scale(X)[40_000:] + 0.1, y[40_000:])]
+    if name == "many words":
+        rng, y = np.random.default_rng(0), np.arange(40_000) % 2
+        words = rng.integers(4000, size=(len(y), 20))
+        words += (rng.random(words.shape) < 0.3) * (y[:, None] - words % 2)
+        X = sparse.csr_matrix((np.ones(words.size), words.ravel(), 20 * np.arange(len(y) + 1)))
+        return [Task(name, X[:30_000], y[:30_000], X[30_000:], y[30_000:])]
     if name == "many shifted rows":
         return [make_shifted(32_000, 10_000, 32, random_state=0)]
     return novelty.CASES[name]() if name in novelty.CASES else suite()[name](0)
@@ -174,7 +181,12 @@ STUDIES = {
         True,
         "accuracy; log loss",
     ),
-    "large": (classes, ("many clusters", "many shifted rows"), False, "accuracy; log loss"),
+    "large": (
+        classes,
+        ("many clusters", "many shifted rows", "many words"),
+        False,
+        "accuracy; log loss",
+    ),
     "large, classifier": (_adapted, ("many clusters",), False, "accuracy; log loss"),
     "single": (single_methods, (*TABLES, *SKEWED), False, "LabelShift; SubspaceAlignment"),
     "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),

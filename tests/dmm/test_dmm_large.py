@@ -212,6 +212,6 @@ def test_kernels_stay_on_the_sample_where_only_many_rows_teach_the_rare_words(sm
     words = 2 * rng.integers(500, size=(8000, 3)) + y[:, None]
     X = sparse.csr_matrix((np.ones(words.size), words.ravel(), 3 * np.arange(8001)))
     model = DMM(random_state=0).fit(X[:6000], y[:6000], X_target=X[6000:])
-    assert model.anchor_.shape_fit_[0] <= 300
+    assert model.anchor_.shape_fit_[0] == model.batch_size
     assert "focused anchor" not in [member["kind"] for member in model.members_]
     assert model.score(X[6000:], y[6000:]) > 0.98

@@ -107,3 +107,7 @@ def distances_between(points: Array, others: Array) -> Array:
     squares += np.einsum("ij,ij->i", others, others)
     squares += np.einsum("ij,ij->i", points, points)[:, None]
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def as_dense(X: Rows) -> Array:
+    return X.toarray() if sparse.issparse(X) else X

@@ -26,6 +26,11 @@ class Split:
     is_large: bool  # so that a fit on ``train`` is as good as one on all rows
 
     @property
+    def is_final(self) -> bool:
+        """Whether a fit on ``train`` may be the last, which must learn from every target label."""
+        return self.is_large and bool(self.test.in_source.all())
+
+    @property
     def tests_every_class(self) -> bool:
         """Whether only classes of few rows are missing from ``test``, as groups can cause."""
         absent = np.setdiff1d(np.arange(self.train.n_classes), self.test.y)

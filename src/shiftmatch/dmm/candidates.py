@@ -34,6 +34,7 @@ from shiftmatch.svm.relevance import pilot_gradients, stretch_for
 
 MATCHED, GAUSSIAN, LINEAR = "matched machine", "gaussian anchor", "linear anchor"
 FOCUSED, REGISTRATION = "focused anchor", "registration"
+_SLIGHT_ERROR = 0.005  # so that a ratio of two Brier scores near 0 is near 1
 
 
 class AnchorFit(NamedTuple):
@@ -109,25 +110,24 @@ def _linear(problem: Problem, is_aligned: bool) -> Candidate:
     return Candidate(LINEAR, learner, 1, view.projection, is_aligned, trial)
 
 
-def wide_linear_anchor(problem: Problem, split: Split) -> Candidate | None:
-    """A few directions lose what only many rows can teach, such as rare words. This keeps it."""
-    projection = problem.views[0].projection
+def wide_linear_anchor(
+    problem: Problem, split: Split, sampled: list[Candidate]
+) -> Candidate | None:
+    """A few directions lose what only many rows can teach, such as rare words. This keeps it.
+
+    Its prior is above 1 if it is far ahead of the anchors that have learnt from the sample.
+    """
+    tuned, projection, loss = defaults.current, problem.views[0].projection, problem.loss
     if projection.directions.shape[1] == len(projection.columns):
         return None
-    learner, loss = RidgeLearner(defaults.current.anchor_penalty), problem.loss
-    predictor, asked = learner.fit(split.train), [split.test, *filter(None, [loss.target])]
-    trial = Trial(predictor, loss.evaluate(split.test, *map(predictor.scores, asked)))
-    is_final = split.is_large and split.test.in_source.all()
-    return Candidate(LINEAR, learner, 1, trial=trial) if is_final else Candidate(LINEAR, learner, 1)
-
-
-def lead_over(sampled: list[Candidate], linear: Candidate | None) -> float:
-    """Return the least error on the sample, over that of the linear anchor on all rows."""
-    if linear is None or linear.trial is None:
-        return 0.0
+    learner = RidgeLearner(tuned.anchor_penalty)
+    predictor, asked = learner.fit(split.train), [split.test, problem.split.train.target]
+    evaluation = loss.evaluate(split.test, *map(predictor.scores, asked))
     best = min(each.trial.evaluation.error for each in sampled if each.trial)
-    least = defaults.current.least_error / 10
-    return (best + least) / (linear.trial.evaluation.error + least)
+    lead = (best + _SLIGHT_ERROR) / (evaluation.error + _SLIGHT_ERROR)
+    is_ahead = lead > tuned.linear_lead and problem.settings.trust != 1
+    trial = Trial(predictor, evaluation, NEVER if split.is_final else ANY_VOTE)
+    return Candidate(LINEAR, learner, lead**2 if is_ahead else 1, trial=trial)
 
 
 def for_all_rows(

@@ -1,6 +1,8 @@
 """One fit of DMM: measure the shift, list the candidates, and fit their ensemble."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +34,7 @@ from shiftmatch.kernels.threads import side_by_side
 class CommitteeFit(NamedTuple):
     problem: Problem
     result: EnsembleFit
-    novelty: Novelty
-    remoteness: Remoteness
+    novelty: Callable[[], tuple[Novelty, Remoteness]]  # which a backtest's fold never needs
     projection: Projection  # which `DMM.transform` shows
 
     @property
@@ -51,7 +52,7 @@ class CommitteeFit(NamedTuple):
             machines=list(proba[: self.n_machines]),
             graph=problem.graph,
             coverage=problem.shift.coverage,
-            remoteness=self.remoteness,
+            remoteness=self.novelty()[1],
             n_labels=len(problem.data) - problem.data.n_source,
         )
 
@@ -80,32 +81,17 @@ def fit_committee(
     problem = Problem.measure(data, len(unlabelled), views, split, settings)
 
     anchors = kinds.anchors(problem, anchor, anchor_fit)
-    machines: list[Candidate] = []
-    wide, is_linear = None, False
-    if is_large:
-        wide = kinds.wide_linear_anchor(problem, split := holdout(data))
-        # Where kernels are so far behind, all rows would still not earn them their time.
-        if wide and (lead := kinds.lead_over(anchors, wide)) > tuned.linear_lead:
-            wide, is_linear = wide._replace(prior=lead**2), settings.trust != 1
-            problem = replace(
-                problem, settings=replace(settings, is_brief=is_linear or settings.is_brief)
-            )
+    novelty, machines = (
+        cache(partial(fit_novelty, views, problem.shift.coverage)),
+        list[Candidate](),
+    )
+    split = holdout(data) if is_large else split
+    wide = kinds.wide_linear_anchor(problem, split, anchors) if is_large else None
+    # Where kernels are so far behind, all rows would still not earn them their time.
+    if is_linear := wide is not None and wide.prior > 1:
+        problem = replace(problem, settings=replace(settings, is_brief=True))
     if has_target:
-        registration, parts = (
-            RegistrationPlan.of(problem, rng),
-            kinds.present_parts(problem, anchors),
-        )
-        if registration and parts.min() < 1:  # only then must the machines wait for it
-            parts = kinds.present_parts(problem, anchors, registration.run().proba)
-        problem = problem.with_presence(parts)
-        machines, (found, novelty) = side_by_side(
-            lambda: kinds.matched_machines(problem, is_large, rng, seed),
-            lambda: (
-                registration and registration.run(),
-                fit_novelty(views, problem.shift.coverage),
-            ),
-        )
-        machines += [registration.candidate(found, seed)] if registration and found else []
+        problem, machines = _adapting(problem, anchors, novelty, is_large, rng, seed)
     if is_large:
         anchors = kinds.for_all_rows(anchors, wide, problem)
         if settings.trust != 1 and not is_linear:
@@ -115,9 +101,33 @@ def fit_committee(
     result = fit_ensemble(candidates, data, split, problem.loss, selectivity, settings.learnt)
     result = result._replace(ensemble=result.ensemble.shifted(problem.presence))
     if isinstance(first := candidates[0].learner, Machine):
-        return CommitteeFit(problem, result, *novelty, first.projection)
+        return CommitteeFit(problem, result, novelty, first.projection)
     views, projection = _without_target(sample, settings, count, rng)
-    return CommitteeFit(problem, result, *fit_novelty(views, problem.shift.coverage), projection)
+    return CommitteeFit(problem, result, partial(fit_novelty, views, 1.0), projection)
+
+
+def _adapting(
+    problem: Problem,
+    anchors: list[Candidate],
+    meanwhile: Callable[[], object],
+    is_large: bool,
+    rng: np.random.Generator,
+    seed: int,
+) -> tuple[Problem, list[Candidate]]:
+    """Return the problem with the target's classes, and the machines and the registration."""
+    registration, parts = RegistrationPlan.of(problem, rng), kinds.present_parts(problem, anchors)
+    if registration and parts.min() < 1:  # only then must the machines wait for it
+        parts = kinds.present_parts(problem, anchors, registration.run().proba)
+    problem, learnt = problem.with_presence(parts), problem.settings.learnt
+    machines, _ = side_by_side(
+        lambda: kinds.matched_machines(problem, is_large, rng, seed),
+        lambda: (
+            registration and registration.run(),
+            (learnt and learnt.is_in_fold) or meanwhile(),
+        ),
+    )
+    registered = [registration.candidate(registration.run(), seed)] if registration else []
+    return problem, machines + registered
 
 
 def backtest_committee(

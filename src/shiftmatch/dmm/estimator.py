@@ -363,7 +363,7 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
     dmm.ensemble_ = replace(ensemble.pruned(fit.n_machines), calibration=calibration)
     dmm.members_, dmm.projection_ = fit.result.describe(), fit.projection
     dmm.mean_, dmm.components_ = fit.projection.mean_and_components(dmm.n_features_in_)
-    dmm.novelty_ = fit.novelty
+    dmm.novelty_ = fit.novelty()[0]
     svms = [each.predictor.svm for each in members if isinstance(each.predictor, SVMPredictor)]
     dmm.anchor_ = svms[fit.n_machines]
     dmm.trust_ = round(float(ensemble.weights[: fit.n_machines].sum()), 12)

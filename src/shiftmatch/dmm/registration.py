@@ -61,7 +61,7 @@ def prepare_registration(
             proba = np.stack([run.step(votes[:, k]) for k, run in enumerate(runs)], axis=1)
             around = smoothed_over(graph, proba.reshape(shape[0], -1), smoothing, _SMOOTHING_STEPS)
             votes = np.reshape((graph @ around + 1e-3) ** 2, shape)
-        moves = np.mean([run.moves[run.cells.of_rows] for run in runs], axis=0, dtype=np.float32)
+        moves = np.array([run.moves[run.cells.of_rows] for run in runs], np.float32).mean(axis=0)
         proba = proba.mean(axis=1)
         return Registration(moves, smoothed_over(graph, proba, smoothing, _SMOOTHING_STEPS))
 

@@ -108,13 +108,11 @@ def fit_ensemble(
         return dict(zip(places, _fit_each(pairs, rows, are_small), strict=True))
 
     def on_holdout(places: list[int]) -> dict[int, Trial]:
-        # A few labels of the target are too precious to leave out of the last fit.
-        is_final = in_fold or (split.is_large and split.test.in_source.all())
         return {
             place: Trial(
                 predictor,
                 _evaluate(candidates[place], predictor, split.test, loss),
-                NEVER if is_final else _refit_from(candidates[place]),
+                NEVER if in_fold or split.is_final else _refit_from(candidates[place]),
             )
             for place, predictor in fit(places, split.train).items()
         }

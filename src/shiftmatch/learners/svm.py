@@ -56,7 +56,7 @@ class SVMLearner:
         """
         svm, classes = self.template, np.arange(data.n_classes)
         signs, caps = class_signs(data.y, len(classes)), svm.C * np.array([data.weight, kept])
-        options = {"tol": svm.tol, "cache_mb": svm.cache_size, "is_rough": is_rough}
+        options: dict[str, Any] = {"tol": svm.tol, "cache_mb": svm.cache_size, "is_rough": is_rough}
         fits = solve_for_each(data.X, signs, caps, float(svm.gamma), **options)
         first, second = (svc_from_machines(clone(svm), data.X, classes, each) for each in fits)
         scores = class_scores((signs * (1 - fits[1].slack)).T)

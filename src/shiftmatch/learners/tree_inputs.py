@@ -57,7 +57,7 @@ class TreeInputs:
         if sparse.issparse(X):
             return (summing @ X.T).toarray()
         inputs = np.empty((self.width, len(X)))
-        for block in row_blocks(*X.shape, CACHED_VALUES):
+        for block in row_blocks(len(X), X.shape[1], CACHED_VALUES):
             inputs[:, block] = summing @ X[block].T
         return inputs
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from shiftmatch.base.rows import CACHED_VALUES, row_blocks
+from shiftmatch.base.rows import CACHED_VALUES, as_dense, row_blocks
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.threads import blas_for_width
@@ -111,18 +110,14 @@ def move_linearly(rows: Array, means: Array, matrix: Array) -> Array:
 def mean_and_covariance(X: Rows, weights: Array) -> tuple[Array, Array]:
     """Measuring from one of the rows keeps a constant column's variance exactly zero."""
     shares, width = weights / weights.sum(), X.shape[1]
-    origin = _dense(X[[weights.argmax()]])[0].astype(np.float64)
+    origin = as_dense(X[[weights.argmax()]])[0].astype(np.float64)
     offset, scatter = np.zeros(width), np.zeros((width, width))
     for block in row_blocks(X.shape[0], width, max(CACHED_VALUES, width**2)):
-        rows = _dense(X[block]) - origin
+        rows = as_dense(X[block]) - origin
         offset += shares[block] @ rows
         rows *= np.sqrt(shares[block, None])
         scatter += rows.T @ rows
     return origin + offset, scatter - np.outer(offset, offset)
-
-
-def _dense(X: Rows) -> Array:
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def _fourth_moment(X: Array, weights: Array, mean: Array, spreads: Array) -> float:

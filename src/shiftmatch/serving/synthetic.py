@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from shiftmatch.adapted.features import Features
+from shiftmatch.base.rows import as_dense
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.tables.columns import layout
 from shiftmatch.tables.columns.categorical import CategoricalColumn
@@ -43,23 +44,23 @@ def synthetic_features(
         layout.others(columns),
         layout.marked(columns),
     )
-    blocks = [noisy(_dense(centres[:, :n_numbers]))]
+    blocks = [noisy(as_dense(centres[:, :n_numbers]))]
     for column, (_, span) in zip(others, layout.spans(columns)[n_numbers:], strict=False):
         if isinstance(column, TextColumn):
             blocks.append(column.weight * normalize(_thinned(drawn(centres[:, span]), rng)))
         elif isinstance(column, CategoricalColumn):
             blocks.append(_one_of(drawn(centres[:, span]), rng))
         else:
-            blocks.append(noisy(_dense(centres[:, span])))
+            blocks.append(noisy(as_dense(centres[:, span])))
     start, end = sum(block.shape[1] for block in blocks), centres.shape[1] - len(marked)
-    blocks.append(noisy(_dense(centres[:, start:end])))
-    gaps = rng.random((count, len(marked))) < drawn(_dense(centres[:, end:]), by_cell=True)
+    blocks.append(noisy(as_dense(centres[:, start:end])))
+    gaps = rng.random((count, len(marked))) < drawn(as_dense(centres[:, end:]), by_cell=True)
     for place, column in enumerate(layout.numeric(columns)):
         if column.marks_gaps:
             blocks[0][gaps[:, marked.index(column)], place] = np.nan
     if sparse.issparse(centres):
         return sparse.hstack(list(map(sparse.csr_matrix, [*blocks, 1.0 * gaps])), format="csr")
-    return np.hstack([*map(_dense, blocks), gaps])
+    return np.hstack([*map(as_dense, blocks), gaps])
 
 
 def decoded(rows: Rows, features: Features, like: Given) -> Given:
@@ -71,7 +72,7 @@ def decoded(rows: Rows, features: Features, like: Given) -> Given:
     columns, names = encoder.columns_, list(encoder.kinds_)
     lent = pd.DataFrame(like).iloc[np.arange(rows.shape[0]) % len(like)].reset_index(drop=True)
     cells: dict[str, Any] = {name: lent.iloc[:, place] for place, name in enumerate(names)}
-    numbers = _dense(rows[:, : len(layout.numeric(columns))])
+    numbers = as_dense(rows[:, : len(layout.numeric(columns))])
     if (scaler := encoder.scaler_) is not None:
         numbers = numbers * scaler.scale_[0] + scaler.mean_[0]
     for number, values in zip(layout.numeric(columns), numbers.T, strict=True):
@@ -86,12 +87,8 @@ def decoded(rows: Rows, features: Features, like: Given) -> Given:
         elif isinstance(column, TextColumn):
             cells[name] = [" ".join(column.terms[i] for i in row) for row in block.tolil().rows]
         else:
-            cells[name] = list(_dense(block) / column.weight)
+            cells[name] = list(as_dense(block) / column.weight)
     return pd.DataFrame(cells)
-
-
-def _dense(block: Rows) -> Array:
-    return block.toarray() if sparse.issparse(block) else block
 
 
 def _thinned(block: Rows, rng: np.random.Generator) -> Rows:
@@ -102,5 +99,5 @@ def _thinned(block: Rows, rng: np.random.Generator) -> Rows:
 
 def _one_of(shares: Rows, rng: np.random.Generator) -> Rows:
     """Draw a category for each row by its shares. What they lack of 1 is the chance of none."""
-    places = np.sum(_dense(shares).cumsum(axis=1) < rng.random((shares.shape[0], 1)), axis=1)
+    places = np.sum(as_dense(shares).cumsum(axis=1) < rng.random((shares.shape[0], 1)), axis=1)
     return sparse.eye(shares.shape[1] + 1, shares.shape[1], format="csr")[places]

@@ -114,7 +114,7 @@ def _in_float32(X: Rows, gamma: float | None) -> Array | None:
     if gamma is None or sparse.issparse(X) or X.dtype == np.float32:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        mean, blocks = X.mean(axis=0), row_blocks(*X.shape, CACHED_VALUES)
+        mean, blocks = X.mean(axis=0), row_blocks(len(X), X.shape[1], CACHED_VALUES)
         single = np.concatenate([((X[rows] - mean) * gamma**0.5).astype("f4") for rows in blocks])
     return single if max(single.max(), -single.min()) < _FLOAT32_REACH else None
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from shiftmatch.assessment.data import LabelledRows
 from shiftmatch.assessment.model_adapter import ModelAdapter
-from shiftmatch.base.rows import spaced_rows
+from shiftmatch.base.rows import as_dense, spaced_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables.columns import layout
 from shiftmatch.tables.compare.column_shifts import ColumnShift
@@ -49,7 +49,7 @@ def _moved(X: Rows, target: Rows, span: slice, kind: str, rng: np.random.Generat
         moved = _with_rarer_words(ours, theirs, rng)
     else:
         move = _with_shares if kind == "categorical" else _with_quantiles
-        moved = move(_dense(ours), _dense(theirs), rng)
+        moved = move(as_dense(ours), as_dense(theirs), rng)
     parts = [X[:, : span.start], moved, X[:, span.stop :]]
     return sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
 
@@ -59,10 +59,6 @@ def _loss(model: ModelAdapter, rows: LabelledRows) -> float:
         return float(np.sqrt(np.mean((model.quantities(rows.X, True) - rows.y) ** 2)))
     classes = np.unique(model.labels)
     return float(np.mean(classes[model.answers(rows.X, classes, True).chosen.argmax(1)] != rows.y))
-
-
-def _dense(block: Rows) -> Array:
-    return block.toarray() if sparse.issparse(block) else block
 
 
 def _with_quantiles(ours: Array, theirs: Array, rng: np.random.Generator) -> Array:

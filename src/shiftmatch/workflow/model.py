@@ -103,8 +103,10 @@ class TableModel:
             data = self.read_whole(os.fspath(data), options, notes)
         aimed = copy.copy(self)
         if self.encoder_ is not None:
-            ((table, _),) = self.chunks(data, options, Notes())
-            aimed.encoder_, aimed.targets_ = self.encoder_.for_target(table), None
+            aimed.targets_ = None
+            if self.encoder_.scale == "per-domain":
+                ((table, _),) = self.chunks(data, options, Notes())
+                aimed.encoder_ = self.encoder_.for_target(table)
         (chunk,) = aimed.chunks(data, options, notes)
         aimed.estimator_ = self.estimator_.adapt(aimed.as_input(*chunk))
         return aimed
