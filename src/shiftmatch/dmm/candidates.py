@@ -136,7 +136,7 @@ def for_all_rows(
     """On a large table, the anchors learn from all rows whatever their trials say."""
     gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled[:3])
     if problem.settings.is_brief:
-        gaussian, sampled = sampled[0], [_as_tried(each) for each in sampled]
+        gaussian, _, aligned, *_ = sampled = [_as_tried(each) for each in sampled]
     return [gaussian, wide or linear, aligned, *sampled[3:]]
 
 

@@ -41,7 +41,7 @@ class Settings:
     # These are no parameters of DMM.
     renews_gamma: bool = True  # in each round, if it is not given
     cache_mb: float = 0.0  # of each SVM
-    is_brief: bool = False  # on a large table, only the linear and the focused anchors see it all
+    is_brief: bool = False  # on a large table, only a linear and the focused anchor see it all
     learnt: LearntVote | None = None  # by a backtest
 
     @classmethod

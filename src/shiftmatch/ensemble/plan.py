@@ -4,6 +4,7 @@ A prediction is then one call, which releases the GIL and changes nothing, so th
 plan. A member that the core cannot evaluate is asked beforehand, and its scores go with the call.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -49,7 +50,8 @@ class PredictionPlan:
     """It serves rows of the width, precision and format of ``like``."""
 
     def __init__(self, members: list[Any], calibration: Calibration, like: Any) -> None:
-        self._is_sparse, self._outside = sparse.issparse(like), list[Any]()
+        self._is_sparse = sparse.issparse(like)
+        self._outside: list[Callable[[Dataset], Array]] = []
         self._kernels: list[KernelTerm] = []
         vote = self._vote(members, calibration)
         precisions = (engine.precision(like, each.points, each.gamma) for each in self._kernels)
@@ -65,7 +67,7 @@ class PredictionPlan:
         pooled = []
         for rows in map(data.take, blocks) if len(blocks) > 1 else [data]:
             with single_threaded_blas():
-                scores = [member.scores(rows) for member in self._outside]
+                scores = [scores_of(rows) for scores_of in self._outside]
             pooled.append(self._pooled(rows, scores))
         return np.concatenate(pooled)
 
@@ -81,35 +83,36 @@ class PredictionPlan:
         zeros, rest = np.zeros(len(member.calibration.slopes)), (member.calibration, member.weight)
         if transform is None and isinstance(predictor, HasMembers) and (vote := predictor.vote()):
             return CoreMember(None, [self._vote(*vote)], zeros, *rest)
-        is_known = isinstance(predictor, HasTerms) and not self._is_sparse
-        found = predictor.terms() if is_known else None
-        kernels = [term for term in (found[0] if found else ()) if isinstance(term, KernelTerm)]
-        if found is None or not all(_can_be_copied(term.points) for term in kernels):
-            self._outside.append(member)
-            return CoreMember(None, [GivenTerm()], zeros, *rest)
-        self._kernels += kernels
-        return CoreMember(*_mapped(transform, found[0]), found[1], *rest)
+        terms, intercept = (isinstance(predictor, HasTerms) and predictor.terms()) or ([], zeros)
+        kernels = [term for term in terms if isinstance(term, KernelTerm)]
+        if (folded := _folded(transform, terms)) is not None:
+            transform, terms = folded, [LinearTerm(np.eye(len(intercept)))]
+        if terms and not self._is_sparse and all(_can_be_copied(each.points) for each in kernels):
+            self._kernels += kernels
+            return CoreMember(_row_map(transform), terms, intercept, *rest)
+        self._outside.append(
+            member.scores if folded is None else lambda rows: folded.apply(rows).X + intercept
+        )
+        return CoreMember(None, [GivenTerm()], zeros, *rest)
 
 
 def _can_be_copied(points: Any) -> bool:
     return not sparse.issparse(points) and points.size <= _MOST_VALUES
 
 
-def _mapped(transform: Any, terms: list[Term]) -> tuple[RowMap | None, list[Term]]:
-    """A linear model takes in the projection before it, which is most of their cost."""
+def _folded(transform: Any, terms: list[Term]) -> Projection | None:
+    """Return a linear model and the projection before it as one, which is far narrower."""
+    match transform, terms:
+        case Projection(softening=None), [LinearTerm(coef)]:
+            return transform.followed_by(coef)
+    return None
+
+
+def _row_map(transform: Projection | DomainAffine | None) -> RowMap | None:
     if transform is None:
-        return None, terms
+        return None
     if isinstance(transform, DomainAffine):
         columns = np.arange(transform.origins.shape[1])
-        return RowMap(
-            columns, transform.origins, transform.scales, transform.ids, None, None
-        ), terms
-    assert isinstance(transform, Projection)
-    affine, directions, softening = transform.affine, transform.directions, transform.softening
-    row_map = RowMap(
-        transform.columns, affine.origins, affine.scales, affine.ids, directions, softening
-    )
-    match terms:
-        case [LinearTerm(coef)] if softening is None:
-            return row_map._replace(directions=None), [LinearTerm(directions @ coef)]
-    return row_map, terms
+        return RowMap(columns, transform.origins, transform.scales, transform.ids, None, None)
+    affine, rest = transform.affine, (transform.directions, transform.softening)
+    return RowMap(transform.columns, affine.origins, affine.scales, affine.ids, *rest)
