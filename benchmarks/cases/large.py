@@ -5,7 +5,6 @@ from functools import partial
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import shiftmatch
-from shiftmatch.base import defaults
 
 from .case import Case, Peer
 from .problems import make_hard
@@ -21,6 +20,8 @@ class _Hard(Case):
         self.sizes = {"exact_rows": 3000, "cell_rows": 1500, "sample_rows": 1000} if small else {}
 
     def _fit(self, make, target=None, **settings):
+        from shiftmatch.base import defaults  # an earlier release, as a peer, has none
+
         with defaults.changed(**self.sizes):  # so that even the small size reaches the cells
             return make(**settings).fit(self.task.X_source, self.task.y_source, **(target or {}))
 

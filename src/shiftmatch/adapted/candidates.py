@@ -31,8 +31,9 @@ def class_candidates(
     align: Align,
     shift: ShiftStatistics,
     trees: TreeLearner,
+    has_trees: bool = True,
 ) -> list[Candidate]:
-    """``own`` is the caller's estimator."""
+    """``own`` is the caller's estimator. Without it, ``has_trees`` is `are_worth_trees`."""
     h, has_target_labels = shift.relevance, not data.in_source.all()
     prior = defaults.current.flexible_prior * h + has_target_labels
     boosted = Candidate(BOOSTED, trees, prior)
@@ -43,7 +44,7 @@ def class_candidates(
     cautious = Candidate(CAUTIOUS, replace(trees, is_cautious=True), 1 + h, is_required=True)
     linear = Candidate("logistic regression", LogisticLearner(), 1)
     plain = [cautious, *[boosted] * (prior >= _LEAST_PRIOR), linear]
-    if not _are_worth_trees(data):
+    if not has_trees:
         return _with_aligned(
             [linear._replace(is_required=True)], [linear], data, align, shift.aligned_share
         )
@@ -117,7 +118,7 @@ def _with_aligned(
     return with_aligned_share(plain + aligned, share)
 
 
-def _are_worth_trees(data: Dataset) -> bool:
+def are_worth_trees(data: Dataset) -> bool:
     """Each class costs trees of its own, and no leaf can single out a class of fewer rows."""
     tuned, k = defaults.current, data.n_classes
     return k <= tuned.tree_classes or len(data) >= k * tuned.leaf_rows

@@ -10,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from shiftmatch.adapted.candidates import (
     anchor_candidates,
+    are_worth_trees,
     class_candidates,
     fit_alignment,
     own_candidate,
@@ -107,7 +108,7 @@ class AdaptedClassifier(
     members_ : list of dict
         As in `DMM`, with the further members last.
     backtest_ : list of dict or None
-        As in `DMM`. The unadapted model is ``estimator``, or else the first trees.
+        As in `DMM`. The unadapted model is the first member after DMM's, such as ``estimator``.
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM
@@ -221,11 +222,13 @@ class AdaptedClassifier(
 
         learner, dmms = backtested(DMMLearner(labels, weights, target, shares is None, seed), folds)
 
+        fit_members = partial(_fit_members, seed=seed, has_trees=are_worth_trees(data))
+
         def in_fold(place: int) -> EnsembleFit:
             train, split = folds[place].train, holdout(folds[place].train)
             own = OwnFit.of(self.estimator, labels, train, split)
             rows = train, folds[place].unlabelled, split
-            return _fit_members(dmms[place], own, *rows, seed, LearntVote())
+            return fit_members(dmms[place], own, *rows, LearntVote())
 
         split = holdout(data)
         dmm, own = (
@@ -235,7 +238,7 @@ class AdaptedClassifier(
         learnt_vote = self._learn_vote(folds, in_fold)
         final = dmm.final_predictor  # if it is known, it can move onto centres meanwhile
         fit, centred = side_by_side(
-            lambda: _fit_members(dmm, own, data, target, split, seed, learnt_vote),
+            lambda: fit_members(dmm, own, data, target, split, learnt_vote),
             lambda: final and _on_centres(final, data, target),
         )
         if has_both_labels(data):
@@ -341,12 +344,16 @@ def _fit_members(
     data: Dataset,
     target: Dataset,
     split: Split,
-    seed: int,
     learnt: LearntVote | None,
+    *,
+    seed: int,
+    has_trees: bool,
 ) -> EnsembleFit:
     loss, trees = outer_loss(dmm.problem), tree_learner(seed, learnt)
     align = partial(fit_alignment, data, target)
-    others = class_candidates(own_candidate(own, loss), data, align, dmm.problem.shift, trees)
+    others = class_candidates(
+        own_candidate(own, loss), data, align, dmm.problem.shift, trees, has_trees
+    )
     candidates = for_stacking([dmm.candidate, *others], data)
     return fit_ensemble(candidates, data, split, loss, class_selectivity(dmm.problem), learnt)
 
