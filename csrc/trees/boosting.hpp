@@ -69,11 +69,12 @@ inline Tree grow_tree(const Boosting& problem, Index output, const double* means
 // Returns the trees of each round in turn.
 inline std::vector<Tree> boost(const Boosting& problem, const std::vector<BinnedInput>& inputs,
                                Workers& workers) {
-  constexpr Index kBlock = 4096, kMostGrowers = 16;
+  constexpr Index kBlock = 4096, kMostGrowers = 8, kManyValues = 1 << 20;
   const Index rows = length(inputs[0].codes), outputs = problem.outputs;
   Matrix<double> scores(outputs, rows), means(outputs, rows);
   for (Index c = 0; c < outputs; ++c) std::fill_n(scores[c], rows, problem.baseline[c]);
-  // The threads go to the classes, or with one output to each histogram.
+  // Either way gives the same bits: threads go to the classes, or to each large histogram.
+  const bool by_class = rows * problem.shape.seen_inputs < kManyValues;
   std::vector<Grower> growers;
   for (Index k = 0; k < std::min(outputs, kMostGrowers); ++k) {
     growers.emplace_back(inputs, problem.shape, problem.seed + k, workers);
@@ -83,11 +84,13 @@ inline std::vector<Tree> boost(const Boosting& problem, const std::vector<Binned
     workers.parallel_for(ceil_div(rows, kBlock), [&](Index block) {
       set_means(problem, scores, means, block * kBlock, std::min(rows, (block + 1) * kBlock));
     });
-    workers.parallel_for(length(growers), [&](Index k) {
+    const auto grow = [&](Index k) {
       for (Index c = k; c < outputs; c += length(growers)) {
         trees[round * outputs + c] = grow_tree(problem, c, means[c], scores[c], rows, growers[k]);
       }
-    });
+    };
+    if (by_class) workers.parallel_for(length(growers), grow);
+    for (Index k = 0; !by_class && k < length(growers); ++k) grow(k);
   }
   return trees;
 }

@@ -155,7 +155,8 @@ class Grower {
     for (const SplitSearch& search : searches) {
       if (search.best.score > leaf.split.score) leaf.split = search.best;
     }
-    leaf.gain = leaf.split.score - SplitSearch(leaf.total, rules_).best.score;
+    leaf.gain =
+        leaf.split.input < 0 ? 0 : leaf.split.score - SplitSearch(leaf.total, rules_).best.score;
     if (leaf.gain <= 0 || !sees_everything()) release(leaf);
   }
 

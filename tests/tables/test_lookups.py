@@ -89,12 +89,14 @@ def test_plain_rows_need_no_table(encoder, n, monkeypatch):
 
 
 @pytest.mark.parametrize("n", [1, 60])
-@pytest.mark.parametrize("dtype", ["float16", "float32", "Float64", "double[pyarrow]", "int8"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", "Float64", "double[pyarrow]", "int8", "Sparse[float]"]
+)
 def test_numbers_of_any_type(dtype, n):
     frame = pd.DataFrame(20 * np.random.default_rng(0).normal(size=(200, 3))).add_prefix("x")
     frame = frame.astype(dtype)
     fitted = TableEncoder(keep_gaps=True).fit(frame)
-    assert assert_alike(fitted, frame[:n]) == (dtype != "float16")
+    assert assert_alike(fitted, frame[:n]) == (dtype not in ("float16", "Sparse[float]"))
 
 
 def test_other_columns_or_an_absent_key_are_left_to_the_encoder(encoder):

@@ -131,7 +131,7 @@ class Lookups:
             )
         places, dtypes = self.places[: len(self.numeric)], X.dtypes.tolist()
         own = {dtypes[place] for place in places}
-        if not all(each.kind in "biuf" and each.itemsize > 2 * (each.kind == "f") for each in own):
+        if not all(map(_is_plain_number, own)):
             return None
         is_single = own == {np.dtype(np.float32)} and not self.categorical
         if len(X) <= _FEW_ROWS:
@@ -205,6 +205,11 @@ class Lookups:
             known, columns = np.nonzero(codes >= 0)
             rows[known, self.starts[columns] + codes[known, columns]] = 1
         return rows
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    """The encoder reads a float16 by its shortest spelling, and sparse columns as objects."""
+    return dtype.kind in "biuf" and getattr(dtype, "itemsize", 0) > 2 * (dtype.kind == "f")
 
 
 def _marked_columns(mask: Array) -> list[int]:
