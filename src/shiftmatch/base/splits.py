@@ -61,7 +61,7 @@ def holdout(data: Dataset, *, bounded: bool = True) -> Split:
     if not is_held.any():
         return Split(data, data.labelled, np.flatnonzero(data.weight), is_large=False)
     places, test = places[is_held], sample.where(is_held)
-    test = replace(test, weight=test.weight * data.weight[places].sum() / test.weight.sum())
+    test = replace(test, weight=test.weight * (data.weight[places].sum() / test.weight.sum()))
     train = data.hiding(np.bincount(places, minlength=len(data)) > 0)
     return Split(train, test, places, is_large)
 
