@@ -1,10 +1,6 @@
 // The primitives on 32-byte vectors.
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 #include "simd/target.hpp"
-
-#define SHIFTMATCH_AVX2
 
 namespace shiftmatch::simd {
 

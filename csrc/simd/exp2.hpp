@@ -15,18 +15,6 @@ struct Exp2<float> {
                                             0.6931471805599483f,   1.0f};
 };
 
-#ifdef SHIFTMATCH_AVX2
-// Here t is rounded to quarters, whose powers come from a table. That saves three multiplications.
-template <>
-struct Exp2<double> {
-  static constexpr int kMantissaBits = 50;  // without the two that count the quarters
-  static constexpr double kCutoff = -900;
-  static constexpr int kDegree = 7;  // relative error 2e-15
-  static constexpr double kCoefficients[] = {
-      1.5255461720747905e-05, 0.00015407072454167136, 0.0013333557937545517, 0.00961812883640346,
-      0.055504108664861565,   0.24022650695961992,    0.6931471805599453,    1.0};
-};
-#else
 template <>
 struct Exp2<double> {
   static constexpr int kMantissaBits = 52;
@@ -44,7 +32,6 @@ struct Exp2<double> {
                                              0.6931471805599462,
                                              1.0};
 };
-#endif
 
 // fraction_of(t) is t - round(t), and scaled(p, t, f) is p 2^(t - f), or 0 below the cut-off.
 #ifdef SHIFTMATCH_AVX512
@@ -79,18 +66,7 @@ SHIFTMATCH_INLINE Vector<T> fraction_of(const Vector<T>& t) {
 
 template <class T>
 SHIFTMATCH_INLINE Vector<T> scaled(const Vector<T>& p, const Vector<T>& t, const Vector<T>&) {
-  const auto steps = Bits<T>(t + kRounder<T>);
-  Bits<T> bits = Bits<T>(p) + (steps << Exp2<T>::kMantissaBits);
-#ifdef SHIFTMATCH_AVX2
-  if constexpr (sizeof(T) == 8) {
-    // The bits of 2^(j / 4), less the j that the shift will add. They are fetched as two halves.
-    const Bits<T> table = {0x3ff0000000000000, 0x3fef06fe0a31b715, 0x3feea09e667f3bcd,
-                           0x3feee89f995ad3ad};
-    const auto halves = Bits<T>(_mm256_shuffle_epi32(__m256i(steps + steps), 0xA0)) | 1ull << 32;
-    const auto power = Bits<T>(_mm256_permutevar8x32_epi32(__m256i(table), __m256i(halves)));
-    bits = Bits<T>(p * Vector<T>(power + (steps << Exp2<T>::kMantissaBits)));
-  }
-#endif
+  const Bits<T> bits = Bits<T>(p) + (Bits<T>(t + kRounder<T>) << Exp2<T>::kMantissaBits);
   return Vector<T>(bits & Bits<T>(t > Exp2<T>::kCutoff));
 }
 #endif
