@@ -127,6 +127,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     history_ : list of dict
         For each round's SVM and the final one: ``round``, ``objective`` and its parts ``svm``,
         ``mmd2`` and ``ridge``, ``effective_sample_size``, and the target's ``label_change``.
+        With a ``batch_size``, ``mmd2`` is estimated from 1,000 rows of each domain.
     warnings_ : dict
         A sentence for each of "collapsed_weights", "vanished_class", "little_overlap",
         "unsettled_labels" and "new_class" that applies. Each is also an `AdaptationWarning`.
