@@ -117,3 +117,9 @@ def test_without_clusters_one_quick_machine_stands_for_the_patient_one():
     plain = [("matched machine", "as given")]
     counts = [sum((m["kind"], m["view"]) in plain for m in fit.members_) for fit in fits]
     assert counts == [1, 2] and [len(fit.history_) for fit in fits] == [7, 13]
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(UserWarning, match="as far out") as said:
+        DMM().fit(np.vstack([X[:1] + 1e4, X[1:]]), Y)
+    assert said[0].filename == __file__

@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
+_OWN_FRAMES = ("shiftmatch.", "contextlib")  # which calls the methods that it decorates
 _categories: ContextVar[tuple[type, ...]] = ContextVar("shiftmatch_silenced", default=())
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning, on the line that called shiftmatch."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("shiftmatch."):
+    while frame and frame.f_globals.get("__name__", "").startswith(_OWN_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
