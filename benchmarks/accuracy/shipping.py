@@ -24,7 +24,6 @@ from natural_sets import HARD, TWELVE, load_natural
 import shiftmatch
 from benchmarks.cases.problems import make_hard
 from shiftmatch.adapted.estimator import dataset_of
-from shiftmatch.ensemble.ensemble import Ensemble
 
 COLUMNS = {
     "on rows": "{:.1f}",
@@ -69,11 +68,11 @@ def fitted(task, target):
 def rows_and_centres(task, most=None):
     """Return both accuracies of one fit, its points for each row, and its time."""
     T, truth = task.X_target[:most], task.y_target[:most]
-    with mock.patch.object(
-        Ensemble, "on_centres", autospec=True, side_effect=Ensemble.on_centres
-    ) as spy:
+    kind = shiftmatch.AdaptedClassifier
+    with mock.patch.object(kind, "_summarise", autospec=True, side_effect=kind._summarise) as spy:
         model, seconds = timed(fitted, task, task.X_target)
-    codes = spy.call_args_list[0].args[0].logits(dataset_of(model, T)).argmax(axis=1)
+    on_rows = spy.call_args.args[1].ensemble
+    codes = on_rows.logits(dataset_of(model, T)).argmax(axis=1)
     points = stored_points(model) / (len(task.y_source) + len(task.y_target))
     return (
         100 * np.mean(model.classes_[codes] == truth),
