@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+from python_calamine import (
+    CalamineError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+    load_workbook,
+)
 
 from shiftmatch.tables import cells
 from shiftmatch.tables.io.formulas import NO_RESULT, with_formulas_marked
@@ -26,12 +32,12 @@ def read_workbook(
 ) -> Iterator[Table]:
     try:
         with load_workbook(with_formulas_marked(path)) as book:
-            sheet: Any = book.get_sheet_by_name(_choose_sheet(book, part, origin, options, notes))
+            sheet, merged = _load_sheet(book, _choose_sheet(book, part, origin, options, notes))
     except CalamineError as error:
         is_vast = "limit" in str(error)
         cause = "has a cell far from the others" if is_vast else "is damaged or password-protected"
         raise ValueError(f"{origin} {cause} ({error}).") from None
-    rows = islice(_rows(sheet), options.skip_rows, None)
+    rows = islice(_rows(sheet, merged), options.skip_rows, None)
     batches = iter(lambda: dict(islice(rows, _BATCH_ROWS)), {})
     grids = (Grid.of([*batch], pa.array([*batch.values()], LISTS)) for batch in batches)
     for table in grid_tables(grids, origin, replace(options, pad_rows=True), notes, ragged=True):
@@ -46,6 +52,15 @@ def read_workbook(
         yield table
 
 
+def _load_sheet(book: Any, title: str) -> tuple[Any, list[Any]]:
+    """Return a sheet and its merged ranges, which calamine cannot read in .ods."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges if sheet.start else []
+
+
 def _choose_sheet(book: Any, name: str, origin: str, options: ReadOptions, notes: Notes) -> str:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in sheets]
@@ -56,9 +71,8 @@ def _choose_sheet(book: Any, name: str, origin: str, options: ReadOptions, notes
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     keys, scores = expected_keys(options), {}
     for title in shown if len(shown) > 1 else ():
-        if top := [
-            list(map(_text, row)) for row in book.get_sheet_by_name(title).to_python(nrows=50)
-        ]:
+        first_rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(nrows=50)
+        if top := [list(map(_text, row)) for row in first_rows]:
             hits = max(len(keys.intersection(map(cells.name_key, row))) for row in top)
             scores[title] = hits, sum(sum(map(bool, row)) > 1 for row in top) > 1
     best = [title for title, score in scores.items() if score == max(scores.values())]
@@ -71,10 +85,10 @@ def _choose_sheet(book: Any, name: str, origin: str, options: ReadOptions, notes
     return (best or shown or titles)[0]
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, merged: list[Any]) -> Iterator[tuple[int, list[str]]]:
     """calamine's rows begin at the sheet's first row, but at its first column in use."""
     spans: dict[int, dict[int, int]] = {}  # of cells merged downwards: first row, column, last row
-    for (top, left), (bottom, _) in (sheet.start and sheet.merged_cell_ranges) or ():
+    for (top, left), (bottom, _) in merged:
         spans.setdefault(top, {})[left - sheet.start[1]] = bottom
     carried: dict[int, tuple[str, int]] = {}
     for index, row in enumerate(sheet.iter_rows()):
