@@ -134,9 +134,9 @@ def merge_repeats(rows: Rows, contrast: Array, labels: Array | int = 0) -> Array
     return np.bincount(places, contrast, len(keys))
 
 
-def gaussian_gram(rows: Rows) -> Array:
+def gaussian_gram(rows: Rows, dtype: type = np.float64) -> Array:
     """Return the Gaussian kernel of standardised rows, at their median distance."""
-    Z = rows if sparse.issparse(rows) else standardised(rows)
+    Z = rows if sparse.issparse(rows) else standardised(rows).astype(dtype, copy=False)
     return kernel_matrix(Z, Z, resolve_gamma(None, spaced_rows(Z, 4 * _PAIRED_ROWS)))
 
 

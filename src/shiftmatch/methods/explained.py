@@ -28,17 +28,18 @@ def explained_part(
     )
     target = spaced_rows(target, _MOST_ROWS)
     rows = stack_rows(source[chosen], target).astype(np.float64, copy=False)
-    K = gaussian_gram(rows)
+    K = gaussian_gram(rows, np.float32)  # its rounding is far under the sampling error
     groups = np.r_[codes[chosen], np.full(target.shape[0], k)]
     masses = np.abs(merge_repeats(rows, np.r_[weights[chosen], -np.ones(target.shape[0])], groups))
     masses /= np.bincount(groups, masses)[groups]
-    members = np.eye(k + 1)[groups] * masses[:, None]
+    own = np.eye(k + 1)[groups]
+    members = own * masses[:, None]
 
-    to_groups = K @ members
+    to_groups = K @ members.astype(K.dtype)
     gram = members.T @ to_groups
     # Centred in each group, K is that of the sampling error, whose diagonal biases an MMD.
-    K -= to_groups[:, groups]
-    K -= (to_groups - gram[groups]).T[groups]
+    left, right = np.c_[to_groups, own], np.c_[own, to_groups - gram[groups]]
+    K -= left.astype(K.dtype) @ right.T.astype(K.dtype)
     kept = np.maximum(1 - np.bincount(groups, masses**2), 1e-9)
     gram -= np.diag(np.bincount(groups, masses**2 * K.diagonal()) / kept)
 
@@ -47,7 +48,7 @@ def explained_part(
     longest = np.min(shares / np.maximum(-step[:k], 1e-12), initial=1e12, where=step[:k] < 0)
     after = before + step * (np.clip(-slope / curvature, 0, longest) if curvature > 0 else 1)
     np.fill_diagonal(K, 0)
-    squares = np.square(members @ after)
+    squares = np.square(members @ after).astype(K.dtype)
     error = np.sqrt(2 * squares @ np.square(K, out=K) @ squares)
-    left = after @ gram @ after - _STANDARD_ERRORS * error
-    return float(1 - left / max(before @ gram @ before, left)) if left > 0 else 1.0
+    rest = after @ gram @ after - _STANDARD_ERRORS * error
+    return float(1 - rest / max(before @ gram @ before, rest)) if rest > 0 else 1.0

@@ -104,10 +104,8 @@ class LabelShift(WrapperClassifier):
         used, k = weighting.used, len(self.classes_)
         if len(unknown := np.setdiff1d(domains.y[used], self.classes_)):
             raise ValueError(f"y has classes that estimator lacks: {unknown[:10].tolist()}.")
-        codes, weights = (
-            np.searchsorted(self.classes_, domains.y[used]),
-            domains.sample_weight[used],
-        )
+        codes = np.searchsorted(self.classes_, domains.y[used])
+        weights = domains.sample_weight[used]
         self.source_shares_ = self.target_shares_ = np.bincount(codes, weights, k) / weights.sum()
         self.slopes_, self.offsets_ = np.ones(k), np.zeros(k)
         if domains.n_unlabeled:

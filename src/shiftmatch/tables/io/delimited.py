@@ -71,7 +71,7 @@ def _split(
             raise ValueError(
                 f"{origin}, row {number} is over {decoding.LONGEST_LINE:,} characters."
             )
-        if options.quotes is not False and any('"' in line for line in lines):
+        if options.quotes is not False and '"' in "".join(lines):
             yield _quoted(running_on(lines), lines, first, delimiter, origin, notes)
         else:
             texts = pa.array(lines, pa.large_string())
@@ -120,6 +120,8 @@ def _unescaped(lines: list[str], delimiter: str) -> list[str]:
         doubled = re.sub(r'\\(\\)|\\(")', r"\1\2\2", line)
         return doubled if _fault([line], delimiter) and not _fault([doubled], delimiter) else line
 
+    if "\\" not in "".join(lines):
+        return lines
     return [mended(line) if '\\"' in line else line for line in lines]
 
 
