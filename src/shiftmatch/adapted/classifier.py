@@ -231,10 +231,8 @@ class AdaptedClassifier(
             return fit_members(dmms[place], own, *rows, LearntVote())
 
         split = holdout(data)
-        dmm, own = (
-            dmm_candidate(learner, data, split),
-            OwnFit.of(self.estimator, labels, data, split),
-        )
+        dmm = dmm_candidate(learner, data, split)
+        own = OwnFit.of(self.estimator, labels, data, split)
         learnt_vote = self._learn_vote(folds, in_fold)
         final = dmm.final_predictor  # if it is known, it can move onto centres meanwhile
         fit, centred = side_by_side(
@@ -369,10 +367,8 @@ def decides_by_probability(model: Any) -> bool:
 
 def member_probabilities(model: AdaptedClassifier, X: RowsLike) -> list[Array]:
     """Return the vote on some target rows, then its DMM's, and then that of every single member."""
-    data, members = (
-        dataset_of(model, X),
-        model.ensemble_.members + model.dmm_.ensemble_.pruned().members,
-    )
+    data = dataset_of(model, X)
+    members = model.ensemble_.members + model.dmm_.ensemble_.pruned().members
     return list(map(np.exp, [model.ensemble_.scores(data), *(m.outputs(data) for m in members)]))
 
 

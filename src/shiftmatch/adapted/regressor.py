@@ -139,10 +139,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
 
         def in_fold(place: int) -> EnsembleFit:
             train, split = folds[place].train, holdout(folds[place].train)
-            own, rows = (
-                OwnFit.of(self.estimator, None, train, split),
-                (train, folds[place].unlabelled),
-            )
+            own = OwnFit.of(self.estimator, None, train, split)
+            rows = (train, folds[place].unlabelled)
             return _fit_members(
                 own, *rows, split, loss, _measure(*rows, seed)[0], seed, LearntVote()
             )

@@ -220,10 +220,8 @@ def principal_views(
     # Constant columns are left out, so that they change nothing and hashed features stay cheap.
     varies = variances.any(axis=0) | (means[SOURCE] != means[TARGET])
     columns = np.flatnonzero(varies) if varies.any() else np.arange(1)
-    parts, X = (
-        [take_columns(X, columns) for X in (source.X, target)],
-        take_columns(sample.X, columns),
-    )
+    parts = [take_columns(X, columns) for X in (source.X, target)]
+    X = take_columns(sample.X, columns)
 
     pooled = np.average(means[:, columns], axis=0, weights=[part.shape[0] for part in parts])
     affines = [DomainAffine(np.array([pooled, pooled]), np.ones((2, len(columns))))]

@@ -58,10 +58,8 @@ def predict(
     output = None if output == Path("-") else output
     check_outputs([output], [model, split_part(data)[0]])
     check_table_name(output)
-    loaded, read = (
-        TableModel.around(load(model, trusted=trust or ())),
-        replace(read, id_column=id_column),
-    )
+    loaded = TableModel.around(load(model, trusted=trust or ()))
+    read = replace(read, id_column=id_column)
     if novelty and not hasattr(loaded, "novelty"):
         raise ValueError("This model has no novelty: only the methods auto and dmm give one.")
     explainer = Explainer(loaded) if reasons else None

@@ -62,10 +62,8 @@ def make_shifted(
     Task
     """
     sizes = check_count(n_source, "n_source"), check_count(n_target, "n_target")
-    n_features, n_classes = (
-        check_count(n_features, "n_features"),
-        check_count(n_classes, "n_classes", 2),
-    )
+    n_features = check_count(n_features, "n_features")
+    n_classes = check_count(n_classes, "n_classes", 2)
     shift = check_number(shift, "shift", high=100)
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):

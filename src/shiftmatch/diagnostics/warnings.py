@@ -122,11 +122,9 @@ def _overruled(target: TargetPredictions) -> str | None:
     loss *= 1 - target.anchor_flatness
     edges = target.graph.tocoo()
     agreeing = [edges.data @ (codes[edges.row] == codes[edges.col]) for codes in (ours, theirs)]
-    tuned, gain, changed = (
-        defaults.current,
-        (agreeing[0] - agreeing[1]) / len(ours),
-        target.overruled_share(),
-    )
+    tuned = defaults.current
+    gain = (agreeing[0] - agreeing[1]) / len(ours)
+    changed = target.overruled_share()
     if loss <= tuned.harm or gain >= tuned.agreement_gain * changed:
         return None
     return (

@@ -86,10 +86,8 @@ def mmd2_gradient(
         projection = projection.toarray()
     if len(projection) != X.shape[1]:
         raise ValueError(f"A has {len(projection)} rows, but X has {X.shape[1]} columns.")
-    n, shares = (
-        X.shape[0],
-        np.r_[check_shares(weights, X.shape[0]), -check_shares(None, Y.shape[0])],
-    )
+    n = X.shape[0]
+    shares = np.r_[check_shares(weights, X.shape[0]), -check_shares(None, Y.shape[0])]
     if not sparse.issparse(X):
         # MMD ignores a common offset, which would only cost the products below their digits.
         origin = spaced_rows(X, 100).mean(axis=0)

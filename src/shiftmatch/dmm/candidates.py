@@ -87,11 +87,10 @@ def _aligned_gaussian(problem: Problem, as_given: SVMLearner) -> Candidate:
         kept, rough = split.train.weight[: len(rows)], is_rough(split, problem.settings)
         predictor, _, scores = learner.fit_with_holdout(rows, kept, rough)
         asked = scores[split.places], predictor.scores(view.sample.target)
-        trial = Trial(predictor, problem.loss.evaluate(split.test, *asked), problem.refit_from)
+        trial = Trial(predictor, problem.loss.evaluate(split.test, *asked))
     else:
-        trial = trial_on_sample(problem, learner, view.sample)._replace(
-            refit_from=problem.refit_from
-        )
+        trial = trial_on_sample(problem, learner, view.sample)
+    trial = trial._replace(refit_from=problem.refit_from)
     return Candidate(GAUSSIAN, learner, prior, view.projection, True, trial)
 
 
@@ -112,14 +111,14 @@ def _linear(problem: Problem, is_aligned: bool) -> Candidate:
 
 def wide_linear_anchor(
     problem: Problem, split: Split, sampled: list[Candidate]
-) -> Candidate | None:
+) -> tuple[Candidate | None, bool]:
     """A few directions lose what only many rows can teach, such as rare words. This keeps it.
 
-    Its prior is above 1 if it is far ahead of the anchors that have learnt from the sample.
+    Also return whether it is far ahead of the anchors that have learnt from the sample.
     """
     tuned, projection, loss = defaults.current, problem.views[0].projection, problem.loss
     if projection.directions.shape[1] == len(projection.columns):
-        return None
+        return None, False
     learner = RidgeLearner(tuned.anchor_penalty)
     predictor, asked = learner.fit(split.train), [split.test, problem.split.train.target]
     evaluation = loss.evaluate(split.test, *map(predictor.scores, asked))
@@ -127,7 +126,7 @@ def wide_linear_anchor(
     lead = (best + _SLIGHT_ERROR) / (evaluation.error + _SLIGHT_ERROR)
     is_ahead = lead > tuned.linear_lead and problem.settings.trust != 1
     trial = Trial(predictor, evaluation, NEVER if split.is_final else ANY_VOTE)
-    return Candidate(LINEAR, learner, lead**2 if is_ahead else 1, trial=trial)
+    return Candidate(LINEAR, learner, lead**2 if is_ahead else 1, trial=trial), is_ahead
 
 
 def for_all_rows(
@@ -136,7 +135,8 @@ def for_all_rows(
     """On a large table, the anchors learn from all rows whatever their trials say."""
     gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled[:3])
     if problem.settings.is_brief:
-        gaussian, _, aligned, *_ = sampled = [_as_tried(each) for each in sampled]
+        sampled = list(map(_as_tried, sampled))
+        gaussian, aligned = sampled[0], sampled[2]
     return [gaussian, wide or linear, aligned, *sampled[3:]]
 
 

@@ -81,15 +81,14 @@ def fit_committee(
     problem = Problem.measure(data, len(unlabelled), views, split, settings)
 
     anchors = kinds.anchors(problem, anchor, anchor_fit)
-    novelty, machines = (
-        cache(partial(fit_novelty, views, problem.shift.coverage)),
-        list[Candidate](),
-    )
+    novelty = cache(partial(fit_novelty, views, problem.shift.coverage))
     split = holdout(data) if is_large else split
-    wide = kinds.wide_linear_anchor(problem, split, anchors) if is_large else None
-    # Where kernels are so far behind, all rows would still not earn them their time.
-    if is_linear := wide is not None and wide.prior > 1:
+    wide, is_linear = None, False
+    if is_large:
+        wide, is_linear = kinds.wide_linear_anchor(problem, split, anchors)
+    if is_linear:  # where kernels are so far behind, all rows would still not earn them their time
         problem = replace(problem, settings=replace(settings, is_brief=True))
+    machines: list[Candidate] = []
     if has_target:
         problem, machines = _adapting(problem, anchors, novelty, is_large, rng, seed)
     if is_large:
@@ -109,7 +108,7 @@ def fit_committee(
 def _adapting(
     problem: Problem,
     anchors: list[Candidate],
-    meanwhile: Callable[[], object],
+    novelty: Callable[[], object],
     is_large: bool,
     rng: np.random.Generator,
     seed: int,
@@ -119,12 +118,15 @@ def _adapting(
     if registration and parts.min() < 1:  # only then must the machines wait for it
         parts = kinds.present_parts(problem, anchors, registration.run().proba)
     problem, learnt = problem.with_presence(parts), problem.settings.learnt
+
+    def fill_caches() -> None:
+        if registration:
+            registration.run()
+        if not (learnt and learnt.is_in_fold):
+            novelty()
+
     machines, _ = side_by_side(
-        lambda: kinds.matched_machines(problem, is_large, rng, seed),
-        lambda: (
-            registration and registration.run(),
-            (learnt and learnt.is_in_fold) or meanwhile(),
-        ),
+        lambda: kinds.matched_machines(problem, is_large, rng, seed), fill_caches
     )
     registered = [registration.candidate(registration.run(), seed)] if registration else []
     return problem, machines + registered

@@ -376,8 +376,6 @@ def _record(dmm: DMM, fit: CommitteeFit) -> None:
         dmm.target_shares_ = np.bincount(dmm.learnt_classes_, problem.shares, len(dmm.classes_))
         dmm.weights_[problem.data.index] = machine.weights
         target = fit.target_predictions()
-        weights, classes = (
-            machine.weights[problem.data.in_source],
-            dmm.classes_[dmm.learnt_classes_],
-        )
+        weights = machine.weights[problem.data.in_source]
+        classes = dmm.classes_[dmm.learnt_classes_]
         dmm.warnings_ = find_warnings(target, problem.data.source, weights, classes)

@@ -95,10 +95,8 @@ def make_plan(
     settings, sample = problem.settings, problem.views[shape.aligned].sample
     n_classes, tolerances = len(problem.shares), _tolerances(problem)
     size = settings.n_components or default_size(shape, n_classes)
-    n_rounds, points = (
-        settings.n_rounds or shape.rounds,
-        _in_precision(problem, sample.X),
-    )
+    n_rounds = settings.n_rounds or shape.rounds
+    points = sample.X.astype(np.float32, copy=False) if _is_single(problem) else sample.X
     start = np.eye(points.shape[1], dtype=points.dtype)[:size]  # the leading directions
     softening = 0.0 if settings.unit_rows else None
     if settings.unit_rows is None:
@@ -157,12 +155,12 @@ def _tolerances(problem: Problem) -> Tolerances:
     )
 
 
-def _in_precision(problem: Problem, points: Array) -> Array:
+def _is_single(problem: Problem) -> bool:
     """Rough rounds lose nothing in float32, if its range is ample. All views get one precision."""
-    sizes = [np.abs(view.sample.X).max() for view in problem.views]
-    is_ample = _FLOAT32_SIZES[0] < min(sizes) and max(sizes) < _FLOAT32_SIZES[1]
-    is_single = is_rough(problem.split, problem.settings) and problem.settings.gamma is None
-    return points.astype(np.float32, copy=False) if is_single and is_ample else points
+    if not is_rough(problem.split, problem.settings) or problem.settings.gamma is not None:
+        return False
+    least, most = _FLOAT32_SIZES
+    return all(least < np.abs(view.sample.X).max() < most for view in problem.views)
 
 
 def _weight_step(problem: Problem, tolerances: Tolerances) -> WeightStep:

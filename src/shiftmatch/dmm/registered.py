@@ -69,10 +69,8 @@ class RegistrationPlan:
         learner = SVMLearner(
             settings.svm(settings.C or C, gamma, seed).set_params(tol=ROUGH.last_svm)
         )
-        trial, projection = (
-            trial_on_sample(self.problem, learner, matched),
-            replace(projection, softening=softening),
-        )
+        trial = trial_on_sample(self.problem, learner, matched)
+        projection = replace(projection, softening=softening)
         return Candidate(
             REGISTRATION,
             learner,

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from shiftmatch import _core
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.kernels.terms import TreeTerm, VoteTerm
+from shiftmatch.kernels.terms import KernelTerm, TreeTerm, VoteTerm
 from shiftmatch.kernels.threads import check_stop, thread_count
 
 # Beyond these, squared distances that matter would overflow or underflow in float32.
@@ -194,14 +194,16 @@ def pool(
     return plan.pool(rows, with_gaps, domain, scores, thread_count())
 
 
-def _laid_out(part: Any, dtype: np.dtype[Any], name: str = "") -> Any:
+def _laid_out(part: Any, dtype: np.dtype[Any]) -> Any:
     """Give a kernel's points the plan's precision, and every other matrix of floats float64."""
+    if isinstance(part, KernelTerm):
+        return KernelTerm(_as_dense(part.points, dtype), _as_dense(part.coef, _DOUBLE), part.gamma)
     if isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind == "f":
-        return _as_dense(part, dtype if name == "points" else _DOUBLE)
+        return _as_dense(part, _DOUBLE)
     if isinstance(part, list):
         return [_laid_out(each, dtype) for each in part]
     if hasattr(part, "_asdict"):
-        return part._make(_laid_out(each, dtype, key) for key, each in part._asdict().items())
+        return part._make(_laid_out(each, dtype) for each in part)
     return part
 
 

@@ -64,10 +64,8 @@ def weigh_domains(
     check_choice(distance, "distance", ["zeta", "mmd"])
     complexity = check_number(complexity, "complexity", above=True)
     ids, groups = np.unique(domains.domain, return_inverse=True)
-    is_target, mixture = (
-        np.bincount(groups, domains.in_target) > 0,
-        Mixture(domains, groups, complexity),
-    )
+    is_target = np.bincount(groups, domains.in_target) > 0
+    mixture = Mixture(domains, groups, complexity)
     alpha, measured = _resolve_alpha(domains, alpha, complexity, random_state)
     if alpha is not None and is_bound(domain_weights) and np.count_nonzero(~is_target) < 2:
         domain_weights = "pooled"  # α leaves nothing to choose

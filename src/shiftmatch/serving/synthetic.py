@@ -39,11 +39,9 @@ def synthetic_features(
     if encoder is None or encoder.matrix_:
         return _thinned(drawn(centres), rng) if sparse.issparse(centres) else noisy(centres)
     columns = encoder.columns_
-    n_numbers, others, marked = (
-        len(layout.numeric(columns)),
-        layout.others(columns),
-        layout.marked(columns),
-    )
+    n_numbers = len(layout.numeric(columns))
+    others = layout.others(columns)
+    marked = layout.marked(columns)
     blocks = [noisy(as_dense(centres[:, :n_numbers]))]
     for column, (_, span) in zip(others, layout.spans(columns)[n_numbers:], strict=False):
         if isinstance(column, TextColumn):

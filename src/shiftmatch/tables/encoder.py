@@ -174,10 +174,8 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         """Fit, and return each table's features. A target is the last table, of domain -1."""
         tables, options = matched.tables, matched.options
         given = FitTables(tables, domains[-1] < 0 < len(tables) - 1, options)
-        self.columns_, self.matrix_ = (
-            fit_columns(matched.names, given, notes),
-            SparseMatrix.fit(tables),
-        )
+        self.columns_ = fit_columns(matched.names, given, notes)
+        self.matrix_ = SparseMatrix.fit(tables)
         self.scaler_, self.unit_rows_ = None, options.unit_rows
         kinds = {column.name: column.kind for column in self.columns_}
         self.kinds_ = {name: kinds[name] for name in matched.names}

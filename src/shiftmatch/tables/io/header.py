@@ -52,10 +52,8 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
     if options.header is not False:
         if _repeats_names(head[first_wide], options):
             return first_wide, True
-        keys, end = (
-            expected_keys(options),
-            len(candidates) if first_data is None else first_data + 1,
-        )
+        keys = expected_keys(options)
+        end = len(candidates) if first_data is None else first_data + 1
         hits = [len(keys) and len(keys & {*map(cells.name_key, row.cells)}) for row in head[:end]]
         best = max(range(end), key=lambda i: (hits[i] * is_wide(i), len(head[i].filled())))
         if hits[best] and is_wide(best) and not _recurs(grid, best, keys):

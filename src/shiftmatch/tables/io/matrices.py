@@ -73,10 +73,8 @@ def matrix_tables(
     for start in range(0, len(X), step):
         part = X[start : start + step]
         values = part.T.ravel().astype(np.uint8 if X.dtype == bool else X.dtype.newbyteorder("="))
-        columns, lines = (
-            tidy_columns(pa.array(values), names, options),
-            np.arange(len(part)) + start,
-        )
+        columns = tidy_columns(pa.array(values), names, options)
+        lines = np.arange(len(part)) + start
         table = Table(origin, names, columns, lines + 1, named=bool(options.names))
         yield _with_labels(table, label, None if y is None else y[start : start + step], options)
 

@@ -28,10 +28,8 @@ def frame_table(frame: Any, origin: str, options: ReadOptions) -> Table:
     elif isinstance(frame, pa.Table):
         names, columns, index = frame.column_names, frame.columns, index_of(frame.schema)
     elif is_polars(frame):
-        names, columns = (
-            frame.columns,
-            list(map(_from_polars, nw.from_native(frame).iter_columns())),
-        )
+        names = frame.columns
+        columns = list(map(_from_polars, nw.from_native(frame).iter_columns()))
     else:
         raise TypeError(f"{origin} must be a path or a data frame, not {type(frame).__name__}.")
     table = typed_table(list(map(str, names)), columns, origin, options, start=0)
