@@ -63,14 +63,14 @@ def fit_and_score(name, n_rows, path, mapped):
         "source_rows": X.shape[0],
         "fit_seconds": fitted - start,
         "predict_seconds": perf_counter() - fitted,
-        "peak_bytes": _peak_bytes(),
+        "peak_bytes": peak_bytes(),
         "accuracy": accuracy_score(truth, scores > 0),
         "auc": roc_auc_score(truth, scores),
         "threads": thread_count(),
     }
 
 
-def _peak_bytes():
+def peak_bytes():
     """The most resident memory so far. Pages of a memory map count, though they can be dropped."""
     if sys.platform == "linux":  # where getrusage would inherit the parent's peak
         status = Path("/proc/self/status").read_text()
@@ -78,7 +78,7 @@ def _peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _in_new_process(function, *arguments):
+def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -89,7 +89,7 @@ def _applies(model, problem, n_rows):
     return "landmarks" not in model or n_rows <= 200_000  # they have long stopped gaining
 
 
-def measure(problem, models, sizes, mapped=False, isolated=_in_new_process):
+def measure(problem, models, sizes, mapped=False, isolated=in_new_process):
     """Yield a record for each size and model."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "task.joblib")

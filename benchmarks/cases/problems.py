@@ -31,6 +31,22 @@ def make_hard(n_rows):
     return Task("hard", X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
 
+def hard_block(in_target, block, n_rows):
+    """Rows like `make_hard`'s, and their labels. Every block is of the same clusters."""
+    shape, rng = np.random.default_rng(0), np.random.default_rng([1, in_target, block])
+    corners, mixing = shape.choice([-1, 1], (8, 16)), shape.uniform(-1, 1, (8, 16, 16))
+    with_redundant = np.hstack([np.eye(16), shape.uniform(-1, 1, (16, 2))])
+    corners, mixing = corners @ with_redundant, mixing @ with_redundant
+    spreads = np.sqrt(corners.var(axis=0) + np.square(mixing).sum(axis=1).mean(axis=0))
+    X, clusters = rng.standard_normal((n_rows, 64), np.float32), rng.integers(8, size=n_rows)
+    for cluster in range(8):
+        own = clusters == cluster
+        informative = X[own, :16] @ mixing[cluster] + corners[cluster]
+        X[own, :18] = (informative - corners.mean(axis=0)) / spreads
+    X += in_target * shape.normal(0, 0.3, 64).astype(np.float32)
+    return X, np.where(rng.random(n_rows) < 0.05, rng.integers(2, size=n_rows), clusters % 2)
+
+
 def load_flights():
     """Will a flight from New York in 2013 be 15 minutes late? From three airlines to the rest."""
     table, delays, source = _flights()

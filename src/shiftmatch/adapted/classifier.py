@@ -63,6 +63,8 @@ from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import side_by_side, single_threaded_blas
 from shiftmatch.learners.external import OwnFit
+from shiftmatch.partitions.outputs import by_partition
+from shiftmatch.partitions.population import Population
 
 
 class AdaptedClassifier(
@@ -162,6 +164,7 @@ class AdaptedClassifier(
         self.backtest = backtest
         self.random_state = random_state
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -169,18 +172,21 @@ class AdaptedClassifier(
         codes = self._class_logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
+    @by_partition
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return the committee's probabilities, times ``class_weight`` if there is one."""
         return probabilities(self._class_logits(X, sample_domain, to_decide=False))
 
+    @by_partition
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each class's logit, or for two classes the second one's lead over the first."""
         return decision_values(self._class_logits(X, sample_domain))
 
+    @by_partition
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -190,6 +196,7 @@ class AdaptedClassifier(
             self.ensemble_.members[1].outputs(data)  # refuses the gaps if `predict` would
         return self.dmm_.transform(data.X)
 
+    @by_partition
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
         data = dataset_of(self, X, sample_domain)
@@ -203,7 +210,12 @@ class AdaptedClassifier(
         return first.dmm
 
     def _fit_ensemble(
-        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+        self,
+        data: Dataset,
+        unlabelled: Dataset,
+        plain: Array,
+        seed: int,
+        population: Population | None,
     ) -> Ensemble:
         self.classes_, codes = encode_classes(data.y, data.weight)
         learnt, own_codes = learnt_codes(codes, data.weight)
@@ -231,12 +243,12 @@ class AdaptedClassifier(
             return fit_members(dmms[place], own, *rows, LearntVote())
 
         split = holdout(data)
-        dmm = dmm_candidate(learner, data, split)
+        dmm = dmm_candidate(learner, data, split, is_sampled=population is not None)
         own = OwnFit.of(self.estimator, labels, data, split)
         learnt_vote = self._learn_vote(folds, in_fold)
         final = dmm.final_predictor  # if it is known, it can move onto centres meanwhile
         fit, centred = side_by_side(
-            lambda: fit_members(dmm, own, data, target, split, learnt_vote),
+            lambda: fit_members(dmm, own, data, target, split, learnt_vote, population),
             lambda: final and _on_centres(final, data, target),
         )
         if has_both_labels(data):
@@ -247,6 +259,8 @@ class AdaptedClassifier(
         centred = centred or _on_centres(fit.ensemble.members[0].predictor, data, target)
         fit = self._summarise(fit, data, *centred, dmm.problem, learnt_vote)
         self._describe(fit, shares)
+        if population is not None:
+            self.dmm_.weights_ = None
         for sentence in self.dmm_.warnings_.values():
             warn(sentence, AdaptationWarning)
 
@@ -343,6 +357,7 @@ def _fit_members(
     target: Dataset,
     split: Split,
     learnt: LearntVote | None,
+    population: Population | None = None,
     *,
     seed: int,
     has_trees: bool,
@@ -353,7 +368,9 @@ def _fit_members(
         own_candidate(own, loss), data, align, dmm.problem.shift, trees, has_trees
     )
     candidates = for_stacking([dmm.candidate, *others], data)
-    return fit_ensemble(candidates, data, split, loss, class_selectivity(dmm.problem), learnt)
+    return fit_ensemble(
+        candidates, data, split, loss, class_selectivity(dmm.problem), learnt, population
+    )
 
 
 def decides_by_probability(model: Any) -> bool:

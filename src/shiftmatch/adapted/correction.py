@@ -23,8 +23,8 @@ from shiftmatch.ensemble.fit import Candidate, EnsembleFit, Learner, refitted
 from shiftmatch.ensemble.losses import Evaluation, QuantileLoss
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
+from shiftmatch.kernels.moving import moved
 from shiftmatch.kernels.threads import single_threaded_blas
-from shiftmatch.learners.centre_kernel import moved
 from shiftmatch.learners.linear import LinearPredictor
 from shiftmatch.learners.residual_gp import ResidualGP
 

@@ -27,6 +27,7 @@ from shiftmatch.ensemble.ensemble import Member, Predictor
 from shiftmatch.ensemble.fit import NEVER, Candidate, Trial, with_learnt_vote
 from shiftmatch.ensemble.losses import BrierLoss, Evaluation
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.partitions.population import Population
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +64,20 @@ class DMMLearner:
     def fit(self, data: Dataset) -> DMMPredictor:
         return self.fit_and_measure(data)[0]
 
-    def fit_and_measure(self, data: Dataset, brief: bool = False) -> tuple[DMMPredictor, Problem]:
+    def fit_population(self, data: Dataset, population: Population) -> DMMPredictor:
+        return self.fit_and_measure(data, population=population.renumbered(data))[0]
+
+    def fit_and_measure(
+        self, data: Dataset, brief: bool = False, population: Population | None = None
+    ) -> tuple[DMMPredictor, Problem]:
         """A sample of the labelled rows gets as large a part of the unlabelled ones."""
         count = round(len(self.unlabelled) * len(data) / np.count_nonzero(self.weights))
         target = self.unlabelled.without_labels().spaced(max(count, defaults.current.sample_rows))
         dmm = DMM(random_state=self.seed, estimate_shares=self.estimate_shares)
         record_columns(dmm, data.X)
         dmm.classes_ = self.classes
-        problem = fit_dmm(dmm, *without_strays(data.numbers(), target), self.backtest, brief)
+        rows = without_strays(data.numbers(), target)
+        problem = fit_dmm(dmm, *rows, self.backtest, brief, population)
         # Rows that this fit has not seen keep their own weights.
         seen, weights = data.weight > 0, self.weights.copy()
         weights[data.index[seen]] *= dmm.weights_[seen] / data.weight[seen]
@@ -89,10 +96,12 @@ class DMMCandidate(NamedTuple):
         return trial.predictor if trial and trial.refit_from == NEVER else None
 
 
-def dmm_candidate(learner: DMMLearner, data: Dataset, split: Split) -> DMMCandidate:
+def dmm_candidate(
+    learner: DMMLearner, data: Dataset, split: Split, is_sampled: bool = False
+) -> DMMCandidate:
     """On many rows DMM is by far the costliest member, so it is first tried on a sample."""
     tuned = defaults.current
-    is_sampled = data.n_source > 2 * tuned.trial_rows
+    is_sampled = is_sampled or data.n_source > 2 * tuned.trial_rows
     rows = split.train.subsample(tuned.trial_rows) if is_sampled else data
     predictor, problem = learner.fit_and_measure(rows, brief=is_sampled)
     members = predictor.dmm.members_

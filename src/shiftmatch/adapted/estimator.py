@@ -23,6 +23,7 @@ from shiftmatch.base.centres import Grouping
 from shiftmatch.base.column_types import ColumnTypes
 from shiftmatch.base.dataset import TARGET_ID, Dataset
 from shiftmatch.base.domains import DomainEstimator, Domains, ids_of_new_rows, split_domains
+from shiftmatch.base.frames import is_lazy
 from shiftmatch.base.given import check_new_given
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.outcomes import with_checked_labels
@@ -42,6 +43,9 @@ from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator
 from shiftmatch.learners.svm import SVMPredictor
 from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
+from shiftmatch.partitions.arguments import sampled_arguments, sampled_rows
+from shiftmatch.partitions.population import Population
+from shiftmatch.partitions.sampling import TARGET_PARTS
 
 
 class Adapted(DomainEstimator):
@@ -88,13 +92,21 @@ class Adapted(DomainEstimator):
         check_backtest(self.backtest)
         if self.estimator is not None:
             check_same_kind(self, self.estimator)
-        target = {"X_target": X_target, "X_target_labeled": X_target_labeled, "y_target": y_target}
-        about_rows = {"sample_domain": sample_domain, "groups": groups}
-        domains = split_domains(
-            self, X, y, sample_weight, check_values=False, **about_rows, **target
+        given, population = sampled_arguments(
+            self,
+            X=X,
+            y=y,
+            sample_weight=sample_weight,
+            sample_domain=sample_domain,
+            X_target=X_target,
+            X_target_labeled=X_target_labeled,
+            y_target=y_target,
+            groups=groups,
         )
+        domains = split_domains(self, check_values=False, **given)
         domains = with_checked_labels(self, domains)
         self.features_, labelled, unlabelled = fit_features(self.encoder, domains)
+        population = population and replace(population, encode=self.features_.filled_of)
         raw = self._with_all_categories(domains)
         data = self.features_.dataset(labelled, raw[0])
         target_rows = self.features_.dataset(
@@ -118,7 +130,7 @@ class Adapted(DomainEstimator):
         # The bound may leave out a source that the backtest can still learn from.
         plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
         with single_threaded_blas() if self.estimator is None else nullcontext():
-            self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed)
+            self.ensemble_ = self._fit_ensemble(data, target_rows, plain, seed, population)
         if self.column_types_ is not None:
             own, ignored = self._own_predictor(), self.features_.places_of("ignored")
             assert own is not None
@@ -149,6 +161,8 @@ class Adapted(DomainEstimator):
                 "or from an earlier release. Fit it again."
             )
         aimed, seed = copy.copy(self), int(seeded_generator(self.random_state).integers(2**31))
+        if is_lazy(X_target):
+            X_target = sampled_rows(X_target, seed, "X_target", parts=TARGET_PARTS)[0].X
         aimed.features_ = self.features_.for_target(given_rows(self, X_target))
         rows = dataset_of(aimed, X_target).sorted_sample(defaults.current.sample_rows)
         if len(rows) < FEWEST_ROWS:
@@ -169,7 +183,12 @@ class Adapted(DomainEstimator):
         return next((each for each in predictors if isinstance(each, ExternalEstimator)), None)
 
     def _fit_ensemble(
-        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+        self,
+        data: Dataset,
+        unlabelled: Dataset,
+        plain: Array,
+        seed: int,
+        population: Population | None,
     ) -> Ensemble:
         """``data`` has the caller's labels. ``plain`` has its weights before the domains' own."""
         raise NotImplementedError

@@ -105,6 +105,9 @@ class Features:
         rows = _numbers(X, "X")
         return rows if self.scaling is None else self.scaling.apply(rows)
 
+    def filled_of(self, X: Given, domain: Array) -> Rows:
+        return self._filled(self.of(X, domain >= 0))
+
     def dataset(self, rows: Rows, raw: Given | None, domain: Array | None = None) -> Dataset:
         """Return features with gaps as unlabelled rows, by default the target's."""
         filled = self._filled(rows)

@@ -40,6 +40,8 @@ from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.losses import Loss, SquaredLoss
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.learners.external import OwnFit
+from shiftmatch.partitions.outputs import by_partition
+from shiftmatch.partitions.population import Population
 
 
 class AdaptedRegressor(DomainRegressor, Adapted):
@@ -108,6 +110,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self.backtest = backtest
         self.random_state = random_state
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -115,6 +118,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         predicted = self._logits(dataset_of(self, X, sample_domain))[:, 0]
         return predicted if self.floor_ is None else np.maximum(predicted, self.floor_)
 
+    @by_partition
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1, as `DMM.novelty` does."""
         data = dataset_of(self, X, sample_domain)
@@ -125,7 +129,12 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         return float(self.ensemble_.calibration.offsets[0])
 
     def _fit_ensemble(
-        self, data: Dataset, unlabelled: Dataset, plain: Array, seed: int
+        self,
+        data: Dataset,
+        unlabelled: Dataset,
+        plain: Array,
+        seed: int,
+        population: Population | None,
     ) -> Ensemble:
         check_magnitude(data.y, "y")
         unweighted = with_repeats_grouped(replace(data, weight=plain))

@@ -39,6 +39,13 @@ class Defaults:
     focus_steps: int = 4  # each pilot of the focused anchor sees less noise than the last
     weight_landmarks: int = 256  # the weights are a smooth function of few directions
 
+    # Dask collections. A row of a dense array has a value for each column.
+    sampled_values: int = 16_000_000  # of the source, by which boosted trees have stopped gaining
+    sampled_rows: int = 500_000  # at most, as a fit also keeps many numbers for each row
+    model_values: int = 22_000_000  # of one SVM, which bounds the client's memory
+    cell_centres: int = 1200  # for each cell: 400 lost half a point, and more leave too few cells
+    bag_power: float = 0.5  # of a cell's bags, which multiplies C; 1 gains a little, in more time
+
     # Projections
     directions: int = 96  # further ones hold mostly the noise of single rows
     spread_shrinkage: float = 0.1  # so that aligning does not blow up a nearly constant column

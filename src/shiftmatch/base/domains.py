@@ -15,7 +15,7 @@ from sklearn.utils import Tags, _safe_indexing
 
 from shiftmatch.base.dataset import TARGET_ID, Dataset, with_lone_rows
 from shiftmatch.base.fingerprints import fingerprints, shortened
-from shiftmatch.base.frames import computed
+from shiftmatch.base.frames import computed, is_lazy
 from shiftmatch.base.given import as_readable_by, check_given, stack_given, take_given
 from shiftmatch.base.rows import column_moments, stack_rows
 from shiftmatch.base.types import Array, Given, Rows, RowsLike
@@ -331,6 +331,11 @@ def score_batch(
     estimator: Any, metric: Any, X: RowsLike, y: ArrayLike, weights: Any, sample_domain: Any
 ) -> float:
     """Score the source rows of a mixed batch, or all rows of any other."""
+    if is_lazy(X):  # only its predictions are gathered
+        predicted = estimator.predict(X, sample_domain=sample_domain).compute()
+        given = map(computed, (y, weights, sample_domain))
+        predicted, y, weights = scored_rows(predicted, *given)
+        return float(metric(y, predicted, sample_weight=weights))
     X, y, weights = scored_rows(X, y, weights, sample_domain)
     ids = None if sample_domain is None else np.asarray(sample_domain)
     if ids is not None and (ids >= 0).any():

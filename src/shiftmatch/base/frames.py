@@ -6,6 +6,11 @@ import narwhals as nw
 from narwhals import dependencies
 
 
+def is_lazy(data: Any) -> bool:
+    """Whether it is a Dask array, data frame or series."""
+    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "to_delayed")
+
+
 def computed(data: Any) -> Any:
     """Gather lazy data, and make a frame of any other library, such as Arrow, a pandas frame."""
     if hasattr(type(data), "__dask_graph__"):

@@ -51,6 +51,12 @@ def stack_rows(*matrices: Rows) -> Rows:
     return np.concatenate(matrices)
 
 
+def align_like(X: Rows, like: Rows) -> Rows:
+    """Return X in the other's format and precision."""
+    X = sparse.csr_matrix(X) if sparse.issparse(like) else as_dense(X)
+    return X.astype(like.dtype, copy=False)
+
+
 def product_in_blocks(X: Rows, matrix: Array) -> Array:
     """Return X @ matrix. NumPy would first copy all of a float32 X to the matrix's precision."""
     if sparse.issparse(X) or X.dtype == matrix.dtype:

@@ -41,6 +41,7 @@ from shiftmatch.base.wrapped import (
     refuse_frozen,
     scores_by_class,
 )
+from shiftmatch.partitions.outputs import by_partition
 
 
 class Wrapper(DomainEstimator):
@@ -68,6 +69,7 @@ class Wrapper(DomainEstimator):
         """Fit on source rows, and target rows given by ``X_target`` or ``sample_domain``."""
         return self._fit(X, y, sample_weight, sample_domain=sample_domain, X_target=X_target)
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -148,6 +150,7 @@ class WrapperClassifier(DomainClassifier, Wrapper):
     # ``weighted_classes_`` has those that it did. With only one of these, ``estimator_`` is None.
     _keeps_unweighted_classes: ClassVar[bool] = False
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -158,6 +161,7 @@ class WrapperClassifier(DomainClassifier, Wrapper):
         return ask(self.estimator_, "predict", features)
 
     @available_if(_offers("decision_function"))
+    @by_partition
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -171,6 +175,7 @@ class WrapperClassifier(DomainClassifier, Wrapper):
         return self._widen(scores_by_class(self.estimator_, scores) if is_fitted else scores, NEVER)
 
     @available_if(_offers("predict_proba"))
+    @by_partition
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -218,6 +223,7 @@ class WrapperOfEither(Wrapper):
     """A regressor around a regressor, and a classifier around anything else."""
 
     @available_if(_offers("decision_function"))
+    @by_partition
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -226,6 +232,7 @@ class WrapperOfEither(Wrapper):
         return ask(self.estimator_, "decision_function", features)
 
     @available_if(_offers("predict_proba"))
+    @by_partition
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:

@@ -135,13 +135,13 @@ def for_all_rows(
     """On a large table, the anchors learn from all rows whatever their trials say."""
     gaussian, linear, aligned = (anchor._replace(trial=None) for anchor in sampled[:3])
     if problem.settings.is_brief:
-        sampled = list(map(_as_tried, sampled))
+        sampled = [refitted_from(NEVER, each) for each in sampled]
         gaussian, aligned = sampled[0], sampled[2]
     return [gaussian, wide or linear, aligned, *sampled[3:]]
 
 
-def _as_tried(candidate: Candidate) -> Candidate:
-    return candidate._replace(trial=candidate.trial and candidate.trial._replace(refit_from=NEVER))
+def refitted_from(vote: float, candidate: Candidate) -> Candidate:
+    return candidate._replace(trial=candidate.trial and candidate.trial._replace(refit_from=vote))
 
 
 def focused_anchor(

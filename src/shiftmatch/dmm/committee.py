@@ -25,10 +25,11 @@ from shiftmatch.dmm.registered import RegistrationPlan
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest, FoldOutputs, backtest, fold_outputs
 from shiftmatch.ensemble.domain_folds import DomainFold
-from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble, with_aligned_share
+from shiftmatch.ensemble.fit import ALWAYS, Candidate, EnsembleFit, fit_ensemble, with_aligned_share
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.tasks import map_on_threads
 from shiftmatch.kernels.threads import side_by_side
+from shiftmatch.partitions.population import Population
 
 
 class CommitteeFit(NamedTuple):
@@ -58,7 +59,11 @@ class CommitteeFit(NamedTuple):
 
 
 def fit_committee(
-    data: Dataset, unlabelled: Dataset, settings: Settings, rng: np.random.Generator
+    data: Dataset,
+    unlabelled: Dataset,
+    settings: Settings,
+    rng: np.random.Generator,
+    population: Population | None = None,
 ) -> CommitteeFit:
     """``data`` has the labelled rows, with every class among those of the source."""
     tuned, seed = defaults.current, int(rng.integers(2**31))
@@ -74,7 +79,7 @@ def fit_committee(
     count = max(tuned.directions, settings.n_components or 0)
     anchor_fit, views = side_by_side(
         lambda: kinds.fit_anchor(
-            anchor, labelled if is_large else data, len(unlabelled), split, settings
+            anchor, labelled if is_large or population else data, len(unlabelled), split, settings
         ),
         lambda: principal_views(sample, count, rng, aligned=is_committee),
     )
@@ -95,9 +100,13 @@ def fit_committee(
         anchors = kinds.for_all_rows(anchors, wide, problem)
         if settings.trust != 1 and not is_linear:
             anchors.append(kinds.focused_anchor(views[0], split.train, anchor.template, rng))
+    elif population:
+        anchors[0] = kinds.refitted_from(ALWAYS, anchors[0])
     candidates = with_aligned_share(machines + anchors, problem.shift.aligned_share * is_committee)
     selectivity = tuned.selectivity * problem.shift.relevance
-    result = fit_ensemble(candidates, data, split, problem.loss, selectivity, settings.learnt)
+    result = fit_ensemble(
+        candidates, data, split, problem.loss, selectivity, settings.learnt, population
+    )
     result = result._replace(ensemble=result.ensemble.shifted(problem.presence))
     if isinstance(first := candidates[0].learner, Machine):
         return CommitteeFit(problem, result, novelty, first.projection)

@@ -15,6 +15,7 @@ from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainClassifier, ids_of_new_rows, split_domains
+from shiftmatch.base.frames import is_lazy
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.stored import Unchecked, require
@@ -43,6 +44,9 @@ from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.learners.svm import SVMPredictor
 from shiftmatch.mixing.domain_weights import is_bound, is_pooled, weigh_domains
+from shiftmatch.partitions.arguments import sampled_arguments
+from shiftmatch.partitions.outputs import by_partition
+from shiftmatch.partitions.population import Population
 
 
 class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
@@ -120,8 +124,9 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     backtest_ : list of dict or None
         For each held-out source: its ``domain``, the ``rows`` scored, the ``metric``, and its value
         when ``adapted`` and for the ``unadapted`` Gaussian anchor. None without a backtest.
-    weights_ : ndarray of shape (n_labelled,)
-        The final weight of each labelled row of X, then of ``X_target_labeled``.
+    weights_ : ndarray of shape (n_labelled,) or None
+        The final weight of each labelled row of X, then of ``X_target_labeled``. None if X is a
+        Dask collection that is too large to hold.
     components_ : ndarray of shape (n_components, n_features)
         The projection's orthonormal rows, applied after subtracting ``mean_``.
     history_ : list of dict
@@ -150,7 +155,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     projection_: Annotated[Projection, "Projection"]
     mean_: Annotated[Array, "floats[d]"]
     components_: Annotated[Array, "floats[r,d]"]
-    weights_: Annotated[Array, "floats[n]"]
+    weights_: Annotated[Any, "floats[n]?"]
     trust_: Annotated[float, "floats[]"]
     novelty_: Annotated[Novelty | None, "Novelty?"]
     members_: Unchecked
@@ -234,19 +239,15 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         have labels come as ``X_target_labeled`` with ``y_target``. Other ids tell sources and
         targets apart. ``groups`` names the rows that belong together, such as a patient's visits.
         """
-        Settings.of(self)  # bad parameters fail before any rows are read
+        settings = Settings.of(self)  # bad parameters fail before any rows are read
         check_backtest(self.backtest)
-        domains = split_domains(
-            self,
-            X,
-            y,
-            sample_weight,
-            sample_domain=sample_domain,
-            X_target=X_target,
-            X_target_labeled=X_target_labeled,
-            y_target=y_target,
-            groups=groups,
-        )
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "sample_domain": sample_domain}
+        given |= {"X_target": X_target, "X_target_labeled": X_target_labeled}
+        given, population = given | {"y_target": y_target, "groups": groups}, None
+        if settings.batch_size is not None:  # an exact fit needs all rows at once
+            with showing_progress("Sampling", self.verbose and is_lazy(X)):
+                given, population = sampled_arguments(self, **given)
+        domains = split_domains(self, **given)
         self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
         data, unlabelled = without_strays(*domains.datasets(codes))
         data = with_repeats_grouped(with_nearest_targets(data, unlabelled))
@@ -256,7 +257,10 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         weights = weigh_domains(domains, alpha, self.domain_weights, self.random_state).row_weights
         encode_classes(domains.y, weights)  # the weights may leave too few classes
         found = _backtest(self, replace(data, weight=data.weight * (weights > 0)), unlabelled)
-        sample = fit_dmm(self, replace(data, weight=weights), unlabelled, found).split.train
+        data = replace(data, weight=weights)
+        sample = fit_dmm(self, data, unlabelled, found, population=population).split.train
+        if population is not None:
+            self.weights_ = None
         assert self.novelty_ is not None
         rows = sample.labelled.spaced(ROWS).followed_by(sample.target.without_labels().spaced(ROWS))
         self.novelty_ = self.novelty_.on_centres(Grouping.of(rows, self.novelty_.projection))
@@ -264,6 +268,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
             warn(sentence, AdaptationWarning)
         return self
 
+    @by_partition
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -272,12 +277,14 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         softening = 0.0 if self.projection_.softening == 0 else None
         return replace(self.projection_, softening=softening).map_rows(rows)
 
+    @by_partition
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each class's logit, or for two classes the second one's lead over the first."""
         return decision_values(self._logits(X, sample_domain))
 
+    @by_partition
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -285,6 +292,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         data = self._to_predict(X, sample_domain)
         return np.exp(for_all_classes(self, self.ensemble_.scores(data)))
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -292,6 +300,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         codes = self._logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
+    @by_partition
     def novelty(self, X: RowsLike, *, sample_domain: ArrayLike | None = None) -> Array:
         """Return how unlike the labelled rows each row is, from 0 to 1.
 
@@ -336,7 +345,12 @@ def _backtest(dmm: DMM, data: Dataset, unlabelled: Dataset) -> Backtest | None:
 
 
 def fit_dmm(
-    dmm: DMM, data: Dataset, unlabelled: Dataset, found: Backtest | None = None, brief: bool = False
+    dmm: DMM,
+    data: Dataset,
+    unlabelled: Dataset,
+    found: Backtest | None = None,
+    brief: bool = False,
+    population: Population | None = None,
 ) -> Problem:
     """Fit the estimator on places in its ``classes_``, and return what it has measured."""
     settings = replace(Settings.of(dmm), is_brief=brief, learnt=found.vote if found else None)
@@ -349,7 +363,8 @@ def fit_dmm(
         unlabelled = unlabelled.take(np.arange(0))  # there is nothing to match them to
     labelled = labelled.with_every_class_in_source()
     with single_threaded_blas(), showing_progress("DMM", dmm.verbose):
-        fit = fit_committee(labelled, unlabelled, settings, seeded_generator(dmm.random_state))
+        rng = seeded_generator(dmm.random_state)
+        fit = fit_committee(labelled, unlabelled, settings, rng, population)
         _record(dmm, fit)
     return fit.problem
 

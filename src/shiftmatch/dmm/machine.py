@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import UNLABELLED, Dataset
+from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.transforms import Projection
 from shiftmatch.base.types import Array
 from shiftmatch.base.warn import warn
@@ -20,12 +21,15 @@ from shiftmatch.discrepancy.weight_qp import WeightProblem, solve_matrix_free
 from shiftmatch.dmm.plan import Plan, WeightStep
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.kernels import engine
+from shiftmatch.kernels.centres import nearest_centres
 from shiftmatch.kernels.landmarks import kernel_product
 from shiftmatch.learners.svm import SVMPredictor
-from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines
+from shiftmatch.partitions.population import Population
+from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines, svc_on_all_rows
 from shiftmatch.svm.kernel_dual import certified, class_signs
 
 _WEIGHT_TOLERANCE = 0.02
+_WEIGHED_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -98,12 +102,30 @@ class Machine:
 
     def fit(self, data: Dataset) -> SVMPredictor:
         """``data`` is the problem's, projected. The sampled unlabelled rows stand for the rest."""
+        guessed = self._guessed()
+        X, y = np.vstack([data.X, guessed.X]), np.r_[data.y, guessed.y]
+        weights = np.r_[self.weights * (data.weight > 0), guessed.weight]
+        return SVMPredictor(self._svm().fit(X, y, weights))
+
+    def fit_population(self, data: Dataset, population: Population) -> SVMPredictor:
+        """Matching weighs a row by a smooth function, so each takes that of a near sampled one."""
+        if not (svm := self._svm()).approximate:
+            return self.fit(data)
+        plain, known = data.with_class_ratios(self.problem.loss.class_ratios), data.weight > 0
+        places = spaced_rows(np.flatnonzero(known & data.in_source), _WEIGHED_ROWS)
+        factors = self.weights[places] / plain.weight[places]
+        guessed = self._guessed()
+        guessed = replace(guessed, weight=guessed.weight * population.rate / population.target_rate)
+        rows = population.like(plain).map(partial(_reweighted, data.X[places], factors))
+        sample, classes = replace(data, weight=self.weights * known), np.arange(data.n_classes)
+        return SVMPredictor(svc_on_all_rows(svm, classes, sample, rows.followed_by(guessed)))
+
+    def _guessed(self) -> Dataset:
         result, unlabelled = self.result, self.plan.codes == UNLABELLED
         guessed = unlabelled & (result.weights > 0)
         stands_for = self.problem.n_unlabelled / max(unlabelled.sum(), 1)
-        X, y = np.vstack([data.X, result.embedded[guessed]]), np.r_[data.y, result.codes[guessed]]
-        weights = np.r_[self.weights * (data.weight > 0), stands_for * result.weights[guessed]]
-        return SVMPredictor(self._svm().fit(X, y, weights))
+        weights = stands_for * result.weights[guessed]
+        return Dataset.of(result.embedded[guessed], result.codes[guessed], weights)
 
     @cached_property
     def weights(self) -> Array:
@@ -130,3 +152,9 @@ class Machine:
     def _svm(self) -> WeightedSVC:
         svm = self.problem.settings.svm(self.plan.C, self.result.gamma, self.seed)
         return svm.set_params(tol=self.plan.tolerance)
+
+
+def _reweighted(points: Array, factors: Array, data: Dataset) -> Dataset:
+    origin = points.mean(axis=0)
+    nearest = nearest_centres(data.X - origin, points - origin, 1)[0][:, 0]
+    return replace(data, weight=data.weight * np.where(data.in_source, factors[nearest], 1))

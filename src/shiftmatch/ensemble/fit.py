@@ -6,8 +6,9 @@ a sample says little of the error on a hundred times as many rows.
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import starmap
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from shiftmatch.ensemble.voting import (
     without_slight,
 )
 from shiftmatch.kernels.tasks import map_small_tasks
+from shiftmatch.partitions.population import Population
 
 # Values of `Trial.refit_from`
 ALWAYS, ANY_VOTE, NEVER = 0.0, 1e-300, np.inf
@@ -35,6 +37,13 @@ class Learner(Protocol):
     def __hash__(self) -> int: ...
 
     def fit(self, data: Dataset) -> Predictor: ...
+
+
+@runtime_checkable
+class LearnsPopulation(Protocol):
+    """A learner that can use all the rows of a Dask collection. Any other gets their sample."""
+
+    def fit_population(self, data: Dataset, population: Population) -> Predictor: ...
 
 
 class Trial(NamedTuple):
@@ -89,6 +98,7 @@ def fit_ensemble(
     loss: Loss,
     selectivity: float,
     learnt: LearntVote | None = None,
+    population: Population | None = None,
 ) -> EnsembleFit:
     """``split`` is of ``data``, or of a sample of it if every candidate has a trial.
 
@@ -103,9 +113,9 @@ def fit_ensemble(
 
     def fit(places: list[int], rows: Dataset) -> dict[int, Predictor]:
         chosen = [candidates[place] for place in places]
-        are_small = not split.is_large and all(each.trial is None for each in chosen)
+        are_small = not (split.is_large or population or any(each.trial for each in chosen))
         pairs = [(each.learner, each.transform) for each in chosen]
-        return dict(zip(places, _fit_each(pairs, rows, are_small), strict=True))
+        return dict(zip(places, _fit_each(pairs, rows, are_small, population), strict=True))
 
     def on_holdout(places: list[int]) -> dict[int, Trial]:
         return {
@@ -192,14 +202,21 @@ def refitted(members: list[Member], learners: list[Learner], data: Dataset) -> l
 
 
 def _fit_each(
-    pairs: list[tuple[Learner, Transform | None]], rows: Dataset, are_small: bool
+    pairs: list[tuple[Learner, Transform | None]],
+    rows: Dataset,
+    are_small: bool,
+    population: Population | None = None,
 ) -> list[Predictor]:
     """Equal learners share a fit if their transforms move no row. Small fits run side by side."""
     keys = [(learner, own if own and own.moves(rows) else None) for learner, own in pairs]
     tasks = list(dict.fromkeys(keys))
 
     def fit(learner: Learner, transform: Transform | None) -> Predictor:
-        return learner.fit(transformed(rows, transform))
+        data = transformed(rows, transform)
+        if population is None or not isinstance(learner, LearnsPopulation):
+            return learner.fit(data)
+        mapping = partial(transformed, transform=transform)
+        return learner.fit_population(data, replace(population, transform=mapping))
 
     fitted = dict(zip(tasks, (map_small_tasks if are_small else starmap)(fit, tasks), strict=True))
     return [fitted[key] for key in keys]

@@ -13,9 +13,10 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from shiftmatch import _core
+from shiftmatch.base.task_context import check_stop
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.terms import KernelTerm, TreeTerm, VoteTerm
-from shiftmatch.kernels.threads import check_stop, thread_count
+from shiftmatch.kernels.threads import thread_count
 
 # Beyond these, squared distances that matter would overflow or underflow in float32.
 _FLOAT32_GAMMAS = (1e-25, 1e25)

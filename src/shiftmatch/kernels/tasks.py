@@ -6,8 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any
 
+from shiftmatch.base.task_context import call_as_task
 from shiftmatch.kernels.engine import active_cluster
-from shiftmatch.kernels.threads import call_as_task, thread_count
+from shiftmatch.kernels.threads import thread_count
 
 # Tasks differ in length, so some must wait ready while the oldest is still running.
 TASKS_PER_THREAD = 3

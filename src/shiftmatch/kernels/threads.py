@@ -2,23 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
 from functools import cache
-from threading import Event, Lock
+from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from shiftmatch import _core
+from shiftmatch.base.task_context import call_as_task, is_in_task
 
 _First = TypeVar("_First")
 _Second = TypeVar("_Second")
 _NARROW = 128
-# Set within a task that runs beside others. The event asks it to stop.
-_task: ContextVar[Event | None] = ContextVar("shiftmatch_task", default=None)
 
 
 @cache
@@ -28,28 +26,10 @@ def _cores() -> int:
 
 def thread_count() -> int:
     """Return OpenMP's current limit, capped at the usable cores unless the user set it."""
-    if _task.get() is not None:
+    if is_in_task():
         return 1
     limit = _core.max_threads()
     return limit if os.environ.get("OMP_NUM_THREADS") else min(limit, _cores())
-
-
-def call_as_task(
-    function: Callable[..., Any], arguments: tuple[Any, ...], stop: Event | None = None
-) -> Any:
-    """Call a function with one thread for the core, as other tasks have the other cores."""
-    token = _task.set(stop or Event())
-    try:
-        check_stop()
-        return function(*arguments)
-    finally:
-        _task.reset(token)
-
-
-def check_stop() -> None:
-    """Only the main thread sees Ctrl-C, so a task's long calls ask here whether to go on."""
-    if (stop := _task.get()) is not None and stop.is_set():
-        raise CancelledError
 
 
 def side_by_side(

@@ -1,19 +1,9 @@
-"""A Gaussian kernel's function, moved from its own points onto centres.
-
-For f = Σ βᵢ k(·, xᵢ) and centres C, the nearest function in the kernel's norm that needs only C has
-the coefficients
-
-    a = (K(C, C) + εI)⁻¹ f(C),
-
-so it agrees with f at the centres. They come from one Cholesky
-factorisation, or one for each cell of an SVM in cells. There is no iteration.
-"""
+"""An SVM on the centres of a model's `Grouping`, in place of its support vectors."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
-from scipy import linalg
 
 from shiftmatch.base import defaults
 from shiftmatch.base.calibration import class_scores
@@ -22,16 +12,15 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import spaced_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
+from shiftmatch.kernels.engine import kernel_sum
+from shiftmatch.kernels.moving import MOST_CENTRES, moved
 from shiftmatch.kernels.tasks import map_on_threads
 from shiftmatch.kernels.terms import KernelTerm, Term
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.svm.cells import Cells, places_by_cell
 from shiftmatch.svm.kernel import WeightedSVC
 
-# ε keeps the coefficients of close centres from cancelling, and outweighs the rounding.
-_JITTERS = {"f8": 1e-4, "f4": 2e-3}
-MOST_CENTRES = 3000  # in one factorisation
+_MOST_OVERLAP = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,23 +75,15 @@ class CentreSVM:
             self.cells.check_sizes(len(self.intercept), len(self.landmarks), self.landmarks.width)
 
 
-def moved(points: Rows, coef: Array, centres: Rows, gamma: float, dtype: str = "f8") -> Array:
-    """Return a, from the xᵢ and the βᵢ. ``dtype`` is the precision of the factorisation."""
-    if not centres.shape[0]:
-        return coef[:0]
-    values, precise = kernel_sum(centres, points, coef, gamma), centres.astype(np.float64)
-    kernel = kernel_matrix(precise, precise, gamma).astype(dtype, copy=False)
-    kernel.flat[:: len(kernel) + 1] += _JITTERS[dtype]
-    with single_threaded_blas():
-        factor = linalg.cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-        found = linalg.cho_solve(factor, values.astype(dtype), check_finite=False)
-    return np.ascontiguousarray(found, np.float64)
-
-
 def _moved_cells(cells: Cells, support_vectors: Rows, centres: Rows, gamma: float) -> Cells:
-    """A centre joins the cells that a row there would. Single precision is ample for a cell."""
-    everyone = np.arange(centres.shape[0])
-    ids = cells.partition.nearest(centres, everyone, defaults.current.cell_overlap)[0]
+    """A centre joins the cells that a row there would, and more if it is of a sample of the rows.
+
+    Single precision is ample for a cell.
+    """
+    tuned, everyone = defaults.current, np.arange(centres.shape[0])
+    enough = min(tuned.cell_centres * len(cells.intercepts), len(cells.support)) // len(everyone)
+    overlap = min(max(enough, tuned.cell_overlap), _MOST_OVERLAP)
+    ids = cells.partition.nearest(centres, everyone, overlap)[0]
     members = [
         spaced_rows(places // ids.shape[1], MOST_CENTRES)
         for places in places_by_cell(ids, len(cells.intercepts))

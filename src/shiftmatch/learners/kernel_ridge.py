@@ -24,9 +24,9 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.centres import cluster_centres
 from shiftmatch.kernels.engine import kernel_matrix, kernel_sum
 from shiftmatch.kernels.landmarks import ROWS_PER_LANDMARK, Nystrom
+from shiftmatch.kernels.moving import moved
 from shiftmatch.kernels.terms import KernelTerm, LinearTerm, Term
 from shiftmatch.kernels.threads import single_threaded_blas
-from shiftmatch.learners.centre_kernel import moved
 from shiftmatch.learners.linear import LinearPredictor, RidgeLearner
 
 

@@ -13,7 +13,8 @@ from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array
 from shiftmatch.kernels.terms import KernelTerm, Term
 from shiftmatch.learners.centre_kernel import CentreSVM
-from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines
+from shiftmatch.partitions.population import Population
+from shiftmatch.svm.kernel import WeightedSVC, svc_from_machines, svc_on_all_rows
 from shiftmatch.svm.kernel_dual import class_signs, solve_for_each
 
 
@@ -46,6 +47,12 @@ class SVMLearner:
         """Held-out rows stay in with no weight, which spares a large table a copy."""
         data = data.where(data.y != UNLABELLED)
         return SVMPredictor(clone(self.template).fit(data.X, data.y, data.weight))
+
+    def fit_population(self, data: Dataset, population: Population) -> SVMPredictor:
+        if not self.template.approximate:
+            return self.fit(data)
+        classes, rows = np.arange(data.n_classes), population.like(data)
+        return SVMPredictor(svc_on_all_rows(clone(self.template), classes, data, rows))
 
     def fit_with_holdout(
         self, data: Dataset, kept: Array, is_rough: bool

@@ -22,6 +22,7 @@ from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.methods.encoded import encoded_domains
 from shiftmatch.methods.evidence import Samples, belief_in_means
 from shiftmatch.methods.explained import explained_part
+from shiftmatch.partitions.outputs import by_partition
 
 _SETTLED, _MOST_ROUNDS = 1e-6, 10_000
 _LEAST_SHARE = 1e-12
@@ -76,6 +77,7 @@ class LabelShift(WrapperClassifier):
         check_count(self.n_folds, "n_folds", low=2)
         return Weighting.as_given(domains.sample_weight)
 
+    @by_partition
     def predict(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
@@ -86,12 +88,14 @@ class LabelShift(WrapperClassifier):
         codes = self._logits(X, sample_domain).argmax(axis=1)
         return self.classes_[codes]
 
+    @by_partition
     def decision_function(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:
         """Return each class's logit, or for two classes the second one's lead over the first."""
         return decision_values(self._logits(X, sample_domain))
 
+    @by_partition
     def predict_proba(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:

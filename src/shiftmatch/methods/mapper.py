@@ -17,12 +17,14 @@ from shiftmatch.base.validation import check_magnitude
 from shiftmatch.base.wrapped import Weighting, fit_clone
 from shiftmatch.base.wrapper import Wrapper, WrapperOfEither
 from shiftmatch.methods.evidence import Weighted
+from shiftmatch.partitions.outputs import by_partition
 from shiftmatch.svm.kernel import WeightedSVC
 
 
 class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
     """A wrapper with ``map_rows``, as a transformer."""
 
+    @by_partition
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Array:

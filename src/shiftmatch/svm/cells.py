@@ -58,18 +58,19 @@ class Partition:
         # In units of the points' own size, their squares can neither overflow nor vanish.
         directions = (span @ stretch_for(scatter) / (np.abs(points).max() or 1)).astype(X.dtype)
         frame = cls(columns, directions, mean @ directions, np.empty(0))
-        sample = np.concatenate(list(frame._places(X, shuffled[: count * _ROWS_PER_CENTRE])))
+        sample = np.concatenate(list(frame.places(X, shuffled[: count * _ROWS_PER_CENTRE])))
         centres = cluster_centres(sample[:count], sample, _LLOYD_STEPS)
         return cls(columns, directions, frame.origin, np.unique(centres, axis=0))
 
     def nearest(self, X: Rows, rows: Array, count: int) -> tuple[Array, Array]:
         """Return `nearest_centres` for these rows of X; fewer, if there are fewer centres."""
         count = min(count, len(self.centres))
-        found = [nearest_centres(places, self.centres, count) for places in self._places(X, rows)]
+        found = [nearest_centres(places, self.centres, count) for places in self.places(X, rows)]
         ids, nearness = map(np.concatenate, zip(*found, strict=True))
         return ids, nearness
 
-    def _places(self, X: Rows, rows: Array) -> Iterator[Array]:
+    def places(self, X: Rows, rows: Array) -> Iterator[Array]:
+        """Yield the coordinates of these rows of X, a block at a time."""
         width = X.shape[1] if isinstance(X, np.ndarray) else self.directions.shape[1]
         for block in row_blocks(len(rows), width):
             yield take_columns(X[rows[block]], self.columns) @ self.directions - self.origin

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
+from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.rows import column_moments, product_in_blocks, take_rows
 from shiftmatch.base.stored import Unchecked, require
@@ -30,10 +31,14 @@ from shiftmatch.base.validation import (
 from shiftmatch.kernels.engine import kernel_sum
 from shiftmatch.kernels.landmarks import check_landmarks
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.partitions.arguments import sampled_arguments
+from shiftmatch.partitions.outputs import by_partition
+from shiftmatch.partitions.population import AllRows
 from shiftmatch.svm.cells import Cells
-from shiftmatch.svm.kernel_cells import solve_in_cells
+from shiftmatch.svm.kernel_cells import CellMachines, solve_in_cells
 from shiftmatch.svm.kernel_dual import Machines, class_signs, solve_machines
 from shiftmatch.svm.kernel_landmarks import solve_on_landmarks
+from shiftmatch.svm.kernel_partitions import solve_on_partitions
 
 
 class WeightedSVC(ClassifierMixin, BaseEstimator):
@@ -66,14 +71,16 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
     approximate : bool, default False
         Past 12,000 rows, fit one SVM in each of many overlapping cells, in time near-linear in the
         rows. The nearest cells answer for a new row. Only for the Gaussian kernel, and not with
-        ``n_landmarks``. ``tol`` is then at least 0.1, and ``cache_size`` is for each thread.
+        ``n_landmarks``. ``tol`` is then at least 0.1, and ``cache_size`` is for each thread. A
+        Dask array is not gathered, and may be larger than memory.
     verbose : bool, default False
         Show the progress through the cells.
 
     Attributes
     ----------
     support_ : ndarray of shape (n_support,)
-        The support vectors' indices in the X given to `fit`, rising.
+        The support vectors' indices in the X given to `fit`, rising. After a fit on a large Dask
+        array they are in the cells' order, and a vector may be the mean of that row and a few more.
     support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
     dual_coef_ : ndarray of shape (n_machines, n_support)
         Signed dual variables. Two classes have one machine, and more have one each.
@@ -141,19 +148,26 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
                 "approximate=True needs kernel='rbf' and no n_landmarks. For a linear machine on "
                 "many rows, use WeightedLinearSVC."
             )
-        X = check_fit_rows(self, X)
-        labels = check_labels(y, X.shape[0])
-        weights = check_weights(sample_weight, X.shape[0])
-        classes, codes = encode_classes(labels, weights)
-
-        signs, caps = class_signs(codes, len(classes)), C * weights
-        options = {"tol": tol, "max_steps": max_steps, "cache_mb": cache}
+        given, population = {"X": X, "y": y, "sample_weight": sample_weight}, None
         with showing_progress("WeightedSVC", self.verbose):
+            if self.approximate:
+                given, population = sampled_arguments(self, **given)
+            rows = check_fit_rows(self, given["X"])
+            labels = check_labels(given["y"], rows.shape[0])
+            weights = check_weights(given["sample_weight"], rows.shape[0])
+            classes, codes = encode_classes(labels, weights)
+
+            signs, caps = class_signs(codes, len(classes)), C * weights
+            options = {"tol": tol, "max_steps": max_steps, "cache_mb": cache}
+            if population is not None:
+                sample = Dataset.of(rows, codes, weights)
+                svc_on_all_rows(self, classes, sample, population.like(sample))
+                return self
             if self.approximate and np.count_nonzero(caps) > defaults.current.exact_rows:
-                self._fit_cells(X, signs, caps, **options)
+                self._fit_cells(rows, signs, caps, **options)
             else:
-                self._fit_whole(X, signs, weights, n_landmarks, **options)
-        self.classes_, self.shape_fit_ = classes, X.shape
+                self._fit_whole(rows, signs, weights, n_landmarks, **options)
+        self.classes_, self.shape_fit_ = classes, rows.shape
         return self
 
     def _fit_cells(self, X: Rows, signs: Array, caps: Array, **options: Any) -> None:
@@ -161,10 +175,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
             gamma, rng = self._choose_gamma(X, caps), seeded_generator(self.random_state)
             assert gamma is not None
             fit = solve_in_cells(X, signs, caps, gamma, rng=rng, **options)
-        self.cells_, self.support_, self.support_vectors_ = fit.cells, fit.support, X[fit.support]
-        self.gamma_, self.dual_coef_, self.intercept_ = gamma, fit.beta, fit.intercept
-        self.objective_, self.duality_gap_ = fit.objective, fit.duality_gap
-        self.kkt_violation_, self.n_iter_ = fit.violation, fit.steps
+        _adopt_cells(self, fit, X[fit.support], gamma)
 
     def _fit_whole(
         self, X: Rows, signs: Array, weights: Array, n_landmarks: int | None, **options: Any
@@ -215,6 +226,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
             raise AttributeError("coef_ exists only with kernel='linear'.")
         return np.asarray(self.dual_coef_ @ self.support_vectors_)
 
+    @by_partition
     def decision_function(self, X: RowsLike) -> Array:
         """Return each class's score, or for two classes the second one's alone."""
         X = check_new_rows(self, X)
@@ -228,6 +240,7 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         scores = scores + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @by_partition
     def predict(self, X: RowsLike) -> Array:
         """Return the class with the highest score for each row."""
         scores = self.decision_function(X)
@@ -281,6 +294,34 @@ def svc_from_machines(
     svm.support_vectors_, svm.gamma_ = X[svm.support_], float(svm.gamma)
     svm.classes_, svm.shape_fit_, svm.n_features_in_ = classes, X.shape, X.shape[1]
     return svm
+
+
+def svc_on_all_rows(
+    svm: WeightedSVC, classes: Array, sample: Dataset, rows: AllRows
+) -> WeightedSVC:
+    """Fit an SVM in cells on partitions. The sample's y has places among the classes."""
+    sample, rng = sample.labelled, seeded_generator(svm.random_state)
+    options: dict[str, Any] = {
+        "tol": svm.tol,
+        "max_steps": svm.max_iter,
+        "cache_mb": svm.cache_size,
+    }
+    with single_threaded_blas():
+        gamma = svm._choose_gamma(sample.X, sample.weight)
+        assert gamma is not None
+        fit, points = solve_on_partitions(
+            sample, rows, len(classes), svm.C, gamma, rng=rng, **options
+        )
+    _adopt_cells(svm, fit, points, gamma)
+    width = sample.X.shape[1]
+    svm.classes_, svm.shape_fit_, svm.n_features_in_ = classes, (rows.count, width), width
+    return svm
+
+
+def _adopt_cells(svm: WeightedSVC, fit: CellMachines, points: Rows, gamma: float) -> None:
+    svm.cells_, svm.support_, svm.support_vectors_ = fit.cells, fit.support, points
+    svm.gamma_, svm.dual_coef_ = gamma, fit.beta
+    svm.intercept_, svm.objective_, svm.duality_gap_, svm.kkt_violation_, svm.n_iter_ = fit.record
 
 
 def _adopt(svm: WeightedSVC, machines: Machines) -> Array:

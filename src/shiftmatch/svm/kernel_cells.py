@@ -5,10 +5,10 @@ and caps. A cell's cost is bounded, and their number grows with the rows. Each s
 of ``tol``, or of 0.1 if that is larger: leaving out the far rows changes its scores by more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,11 +18,38 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import solve_duals
 from shiftmatch.kernels.tasks import map_tasks
 from shiftmatch.svm.cells import Cells, Partition, places_by_cell
-from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, certified, step_limit
+from shiftmatch.svm.kernel_dual import ROUGH_TOLERANCE, Machines, certified, step_limit
 
 
 def largest_cell() -> int:
     return 3 * defaults.current.cell_overlap * defaults.current.cell_rows
+
+
+class CellRecord(NamedTuple):
+    """The intercepts and the certificates of one cell's machines."""
+
+    intercept: Array
+    objective: Array
+    duality_gap: Array
+    violation: Array
+    steps: Array
+
+    @classmethod
+    def of(cls, fit: Machines) -> Self:
+        return cls(fit.intercept, fit.objective, fit.duality_gap, fit.violation, fit.steps)
+
+    @classmethod
+    def pooled(cls, records: Sequence["CellRecord"]) -> Self:
+        """Return the mean intercepts, the worst violations, and the sums of the others."""
+        intercepts, objectives, gaps, violations, steps = map(np.array, zip(*records, strict=True))
+        mean = np.where((intercepts == NEVER).all(axis=0), NEVER, _mild(intercepts).mean(axis=0))
+        sums = objectives.sum(axis=0), gaps.sum(axis=0)
+        return cls(mean, *sums, violations.max(axis=0), steps.sum(axis=0))
+
+
+def _mild(intercepts: Array) -> Array:
+    """A class that one cell lacks must not veto its neighbours."""
+    return np.where(intercepts == NEVER, -1, intercepts)
 
 
 @dataclass(frozen=True)
@@ -32,11 +59,30 @@ class CellMachines:
     cells: Cells
     support: Array
     beta: Array
-    intercept: Array
-    objective: Array
-    duality_gap: Array
-    violation: Array
-    steps: Array
+    record: CellRecord
+
+    @classmethod
+    def of(
+        cls,
+        partition: Partition,
+        support: Array,
+        places: Array,
+        coefficients: Sequence[Array],
+        records: Sequence[CellRecord],
+        overlap: int,
+    ) -> Self:
+        """``places`` are in ``support``, and are those of each cell's ``coefficients`` in turn."""
+        starts = np.cumsum([0, *map(len, coefficients)])
+        intercepts = _mild(np.array([record.intercept for record in records]))
+        cells = Cells(partition, starts, places, np.concatenate(coefficients), intercepts)
+        sums = [np.bincount(places, column, len(support)) for column in cells.coefficients.T]
+        whole = CellRecord.pooled(records)
+        whole = whole._replace(
+            intercept=np.where(whole.intercept == NEVER, NEVER, 0.0),
+            objective=whole.objective / overlap,
+            duality_gap=whole.duality_gap / overlap,
+        )
+        return cls(cells, support, np.array(sums) / overlap, whole)
 
 
 def solve_in_cells(
@@ -74,32 +120,10 @@ def solve_in_cells(
             supporting = fit.beta.any(axis=0)
             supports.append(rows[supporting])
             coefficients.append(fit.beta.T[supporting])
-            records.append(
-                (fit.intercept, fit.objective, fit.duality_gap, fit.violation, fit.steps)
-            )
+            records.append(CellRecord.of(fit))
             report(len(records), len(problems))
-    intercepts, objectives, gaps, violations, steps = map(np.array, zip(*records, strict=True))
-
     support, places = np.unique(np.concatenate(supports), return_inverse=True)
-    cells = Cells(
-        partition,
-        starts=np.cumsum([0, *map(len, supports)]),
-        support=places,
-        coefficients=np.concatenate(coefficients),
-        # A class that one cell lacks must not veto its neighbours.
-        intercepts=np.where(intercepts == NEVER, -1, intercepts),
-    )
-    sums = [np.bincount(places, column, len(support)) for column in cells.coefficients.T]
-    return CellMachines(
-        cells,
-        support,
-        beta=np.array(sums) / ids.shape[1],
-        intercept=np.where((intercepts == NEVER).all(axis=0), NEVER, 0.0),
-        objective=objectives.sum(axis=0) / ids.shape[1],
-        duality_gap=gaps.sum(axis=0) / ids.shape[1],
-        violation=violations.max(axis=0),
-        steps=steps.sum(axis=0),
-    )
+    return CellMachines.of(partition, support, places, coefficients, records, ids.shape[1])
 
 
 def _thinned(rows: Array, caps: Array, rng: np.random.Generator) -> tuple[Array, Array]:

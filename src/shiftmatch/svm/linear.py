@@ -22,6 +22,7 @@ from shiftmatch.base.validation import (
     check_weights,
     encode_classes,
 )
+from shiftmatch.partitions.outputs import by_partition
 from shiftmatch.svm.linear_problem import LinearProblem, LinearRows
 from shiftmatch.svm.linear_solver import MAX_PASSES, Start, carry_over, draw_seed, solve_all
 
@@ -142,11 +143,13 @@ class WeightedLinearSVC(ClassifierMixin, BaseEstimator):
         offsets = intercepts / bias if bias else 0 * intercepts
         return list(zip(carry_over(np.abs(last), self.dual_bounds_, bounds), offsets, strict=True))
 
+    @by_partition
     def decision_function(self, X: RowsLike) -> Array:
         """Return a score for each row and class; for two classes, that of ``classes_[1]``."""
         scores = product_in_blocks(check_new_rows(self, X), self.coef_.T) + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @by_partition
     def predict(self, X: RowsLike) -> Array:
         """Return the class with the highest score."""
         scores = self.decision_function(X)

@@ -23,6 +23,7 @@ from shiftmatch.base.stored import Unchecked, require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import align_rows, check_choice, check_count, check_flag
 from shiftmatch.base.warn import warn
+from shiftmatch.partitions.outputs import by_partition
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import layout
 from shiftmatch.tables.columns.balance import balanced
@@ -151,6 +152,7 @@ class TableEncoder(TransformerMixin, DomainEstimator):
         """Fit, and encode X. As in ``fit``, its rows are source rows without ``sample_domain``."""
         return encode_domains(self, X, sample_domain, X_target)[0]
 
+    @by_partition
     def transform(
         self, X: Any, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Rows:

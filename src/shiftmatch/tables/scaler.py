@@ -23,6 +23,7 @@ from shiftmatch.base.validation import (
     check_rows,
     check_same_columns,
 )
+from shiftmatch.partitions.outputs import by_partition
 
 _TARGET = -1
 
@@ -129,6 +130,7 @@ class DomainScaler(OneToOneFeatureMixin, TransformerMixin, DomainEstimator):
                 self.scale_[index] = scale
         return self
 
+    @by_partition
     def transform(
         self, X: RowsLike, *, sample_domain: ArrayLike | None = None, allow_source: bool = True
     ) -> Rows:

@@ -20,6 +20,7 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import warn
 from shiftmatch.base.wrapped import scores_by_class
 from shiftmatch.dmm.estimator import DMM
+from shiftmatch.partitions.outputs import by_partition
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import layout
@@ -75,16 +76,19 @@ class TableModel:
         model.missing_, model.not_missing_ = columns.missing, columns.not_missing
         return model
 
+    @by_partition
     def predict(self, data: Any) -> Array:
         """Return a label for each row of a file, of a data frame, or of a list of dicts."""
         return np.concatenate([self._labels(*chunk) for chunk in self.encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
+    @by_partition
     def predict_proba(self, data: Any) -> Array:
         """Return the probability of each of ``classes_``, if the method has probabilities."""
         return np.concatenate([self.ask("predict_proba", *c) for c in self.encoded(data)])
 
     @available_if(lambda self: hasattr(self.estimator_, "novelty"))
+    @by_partition
     def novelty(self, data: Any) -> Array:
         """Return how unlike the labelled rows each row is, if the method is auto or dmm."""
         return np.concatenate([self.ask("novelty", *chunk) for chunk in self.encoded(data)])

@@ -2,11 +2,10 @@
 
 import hashlib
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,16 +14,16 @@ from uuid import uuid4
 import numpy as np
 from scipy import sparse
 
+from shiftmatch.base.task_context import call_as_task
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_count, check_number
 from shiftmatch.kernels import engine
 from shiftmatch.kernels.cluster import tiling
 from shiftmatch.kernels.cluster.worker import Operands, hold, sum_block
 from shiftmatch.kernels.tasks import TASKS_PER_THREAD
-from shiftmatch.kernels.threads import call_as_task
+from shiftmatch.partitions.graph import data_in_the_graph
 
 try:
-    import dask.config
     from distributed import Client, Future, wait
 except ImportError as error:
     raise ImportError(
@@ -116,7 +115,7 @@ class _Cluster:
 
         def submit(task: tuple[Any, ...]) -> tuple[Future, tuple[Any, ...]]:
             self.traffic.tasks += 1
-            with _data_in_the_graph():
+            with data_in_the_graph():
                 key = _new_keys("task", 1)[0]
                 return self._client.submit(partial(call_as_task, function, task), key=key), task
 
@@ -208,7 +207,7 @@ class _Cluster:
         return pieces
 
     def _send(self, items: list[Any], kind: str) -> list[Future]:
-        with _data_in_the_graph():
+        with data_in_the_graph():
             return self._client.map(hold, items, key=_new_keys(kind, len(items)))
 
     def _gather(self, futures: list[Future]) -> list[Array]:
@@ -226,11 +225,6 @@ class _Cluster:
                 had_workers = has_workers
             else:
                 return self._client.gather(futures)
-
-
-def _data_in_the_graph() -> AbstractContextManager[Any]:
-    """Dask would warn of it, but it is there on purpose: see `hold`."""
-    return dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize})
 
 
 def _add_pieces(total: Array, cuts: list[slice], sums: Array) -> None:

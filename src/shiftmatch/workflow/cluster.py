@@ -1,0 +1,58 @@
+"""The Dask cluster of a command: one that it starts on this machine, or the user's."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from shiftmatch.kernels.threads import thread_count
+
+_LEAST_MEMORY = 1 << 30  # of the client, and of each worker
+_PATIENCE = 30  # seconds, for the scheduler to answer and for a worker to join it
+
+
+@contextmanager
+def local_cluster(n_workers: int | None = None, memory_limit: Any = None) -> Iterator[Any]:
+    """Yield a cluster on loopback, without a dashboard. What it spills is removed with it."""
+    import dask.config
+    from distributed import LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    spare = max(MEMORY_LIMIT - _LEAST_MEMORY, _LEAST_MEMORY)
+    n_workers = n_workers or min(thread_count(), spare // _LEAST_MEMORY)
+    with (
+        tempfile.TemporaryDirectory(prefix="shiftmatch-") as folder,
+        dask.config.set({"temporary-directory": folder}),
+        LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=1,
+            memory_limit=memory_limit or spare // n_workers,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=folder,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """Yield a client of the scheduler at this address, or else of a `local_cluster`."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("This needs Dask: install shiftmatch with its 'dask' extra.") from error
+
+    if address is None:
+        with local_cluster() as cluster, Client(cluster) as client:
+            yield client
+        return
+    with Client(address, timeout=_PATIENCE) as client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise ValueError(f"The scheduler at {address} has no workers.") from None
+        yield client
