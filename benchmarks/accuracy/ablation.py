@@ -52,6 +52,7 @@ SHARES = {
 # Every fit reads these, but only their own study can show what they do.
 OWN_STUDY = {
     **dict.fromkeys(NAMES[: NAMES.index("directions")], "large"),
+    **dict.fromkeys(NAMES[NAMES.index("sampled_values") : NAMES.index("directions")], "partitions"),
     **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     **dict.fromkeys(("share_prior_rows", "alike_prior_rows"), "classifier, labels"),

@@ -87,6 +87,21 @@ def classes(task, kind=DMM, n_labels=0, **parameters):
     return measure(truth, model.classes_, model.classes_[proba.argmax(axis=1)], proba)[::2]
 
 
+def partitioned(task, **parameters):
+    """The limits are a twentieth of their values, so that these rows reach them."""
+    import dask.array
+
+    tuned = defaults.current
+    names = "sampled_values", "sampled_rows", "model_values"
+    limits = {name: getattr(tuned, name) // 20 for name in names}
+    X, y = (dask.array.from_array(each) for each in (task.X_source, task.y_source))
+    defaults.current = replace(tuned.values, exact_rows=3000, **limits)
+    try:
+        return classes(replace(task, X_source=X, y_source=y), **parameters)
+    finally:
+        defaults.current = tuned
+
+
 def later(task, **parameters):
     T, model = task.X_target, AdaptedClassifier(**parameters).fit(task.X_source, task.y_source)
     model = model.adapt(T)
@@ -187,6 +202,7 @@ STUDIES = {
         False,
         "accuracy; log loss",
     ),
+    "partitions": (partitioned, ("many clusters",), False, "accuracy; log loss"),
     "large, classifier": (_adapted, ("many clusters",), False, "accuracy; log loss"),
     "single": (single_methods, (*TABLES, *SKEWED), False, "LabelShift; SubspaceAlignment"),
     "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),

@@ -14,6 +14,7 @@ def client():
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
+            memory_limit="1.2GB",
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},

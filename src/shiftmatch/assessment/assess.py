@@ -22,10 +22,13 @@ from shiftmatch.assessment.quantities import score_quantity
 from shiftmatch.assessment.result import Assessment
 from shiftmatch.assessment.source_facts import POWERS, SourceFacts
 from shiftmatch.assessment.verdict import slight_gain, verdict_on
+from shiftmatch.base.frames import is_lazy
 from shiftmatch.base.given import check_given
 from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.types import RowsLike, Seed
 from shiftmatch.base.validation import check_choice, seeded_generator
+from shiftmatch.partitions.arguments import sampled_rows
+from shiftmatch.partitions.sampling import TARGET_PARTS
 
 _UNSEEN = (
     "Without labels, these figures are the opinion of other models of the source. They cannot see "
@@ -89,7 +92,13 @@ def assess(
     >>> assess(model, X[400:], y[400:], X_target=new[200:], **known, random_state=0).verdict
     'helped'
     """
-    adapter, X = ModelAdapter.of(model), check_given(X, "X")
+    adapter = ModelAdapter.of(model)
+    X, y = _in_memory(X, y, "X", random_state)
+    X_target, _ = _in_memory(X_target, None, "X_target", random_state)
+    X_target_labeled, y_target = _in_memory(
+        X_target_labeled, y_target, "X_target_labeled", random_state
+    )
+    X = check_given(X, "X")
     source = check_labelled_rows(adapter, X, y, "y")
     if (X_target_labeled is None) != (y_target is None):
         raise ValueError("X_target_labeled and y_target must be given together.")
@@ -118,6 +127,14 @@ def assess(
         learnt,
     )
     return assess_data(adapter, data, metric, seed, notes, other, pos_label)
+
+
+def _in_memory(X: RowsLike, y: Any, name: str, random_state: Seed) -> tuple[RowsLike, Any]:
+    """Return the rows and their labels, or a sample of those of a Dask collection."""
+    if not is_lazy(X):
+        return X, y
+    sample, _ = sampled_rows(X, random_state, name, parts=TARGET_PARTS, y=y)
+    return sample.X, sample.others.get("y")
 
 
 def without_learnt(

@@ -45,6 +45,8 @@ class Defaults:
     model_values: int = 22_000_000  # of one SVM, which bounds the client's memory
     cell_centres: int = 1200  # for each cell: 400 lost half a point, and more leave too few cells
     bag_power: float = 0.5  # of a cell's bags, which multiplies C; 1 gains a little, in more time
+    bag_tolerance: float = 0.3  # which halves the solver's time, as the bags' errors cancel
+    population_vote: float = 0.1  # with less, a member is not worth a pass over all rows
 
     # Projections
     directions: int = 96  # further ones hold mostly the noise of single rows

@@ -73,6 +73,7 @@ def fit(
         bool, typer.Option("--new-classes", help="Allow target labels that no source has.")
     ] = False,
     relabel: options.Relabel = None,
+    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     features: FeatureOptions,
@@ -81,7 +82,8 @@ def fit(
     """Learn from labelled files, adapted to a target file.
 
     Rows of the target that have a label are learnt from too. Files may be CSV, TSV, Excel,
-    Parquet, NumPy, MAT or svmlight; FILE:SHEET and FILE:X,y choose a part of one.
+    Parquet, NumPy, MAT or svmlight; FILE:SHEET and FILE:X,y choose a part of one. Parquet
+    files and folders may be larger than memory.
 
     \b
     Example:
@@ -95,7 +97,10 @@ def fit(
     from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_table
     from shiftmatch.tables.io.reading import split_part
     from shiftmatch.tables.label_kind import label_is_quantity
+    from shiftmatch.workflow.cluster import cluster_for
     from shiftmatch.workflow.fit import read_labels, train
+    from shiftmatch.workflow.large_files import SamplingReader, takes_partitions
+    from shiftmatch.workflow.predict import predicted_chunks
     from shiftmatch.workflow.row_domains import row_domains
 
     files, renamed = [*sources, target], options.renamed_labels(relabel)
@@ -114,33 +119,52 @@ def fit(
     roles = {name: role for name, role in ((group, "group"), (domain, "domain")) if name}
     features = replace(features, kinds=roles | features.kinds, min_rows=FEWEST_ROWS)
     read = replace(read, label=label, id_column=id_column)
-    with terminal.noting() as notes, terminal.working("Reading"):
-        inputs = load_inputs(files, read, features, notes, needs_label=True, answers=answers)
-        if id_column is not None:
-            id_column = inputs.tables[-1].resolve(id_column, "--id")
-        if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
-            estimator = build_estimator(method, settings, seed, LabelKind.QUANTITY)
-        domains = row_domains(inputs, notes, domain, every and every.value, group)
-        labels = read_labels(
-            estimator,
-            inputs,
-            notes,
-            renamed,
-            hold_out=hold_out,
-            new_classes=new_classes,
-            exact=features.keep_spellings,
-        )
-    with terminal.fitting(estimator):
-        run = train(estimator, inputs, labels, domains, read, seed)
-    terminal.tell("Warning", run.warnings)
+    with cluster_for(files, scheduler) as (client, on_disk):
+        reader = SamplingReader(on_disk, domain, seed, bool(answers), target)
+        with terminal.noting() as notes, terminal.working("Reading", client is not None):
+            inputs = load_inputs(
+                files, read, features, notes, needs_label=True, answers=answers, reader=reader
+            )
+            if id_column is not None:
+                id_column = inputs.tables[-1].resolve(id_column, "--id")
+            if task == LabelKind.AUTO and label_is_quantity(inputs, notes):
+                estimator = build_estimator(method, settings, seed, LabelKind.QUANTITY)
+            domains = row_domains(inputs, notes, domain, every and every.value, group)
+            labels = read_labels(
+                estimator,
+                inputs,
+                notes,
+                renamed,
+                hold_out=hold_out,
+                new_classes=new_classes,
+                exact=features.keep_spellings,
+            )
+            if reader.large and not takes_partitions(estimator):
+                notes.add(
+                    f"The method {method} learns from those samples alone; auto uses all rows."
+                )
+        with terminal.fitting(estimator, client is not None):
+            run = train(estimator, inputs, labels, domains, read, seed, reader.large)
+        terminal.tell("Warning", run.warnings)
 
-    outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column, Notes())
-    facts = {"method": method.value, **run.facts(outputs["prediction"]), "notes": notes.sentences()}
-    if model:
-        with terminal.working("Summarising the source"):
-            save(run.summarised, model)
-    if predictions:
-        write_table([outputs], predictions)
+        outputs = run.model.outputs(inputs.tables[-1], inputs.rows[-1], id_column, Notes())
+        facts = {
+            "method": method.value,
+            **run.facts(outputs["prediction"]),
+            "notes": notes.sentences(),
+        }
+        if model:
+            with terminal.working("Summarising the source"):
+                save(run.summarised, model)
+        if predictions and target in reader.large:
+            with terminal.working("Predicting", True):
+                n_rows = reader.large[target].n_rows
+                chunks = predicted_chunks(
+                    run.model, target, read, Notes(), n_rows=n_rows, client=client
+                )
+                write_table(chunks, predictions)
+        elif predictions:
+            write_table([outputs], predictions)
     assessed = None
     if report or "held_out" in facts:
         with terminal.working("Assessing"):

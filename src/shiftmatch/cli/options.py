@@ -26,6 +26,10 @@ TargetLabels = Annotated[
     list[str] | None,
     typer.Option(metavar="FILE", help="A file from plan --output, with its labels filled in."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."),
+]
 Relabel = Annotated[
     list[str] | None,
     typer.Option(metavar="OLD,...=NEW", help="Read these labels as that one, in all files."),

@@ -2,15 +2,16 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.tables.options import Notes, ReadOptions
+from shiftmatch.tables.options import ReadOptions
 
 
 @options.with_options(read=options.read_options)
@@ -40,6 +41,7 @@ def predict(
             min=0, metavar="N", help="Add the N columns that speak most for each prediction."
         ),
     ] = 0,
+    scheduler: options.Scheduler = None,
     trust: options.Trust = None,
     read: ReadOptions,
 ) -> None:
@@ -51,9 +53,12 @@ def predict(
     """
     from shiftmatch.serving.explain import Explainer
     from shiftmatch.storage.file import load
+    from shiftmatch.tables.io.large import TableRuns, are_too_large
     from shiftmatch.tables.io.outputs import check_outputs, check_table_name, write_csv, write_table
     from shiftmatch.tables.io.reading import split_part
+    from shiftmatch.workflow.cluster import connected
     from shiftmatch.workflow.model import TableModel
+    from shiftmatch.workflow.predict import predicted_chunks
 
     output = None if output == Path("-") else output
     check_outputs([output], [model, split_part(data)[0]])
@@ -63,23 +68,25 @@ def predict(
     if novelty and not hasattr(loaded, "novelty"):
         raise ValueError("This model has no novelty: only the methods auto and dmm give one.")
     explainer = Explainer(loaded) if reasons else None
+    runs = TableRuns.of(data)
 
-    def outputs(notes: Notes) -> Iterator[dict[str, Any]]:
-        for table, rows in loaded.chunks(data, read, notes):
-            columns = loaded.outputs(table, rows, id_column, notes, novelty)
-            if explainer is not None:
-                chunk = loaded.as_input(table, rows), loaded.target_ids(table, Notes())
-                columns |= explainer.reasons(*chunk, reasons)
-            yield columns
+    with terminal.noting() as notes, connected(scheduler) if scheduler else nullcontext() as client:
+        with terminal.working("Predicting", are_too_large([runs])) if output else nullcontext():
+            chunks = predicted_chunks(
+                loaded,
+                data,
+                read,
+                notes,
+                novelty=novelty,
+                more_columns=partial(explainer.reasons, count=reasons) if explainer else None,
+                n_rows=runs.n_rows if runs else 0,
+                client=client,
+            )
+            if output:
+                write_table(chunks, output)
+            else:
+                if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+                    sys.stdout.reconfigure(encoding="utf-8")  # a CSV must not depend on the locale
+                write_csv(chunks, sys.stdout)
         if explainer is not None:
             notes.add(explainer.verdict())
-
-    with terminal.noting() as notes:
-        chunks = outputs(notes)
-        if output:
-            with terminal.working("Predicting"):
-                write_table(chunks, output)
-        else:
-            if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-                sys.stdout.reconfigure(encoding="utf-8")  # a CSV must not depend on the locale
-            write_csv(chunks, sys.stdout)

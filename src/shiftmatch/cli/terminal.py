@@ -12,6 +12,7 @@ from typing import Any
 
 import typer
 
+from shiftmatch.base.progress import showing_progress
 from shiftmatch.base.signals import unwinding_on_sigterm
 from shiftmatch.tables.options import Notes
 
@@ -108,10 +109,10 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) 
 
 
 @contextmanager
-def fitting(estimator: Any) -> Iterator[None]:
+def fitting(estimator: Any, is_large: bool = False) -> Iterator[None]:
     """Show the estimator's own progress bars if it has some, and else a spinner."""
-    if not sys.stderr.isatty() or estimator.get_params().get("verbose") is not False:
-        with working("Fitting"):
+    if is_large or not sys.stderr.isatty() or estimator.get_params().get("verbose") is not False:
+        with working("Fitting", is_large):
             yield
         return
     estimator.set_params(verbose=True)
@@ -120,8 +121,12 @@ def fitting(estimator: Any) -> Iterator[None]:
 
 
 @contextmanager
-def working(activity: str) -> Iterator[None]:
-    """Show a spinner and the time so far, where someone is watching."""
+def working(activity: str, is_large: bool = False) -> Iterator[None]:
+    """Show a spinner where someone is watching. Large work gets bars, also in a log."""
+    if is_large:
+        with showing_progress(activity, True):
+            yield
+        return
     if not sys.stderr.isatty():
         yield
         return

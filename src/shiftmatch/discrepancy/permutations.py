@@ -12,6 +12,7 @@ from scipy import linalg
 
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
+from shiftmatch.discrepancy.lazy_sample import LazySample
 from shiftmatch.kernels import engine
 
 _PASS_VALUES, _PASS_VECTORS = 1 << 24, 1200  # the most of S in one pass
@@ -55,10 +56,7 @@ def binned_forms(
     bins, signs, fixed = [], [], np.zeros((len(gammas), 1, landmarks.shape[0]))
     for sample, sign in ((X, 1 / X.shape[0]), (Y, -1 / Y.shape[0])):
         n_bins = min(sample.shape[0] // size, _MOST_BINS)
-        dealt, rest = np.split(rng.permutation(sample.shape[0]), [n_bins * size])
-        groups = [*np.sort(dealt.reshape(n_bins, size))]
-        groups += np.array_split(np.sort(rest), len(rest) // _FIXED_GROUP_ROWS + 1)
-        sums = engine.group_sums(landmarks, sample, groups, gammas)
+        sums = _bin_sums(sample, landmarks, gammas, n_bins, size, rng)
         bins.append(sums[:, :n_bins])
         signs.append(np.full(n_bins, sign))
         fixed += sign * sums[:, n_bins:].sum(axis=1, keepdims=True)
@@ -73,6 +71,19 @@ def binned_forms(
         )
 
     return _permuted(np.concatenate(signs), forms, count, rng)
+
+
+def _bin_sums(
+    sample: Rows, landmarks: Rows, gammas: Array, n_bins: int, size: int, rng: np.random.Generator
+) -> Array:
+    """Return the kernel's sums over each bin, and then over the rows that fill none."""
+    if isinstance(sample, LazySample):
+        sizes = np.r_[np.full(n_bins, size), sample.shape[0] - n_bins * size]
+        return sample.bin_sums(landmarks, gammas, sizes, rng)
+    dealt, rest = np.split(rng.permutation(sample.shape[0]), [n_bins * size])
+    groups = [*np.sort(dealt.reshape(n_bins, size))]
+    groups += np.array_split(np.sort(rest), len(rest) // _FIXED_GROUP_ROWS + 1)
+    return engine.group_sums(landmarks, sample, groups, gammas)
 
 
 def draw_pooled(X: Rows, Y: Rows, count: int, rng: np.random.Generator) -> Rows:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from shiftmatch.base.frames import is_lazy
 from shiftmatch.base.rows import stack_rows, take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import (
@@ -20,14 +21,17 @@ from shiftmatch.base.validation import (
     check_count,
     check_number,
     check_pair,
+    check_shares,
     check_weights,
     seeded_generator,
 )
 from shiftmatch.discrepancy import permutations
+from shiftmatch.discrepancy.lazy_sample import lazy_pair
 from shiftmatch.kernels.engine import quadratic_forms
 from shiftmatch.kernels.gaussian import median_gamma, squared_distances
 from shiftmatch.kernels.landmarks import check_landmarks
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.partitions.arguments import sampled_rows
 
 _MAX_PERMUTATIONS = 1_000_000
 _WIDTHS = 10
@@ -75,7 +79,8 @@ def mmd_test(
         fitted to these same rows, as by `match_weights`, the p-value is too large.
     n_landmarks : int, optional
         Approximate the kernel through so many random rows, at most 4,000. The level stays exact,
-        and the statistic is a lower bound. A thousand keep nearly all the power.
+        and the statistic is a lower bound. A thousand keep nearly all the power. Dask collections
+        are then never gathered: all their rows are used, or with ``weights`` a sample.
 
     Returns
     -------
@@ -84,18 +89,18 @@ def mmd_test(
         ``null_distribution``, the statistic of each permutation. With "fuse", the statistic is
         the fused one, and ``gamma`` is that of the width at which the samples differ most.
     """
-    X, Y = check_pair(X, Y)
     if check_count(n_permutations, "n_permutations") > _MAX_PERMUTATIONS:
         raise ValueError(f"n_permutations is at most {_MAX_PERMUTATIONS:,}; got {n_permutations}.")
-    shares = check_weights(weights, X.shape[0], "weights")
-    shares, n_landmarks = shares / shares.max(), check_landmarks(n_landmarks)
-    X, shares = take_rows(X, shares > 0), shares[shares > 0]
-    signs = np.concatenate([shares / shares.sum(), np.full(Y.shape[0], -1 / Y.shape[0])])
-    rng = seeded_generator(random_state)
-    exact = n_landmarks is None or n_landmarks >= len(signs)
+    n_landmarks, rng = check_landmarks(n_landmarks), seeded_generator(random_state)
+    X, Y, shares = _checked_sides(X, Y, weights, n_landmarks, random_state)
+    n, m = X.shape[0], Y.shape[0]
+    exact = n_landmarks is None or n_landmarks >= n + m
+    # Equal weights need no vector over the rows, which may be too many for one.
+    is_binned = not exact and shares is None
+    signs = None if is_binned else np.r_[check_shares(shares, n), np.full(m, -1 / m)]
 
     with single_threaded_blas():
-        if exact:
+        if exact and signs is not None:
             points = stack_rows(X, Y)
             gammas = _widths(median_gamma(points) if gamma is None else gamma, X, Y, rng)
             forms = permutations.exact_forms(points, signs, gammas, n_permutations, rng)
@@ -103,13 +108,14 @@ def mmd_test(
             gammas = _widths(gamma, X, Y, rng)
             points = permutations.draw_pooled(X, Y, n_landmarks or 0, rng)
             options = points, gammas, n_permutations, rng
-            if shares.min() == 1:
+            if signs is None:
                 forms = permutations.binned_forms(X, Y, *options)
             else:
                 forms = permutations.landmark_forms(stack_rows(X, Y), signs, *options)
 
     # A permutation that ties with the observed split must count, whichever way it was rounded.
-    eps, size = float(np.finfo(X.dtype).eps), float(np.linalg.norm(signs))
+    eps = float(np.finfo(X.dtype).eps)
+    size = (1 / n + 1 / m) ** 0.5 if signs is None else float(np.linalg.norm(signs))
     if isinstance(gamma, str):
         z = _standardised(forms / size**2, points, gammas, exact)
         statistics, loudest = special.logsumexp(z, axis=0, b=1 / len(z)), int(z[:, 0].argmax())
@@ -119,6 +125,28 @@ def mmd_test(
         threshold = statistics[0] - 16 * eps * size
     pvalue = float(np.mean(statistics >= threshold))
     return MMDTestResult(float(statistics[0]), pvalue, float(gammas[loudest]), statistics[1:])
+
+
+def _checked_sides(
+    X: RowsLike, Y: RowsLike, weights: ArrayLike | None, n_landmarks: int | None, seed: Seed
+) -> tuple[Rows, Rows, Array | None]:
+    """Return the rows that have weight, and X's weights unless they are equal.
+
+    With landmarks, a Dask collection stays in its partitions, or with weights is sampled.
+    """
+    if n_landmarks is not None and weights is None:
+        sides = lazy_pair(X, Y)
+        if sides[0].shape[0] + sides[1].shape[0] > n_landmarks:
+            return sides[0], sides[1], None
+    elif n_landmarks is not None:
+        if is_lazy(X):
+            sample = sampled_rows(X, seed, "X", weights=weights)[0]
+            X, weights = sample.X, sample.others["weights"]
+        Y = sampled_rows(Y, seed, "Y")[0].X if is_lazy(Y) else Y
+    X, Y = check_pair(X, Y)
+    shares = check_weights(weights, X.shape[0], "weights")
+    X, shares = take_rows(X, shares > 0), shares[shares > 0]
+    return X, Y, shares if np.ptp(shares) else None
 
 
 def _widths(gamma: float | str | None, X: Rows, Y: Rows, rng: np.random.Generator) -> Array:

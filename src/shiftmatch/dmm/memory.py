@@ -1,14 +1,13 @@
 """What a fit will cost, known before the costly part starts."""
 
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.memory import machine_memory
 from shiftmatch.base.types import Rows
 from shiftmatch.base.warn import warn
 from shiftmatch.dmm.settings import Settings
@@ -27,7 +26,7 @@ _SHORT_ROWS = 30_000  # no exact fit of fewer rows is worth timing
 def cache_within_budget(labelled: Dataset, n_unlabelled: int, settings: Settings) -> float:
     """Return the megabytes left for each SVM's cache, or refuse a fit that cannot be held."""
     needed = working_memory_mb(labelled, n_unlabelled, settings)
-    budget = settings.memory_mb or _machine_memory_mb()
+    budget = settings.memory_mb or machine_memory() / _MB
     if needed <= budget:
         return min(_CACHE_MB, (budget - needed) / max(len(settings.machines), thread_count()))
     options = [f"memory_mb={np.ceil(needed):.0f} if the machine has it"] * bool(settings.memory_mb)
@@ -104,14 +103,3 @@ def _row_bytes(X: Rows) -> float:
     if sparse.issparse(X):
         return X.nnz / X.shape[0] * (X.dtype.itemsize + 4)
     return X.shape[1] * X.dtype.itemsize
-
-
-def _machine_memory_mb() -> float:
-    """Return the physical memory or the container's limit, where the system tells them."""
-    limits = [np.inf]
-    if hasattr(os, "sysconf"):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        limits.append(int(text))
-    return min(limits) / _MB

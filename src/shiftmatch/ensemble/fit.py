@@ -5,6 +5,7 @@ if that earns it a large enough vote. On a large table it is then evaluated agai
 a sample says little of the error on a hundred times as many rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import Split
@@ -111,11 +113,16 @@ def fit_ensemble(
         candidates, calibration = _with_factors(candidates, learnt), learnt.calibration(data)
         selectivity *= split.is_large and not in_fold
 
+    slight: set[int] = set()  # the candidates whose vote is not worth a pass over the population
+
     def fit(places: list[int], rows: Dataset) -> dict[int, Predictor]:
         chosen = [candidates[place] for place in places]
         are_small = not (split.is_large or population or any(each.trial for each in chosen))
-        pairs = [(each.learner, each.transform) for each in chosen]
-        return dict(zip(places, _fit_each(pairs, rows, are_small, population), strict=True))
+        tasks = [
+            (each.learner, each.transform, None if place in slight else population)
+            for place, each in zip(places, chosen, strict=True)
+        ]
+        return dict(zip(places, _fit_each(tasks, rows, are_small), strict=True))
 
     def on_holdout(places: list[int]) -> dict[int, Trial]:
         return {
@@ -136,6 +143,7 @@ def fit_ensemble(
     tried = on_holdout([place for place, trial in enumerate(known) if trial is None])
     trials = _without_unfair_leads([trial or tried[i] for i, trial in enumerate(known)], loss)
     weights = _vote(candidates, trials, loss, selectivity)
+    slight.update(np.flatnonzero(weights < defaults.current.population_vote).tolist())
     if split.is_large:
         tried = on_holdout(
             [i for i, c in enumerate(candidates) if c.trial and weights[i] >= c.trial.refit_from]
@@ -196,22 +204,25 @@ def with_aligned_share(candidates: list[Candidate], share: float) -> list[Candid
 
 def refitted(members: list[Member], learners: list[Learner], data: Dataset) -> list[Member]:
     """Return the members as other rows teach them, with their calibrations and weights."""
-    pairs = [(learner, each.transform) for each, learner in zip(members, learners, strict=True)]
-    fits = zip(members, _fit_each(pairs, data, are_small=False), strict=True)
+    tasks = [(learner, m.transform, None) for m, learner in zip(members, learners, strict=True)]
+    fits = zip(members, _fit_each(tasks, data, are_small=False), strict=True)
     return [replace(each, predictor=predictor) for each, predictor in fits]
 
 
 def _fit_each(
-    pairs: list[tuple[Learner, Transform | None]],
+    given: Sequence[tuple[Learner, Transform | None, Population | None]],
     rows: Dataset,
     are_small: bool,
-    population: Population | None = None,
 ) -> list[Predictor]:
     """Equal learners share a fit if their transforms move no row. Small fits run side by side."""
-    keys = [(learner, own if own and own.moves(rows) else None) for learner, own in pairs]
+    keys = [
+        (learner, own if own and own.moves(rows) else None, rest) for learner, own, rest in given
+    ]
     tasks = list(dict.fromkeys(keys))
 
-    def fit(learner: Learner, transform: Transform | None) -> Predictor:
+    def fit(
+        learner: Learner, transform: Transform | None, population: Population | None
+    ) -> Predictor:
         data = transformed(rows, transform)
         if population is None or not isinstance(learner, LearnsPopulation):
             return learner.fit(data)

@@ -35,17 +35,26 @@ _MOST_STRATA = 50_000
 
 
 def sampled_rows(
-    X: Any, random_state: Seed, name: str, *, parts: int = 1, **others: Any
+    X: Any,
+    random_state: Seed,
+    name: str,
+    *,
+    parts: int = 1,
+    with_categories: bool = False,
+    **others: Any,
 ) -> tuple[Piece, int]:
     """Return a uniform sample of a Dask collection, ``parts`` times as small as a fit's source.
 
     Also return the number of all its rows. The others have a value for each of those.
+    ``with_categories`` adds a few rows of each rare category, for an encoder to learn.
     """
     pieces = pieces_of(X, others)
     census = take_census(pieces, _describe_rows, name)
     if not (n_rows := census.strata.total()):
         raise ValueError(f"{name} has no rows.")
     wanted = dict.fromkeys(census.strata, min(sample_size(census.width) // parts, n_rows))
+    if not with_categories:
+        census = census._replace(totals={None: census.strata})
     return _sample(pieces, _describe_rows, census, wanted, random_state, name)[0], n_rows
 
 
@@ -56,7 +65,9 @@ def sampled_arguments(estimator: Any, **given: Any) -> tuple[dict[str, Any], Pop
     """
     seed, population, target_rate = estimator.random_state, None, 1.0
     if is_lazy(given.get("X_target")):
-        sample, n_rows = sampled_rows(given["X_target"], seed, "X_target", parts=TARGET_PARTS)
+        sample, n_rows = sampled_rows(
+            given["X_target"], seed, "X_target", parts=TARGET_PARTS, with_categories=True
+        )
         given["X_target"], target_rate = sample.X, sample.X.shape[0] / n_rows
     if is_lazy(given.get("X_target_labeled")) and given["y_target"] is not None:
         rows, labels = given["X_target_labeled"], given["y_target"]

@@ -1,9 +1,10 @@
 """Runs of rows that Dask makes when they are needed, and the steps that each goes through."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
+from uuid import uuid4
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from shiftmatch.base.frames import computed, is_lazy, is_pandas
 from shiftmatch.base.task_context import call_as_task
 from shiftmatch.base.types import Array, Given
-from shiftmatch.partitions.graph import current_client, results_of, sent, shared
+from shiftmatch.partitions.graph import results_of, shared
 
 _PIECE_VALUES = 1 << 22  # a task makes a few copies of so many, which must fit any worker
 _SPARSE_WIDTH = 256  # the values of a sparse row or a document, before any has been seen
@@ -35,14 +36,14 @@ class Partitions:
 
     make: Callable[..., Any]
     arguments: list[tuple[Any, ...]]  # which may hold Dask's tasks
+    lengths: list[Any]  # their rows, or NaN where they have not been counted
     steps: tuple[Any, ...] = ()
 
     def __len__(self) -> int:
         return len(self.arguments)
 
-    def map(self, step: Callable[[Any], Any], *, is_large: bool = False) -> Self:
-        task = shared(step)
-        return replace(self, steps=(*self.steps, sent(task) if is_large else task))
+    def map(self, step: Callable[[Any], Any]) -> Self:
+        return replace(self, steps=(*self.steps, shared(step)))
 
     def tasks(self, last: Sequence[Callable[[Any], Any]] | None = None) -> list[Any]:
         """``last`` has a further step for each partition."""
@@ -56,13 +57,6 @@ class Partitions:
     def gather(self, title: str, last: Sequence[Callable[[Any], Any]] | None = None) -> list[Any]:
         """Return every partition's result, which must be small."""
         return results_of(self.tasks(last), title)
-
-    def stream(self) -> Iterator[Any]:
-        """Yield the results in order, holding only a few at a time."""
-        client, tasks = current_client(), self.tasks()
-        count = 2 * max(sum(client.nthreads().values()) if client else 1, 1)
-        for first in range(0, len(tasks), count):
-            yield from results_of(tasks[first : first + count], None)
 
 
 def _partition(make: Callable[..., Any], arguments: tuple[Any, ...], steps: list[Any]) -> Any:
@@ -82,6 +76,17 @@ def blocks_of(collection: Any) -> tuple[list[Any], list[float]]:
     if collection.npartitions > collection.numblocks[0]:
         collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(collection.to_delayed(optimize_graph=False).ravel()), list(collection.chunks[0])
+
+
+def array_of(tasks: list[Any], lengths: Sequence[float], like: Any) -> Any:
+    """Return the Dask array of these partitions. Dask's own joining would drop empty ones."""
+    from dask.array import Array as DaskArray
+    from dask.highlevelgraph import HighLevelGraph
+
+    name, widths = f"shiftmatch-{uuid4().hex}", [(width,) for width in like.shape[1:]]
+    layer = {(name, place, *[0] * len(widths)): task.key for place, task in enumerate(tasks)}
+    graph = HighLevelGraph.from_collections(name, layer, tasks)
+    return DaskArray(graph, name, (tuple(lengths), *widths), meta=like[:0])
 
 
 def pieces_of(X: Any, others: dict[str, Any], *, as_they_are: bool = False) -> Partitions:
@@ -106,13 +111,14 @@ def pieces_of(X: Any, others: dict[str, Any], *, as_they_are: bool = False) -> P
         places = range(np.searchsorted(own, start, "right") - 1, np.searchsorted(own, stop))
         return [(blocks[name][0][i], max(start - own[i], 0), stop - own[i]) for i in places]
 
-    arguments = []
+    arguments, lengths = [], []
     for block, (first, end) in zip(blocks["X"][0], pairwise(starts["X"].tolist()), strict=True):
         count = 1 if as_they_are else -(-(end - first) * _width(X) // _PIECE_VALUES)
         for start, stop in pairwise(np.linspace(first, end, count + 1).astype(int).tolist()):
             rest = {name: covering(name, start, stop) for name in given if name != "X"}
             arguments.append((start, (block, start - first, stop - first), rest))
-    return Partitions(_piece, arguments)
+            lengths.append(stop - start)
+    return Partitions(_piece, arguments, lengths)
 
 
 def _width(X: Any) -> int:

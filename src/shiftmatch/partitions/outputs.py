@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from shiftmatch.base.frames import is_lazy
-from shiftmatch.partitions.collection import Partitions, Piece, blocks_of, pieces_of
+from shiftmatch.partitions.collection import Partitions, Piece, array_of, blocks_of, pieces_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -31,25 +31,17 @@ def by_partition(method: _Method) -> _Method:
 
 
 def _lazy_answers(model: Any, name: str, X: Any, sample_domain: Any) -> Any:
-    import dask.array
-
     if not any(key.endswith("_") for key in vars(model)):
         raise NotFittedError(f"This {type(model).__name__} instance is not fitted yet.")
     empty = _no_answers(model, name, X)
     blocks, lengths = blocks_of(X)
     if sample_domain is None:  # so the lengths need not be known
-        parts = Partitions(Piece, [(0, block, {}) for block in blocks])
+        parts = Partitions(Piece, [(0, block, {}) for block in blocks], lengths)
     else:
         parts = pieces_of(X, {"sample_domain": sample_domain}, as_they_are=True)
     # The copy keeps its fit if the model gets another before the answers are computed.
     step = functools.partial(_answers, copy.copy(model), name, empty)
-    tasks = parts.map(step, is_large=True).tasks()
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(task, (length, *empty.shape[1:]), meta=empty)
-            for task, length in zip(tasks, lengths, strict=True)
-        ]
-    )
+    return array_of(parts.map(step).tasks(), lengths, empty)
 
 
 def _no_answers(model: Any, name: str, X: Any) -> Any:

@@ -63,7 +63,7 @@ def checked_numbers(X: Given, domain: Array) -> Rows:
     return rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Population:
     pieces: Partitions
     strata_of: Callable[[Piece], Keys]

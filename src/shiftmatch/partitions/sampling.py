@@ -43,7 +43,8 @@ class Keys(NamedTuple):
         return cls(codes, list(names))
 
     def counts(self) -> Counter[Any]:
-        return Counter(dict(zip(self.names, np.bincount(self.codes).tolist(), strict=True)))
+        sizes = np.bincount(self.codes, minlength=len(self.names)).tolist()
+        return +Counter(dict(zip(self.names, sizes, strict=True)))
 
 
 class Description(NamedTuple):
@@ -142,5 +143,5 @@ def _drawn(
     for column, quota in quotas.items():
         codes = keyed[column].codes[order]
         ranks = pd.Series(codes).groupby(codes).cumcount().to_numpy()
-        is_chosen |= ranks < np.array([quota[name] for name in keyed[column].names])[codes]
+        is_chosen |= ranks < np.array([quota.get(name, 0) for name in keyed[column].names])[codes]
     return take(part, np.sort(order[is_chosen]))

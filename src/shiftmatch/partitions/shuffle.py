@@ -17,7 +17,7 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.task_context import call_as_task
 from shiftmatch.base.types import Array
-from shiftmatch.partitions.graph import results_of, shared
+from shiftmatch.partitions.graph import current_client, results_of, shared
 from shiftmatch.partitions.population import AllRows
 
 _PACKETS = pd.ArrowDtype(pa.large_binary())
@@ -40,7 +40,9 @@ def map_cells(
     pack = partial(_packed, split)
     tasks = rows.parts.map(pack).tasks() + [shared(pack(local)) for local in rows.local]
     packets = dask.dataframe.from_delayed(tasks, meta=pack(None), verify_meta=False)
-    gathered = packets.set_index("cell", divisions=divisions).to_delayed(optimize_graph=False)
+    method = "p2p" if current_client() else "disk"
+    by_cell = packets.set_index("cell", divisions=divisions, shuffle_method=method)
+    gathered = by_cell.to_delayed(optimize_graph=False)
     each = shared(function)
     found = results_of([delayed(_solve_cells)(each, frame) for frame in gathered], title)
     return dict(sorted(pair for pairs in found for pair in pairs))

@@ -206,7 +206,8 @@ def _as_seen_by(model: Any, X_source: RowsLike, X_target: RowsLike) -> tuple[Row
     if hasattr(model, "transform"):
         source = model.transform(X_source, sample_domain=np.ones(source.shape[0], dtype=int))
         source, target = check_pair(source, model.transform(X_target))
-    weights = getattr(matching_part(model), "weights_", np.ones(source.shape[0]))
+    if (weights := getattr(matching_part(model), "weights_", None)) is None:
+        weights = np.ones(source.shape[0])
     if has_fit_parameter(model, "y_target"):
         weights = weights[: source.shape[0]]  # those of labelled target rows follow
     # With all the weight on the target's labels, no source row counts for more than another.

@@ -4,7 +4,8 @@ The cells are placed on a sample, a shuffle brings each its rows, and a worker s
 support vectors fit in ``model_values``, that is all. Past that, the cells grow in place of their
 number. A large cell deals its rows into b bags of the usual size, solves each with its caps times
 √b, and takes the mean of their functions. That mean is then moved onto the centres of small groups
-of its support vectors (kernels/moving.py). Each bag stops as a cell does.
+of its support vectors (kernels/moving.py). The solver stops as a cell's does, or where cells
+have several bags, at a violation of ``bag_tolerance``.
 """
 
 from collections.abc import Iterator
@@ -50,7 +51,7 @@ def solve_on_partitions(
 ) -> tuple[CellMachines, Rows]:
     """Return the machines and their points. ``sample`` has some of the rows, all with weight."""
     tuned, X = defaults.current, sample.X
-    signs, tol = class_signs(sample.y, n_classes), max(tol, ROUGH_TOLERANCE)
+    signs = class_signs(sample.y, n_classes)
     width = 2 * X.nnz / len(sample) if sparse.issparse(X) else X.shape[1]
     # A point also has two indices, and two coefficients for each machine.
     most_points = tuned.model_values / (width + 4 + 4 * len(signs))
@@ -79,6 +80,7 @@ def solve_on_partitions(
         float(np.median(sample.weight)),
         seed,
     )
+    tol = max(tol, tuned.bag_tolerance if sizes.mean() > 2 * bag_rows else ROUGH_TOLERANCE)
     options = {"tol": tol, "max_steps": max_steps, "cache_mb": cache_mb}
     solver = _CellSolver(
         partition,
@@ -95,12 +97,8 @@ def solve_on_partitions(
     firsts = np.unique(np.cumsum(np.minimum(sizes, largest)) // task_rows, return_index=True)[1]
     title = f"cells of {X.shape[1]:,} columns"
     solved = map_cells(rows, assignment.split, solver.solve, [*firsts.tolist(), n_cells], title)
-    return _joined(
-        replace(partition, centres=partition.centres[[*solved]]),
-        [*solved.values()],
-        ids.shape[1],
-        tol,
-    )
+    partition = replace(partition, centres=partition.centres[[*solved]])  # of those that have rows
+    return _joined(partition, [*solved.values()], ids.shape[1], tol)
 
 
 @dataclass(frozen=True)
@@ -147,15 +145,11 @@ class _CellSolver:
     seed: int
 
     def solve(self, cell: int, data: Dataset) -> _Solution:
-        n_bags, rng = (
-            max(round(len(data) / self.bag_rows), 1),
-            np.random.default_rng([self.seed, cell]),
-        )
+        n_bags = max(round(len(data) / self.bag_rows), 1)
+        rng = np.random.default_rng([self.seed, cell])
         dealt = np.lexsort((rng.random(len(data)), data.y))  # so each bag has its part of a class
-        signs, caps = (
-            class_signs(data.y, self.n_classes),
-            self.C * n_bags**self.bag_power * data.weight,
-        )
+        signs = class_signs(data.y, self.n_classes)
+        caps = self.C * n_bags**self.bag_power * data.weight
         beta, records = np.zeros(signs.shape), []
         for bag in (dealt[first::n_bags] for first in range(n_bags)):
             with silenced(ConvergenceWarning):  # the client gives it
@@ -181,15 +175,10 @@ class _CellSolver:
                 places = np.concatenate(list(self.partition.places(support.X, everyone)))
                 size = -(-len(support) // most)
                 groups = small_groups(places[:, :_GROUPING_DIRECTIONS], support.y, size)
-                firsts, points = (
-                    np.unique(groups, return_index=True)[1],
-                    group_means(support.X, groups),
-                )
-            return (
-                points,
-                support.index[firsts],
-                moved(support.X, coefficients, points, self.gamma, "f4"),
-            )
+                firsts = np.unique(groups, return_index=True)[1]
+                points = group_means(support.X, groups)
+        moved_coefficients = moved(support.X, coefficients, points, self.gamma, "f4")
+        return points, support.index[firsts], moved_coefficients
 
 
 def _joined(

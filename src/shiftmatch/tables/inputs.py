@@ -8,7 +8,8 @@ import numpy as np
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables.asked import MARKER, read_answers, with_answers
 from shiftmatch.tables.encoder import TableEncoder, encoder_for
-from shiftmatch.tables.matching import match_tables, read_tables
+from shiftmatch.tables.io.reading import read_any
+from shiftmatch.tables.matching import Reader, match_tables, read_tables
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions
 from shiftmatch.tables.table import Table
 
@@ -36,12 +37,13 @@ def load_inputs(
     *,
     needs_label: bool = False,
     answers: Sequence[str] = (),
+    reader: Reader = read_any,
 ) -> Inputs:
     """Read and encode the files. The last is the target, and ``answers`` give it labels.
 
     A file of answers is also known among the sources.
     """
-    *tables, target = read_tables(files, files, read, features, notes)
+    *tables, target = read_tables(files, files, read, features, notes, reader)
     sources = [table for table in tables if MARKER not in table or not needs_label]
     if not sources:
         raise ValueError(f"{files[0]} holds target labels. Give a source file as well.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ from shiftmatch.tables.notation import with_own_notations
 from shiftmatch.tables.numbers import read_numbers
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed, option
 from shiftmatch.tables.table import Table
+
+Reader: TypeAlias = Callable[[Any, str, ReadOptions, Notes], Table]
 
 
 class MatchedTables(NamedTuple):
@@ -32,6 +34,7 @@ def read_tables(
     read: ReadOptions,
     features: FeatureOptions,
     notes: Notes,
+    reader: Reader = read_any,
 ) -> list[Table]:
     """Read files or data frames. The first with a header tells the others what to look for."""
     ignored = [given for given, kind in features.kinds.items() if kind == "ignored"]
@@ -41,7 +44,7 @@ def read_tables(
         known = next((table for table in tables if table.named and MARKER not in table), None)
         is_used: Callable[[str], bool] = partial(_is_used, known, unused)
         options = replace(read, expected=tuple(known.names if known else ()), is_used=is_used)
-        tables.append(read_any(each, title, options, notes))
+        tables.append(reader(each, title, options, notes))
         if read.header is None:
             _check_not_reordered(tables[0], tables[-1])
     return tables

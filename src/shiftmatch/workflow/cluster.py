@@ -4,9 +4,12 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
+from shiftmatch.base.warn import warn
 from shiftmatch.kernels.threads import thread_count
+from shiftmatch.tables.io.large import TableRuns, are_too_large
 
 _LEAST_MEMORY = 1 << 30  # of the client, and of each worker
 _PATIENCE = 30  # seconds, for the scheduler to answer and for a worker to join it
@@ -56,3 +59,25 @@ def connected(address: str | None) -> Iterator[Any]:
         except TimeoutError:
             raise ValueError(f"The scheduler at {address} has no workers.") from None
         yield client
+
+
+@contextmanager
+def cluster_for(
+    files: list[str], address: str | None
+) -> Iterator[tuple[Any, dict[str, TableRuns | None]]]:
+    """Yield a client, and the files that its workers are to read; or neither, if none is needed."""
+    tables = {name: TableRuns.of(name) for name in files}
+    if address is not None:
+        with connected(address) as client:
+            from shiftmatch.kernels.cluster.client import on_cluster
+
+            with on_cluster(client):
+                yield client, tables
+    elif not are_too_large([*tables.values()]):
+        yield None, {}
+    elif find_spec("distributed") is None:
+        warn("These large files are read whole. With the 'dask' extra, they would not be.")
+        yield None, {}
+    else:
+        with connected(None) as client:
+            yield client, tables

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from shiftmatch.tables import cells
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.labels import read_classes, read_quantities
 from shiftmatch.tables.options import BY_CLASS, READING_FLAGS, Notes, ReadOptions, listed, quoted
+from shiftmatch.workflow.large_files import Block, LargeFile, lazy_blocks, takes_partitions
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
 from shiftmatch.workflow.row_domains import RowDomains
@@ -70,17 +72,28 @@ def train(
     domains: RowDomains,
     read: ReadOptions,
     seed: int,
+    large: dict[str, LargeFile] | None = None,
 ) -> Run:
+    """``large`` has the files of which ``inputs`` holds only a sample."""
     classes, used = labels.classes, labels.used
     y = [part[mask] for part, mask in zip(labels.values, used, strict=True)]
     y = [part.astype(np.int64) for part in y] if classes else y
     model = TableModel()
     model.estimator_, model.encoder_ = estimator, inputs.encoder
+    model.label_, model.layout_ = inputs.label, inputs.layout
+    model.missing_, model.not_missing_ = list(read.missing), list(read.not_missing)
+    given = {key: getattr(read, key) for key in READING_FLAGS}
+    model.reading_ = {
+        key: value for key, value in given.items() if value != getattr(ReadOptions(), key)
+    }
     rows = list(map(model.as_input, inputs.tables, inputs.rows))
     X = list(map(take_rows, rows, used))
     _number_classes(estimator, classes, np.unique(np.concatenate(y)))
     is_used, model.targets_ = np.concatenate(used), None
-    if has_fit_parameter(estimator, "groups") and (
+    if large and takes_partitions(estimator):
+        model.targets_ = domains.targets
+        arguments = _in_partitions(model, inputs, rows, labels, domains, large)
+    elif has_fit_parameter(estimator, "groups") and (
         domains.groups is not None or not domains.are_files
     ):
         model.targets_ = domains.targets
@@ -100,17 +113,11 @@ def train(
     seconds = time.perf_counter() - started
 
     model.classes_ = np.array(classes)[estimator.classes_] if classes else np.array([], dtype=str)
-    model.label_, model.layout_ = inputs.label, inputs.layout
-    model.missing_, model.not_missing_ = list(read.missing), list(read.not_missing)
-    given = {key: getattr(read, key) for key in READING_FLAGS}
-    model.reading_ = {
-        key: value for key, value in given.items() if value != getattr(ReadOptions(), key)
-    }
     known = np.concatenate(y)
     known = np.searchsorted(estimator.classes_, known) if classes else known
     ids = np.maximum(domains.ids[is_used], -1)
     sample = Reference.of(X, known, ids, _source_prints(model, inputs, X, used), seed)
-    return Run(model, inputs, labels, domains, seconds, messages, sample, seed)
+    return Run(model, inputs, labels, domains, seconds, messages, sample, seed, large or {})
 
 
 def _in_one_table(
@@ -119,15 +126,54 @@ def _in_one_table(
     """Return the arguments of ``fit`` in the form that can give every row a domain and a group."""
     ids, labels = domains.ids.copy(), np.full(len(is_used), y[0])
     labels[is_used] = y
-    if np.any(is_known := is_used & (ids < 0)):
-        ids[is_known] = len(domains.names) + 1
-        estimator.set_params(labeled_target_domain=len(domains.names) + 1)
-    if domains.are_periods and estimator.backtest is True:
-        estimator.set_params(backtest=FORWARD)
+    ids[is_used & (ids < 0)] = _name_domains(estimator, is_used, domains)
     kept = is_used | (ids < 0)
     groups = None if domains.groups is None else domains.groups[kept]
     X = take_rows(stack_rows(*rows), kept)
     return {"X": X, "y": labels[kept], "sample_domain": ids[kept], "groups": groups}
+
+
+def _name_domains(estimator: Any, is_used: Array, domains: RowDomains) -> int:
+    """Tell the estimator what the ids mean, and return that of the labelled target rows."""
+    target_id = len(domains.names) + 1
+    if np.any(is_used & (domains.ids < 0)):
+        estimator.set_params(labeled_target_domain=target_id)
+    if domains.are_periods and estimator.backtest is True:
+        estimator.set_params(backtest=FORWARD)
+    return target_id
+
+
+def _in_partitions(
+    model: TableModel,
+    inputs: Inputs,
+    rows: list[Rows],
+    labels: Labels,
+    domains: RowDomains,
+    large: dict[str, LargeFile],
+) -> dict[str, Any]:
+    """`_in_one_table`, as Dask arrays."""
+    is_used, ends = np.concatenate(labels.used), np.cumsum(list(map(len, labels.used)))[:-1]
+    y = np.where(is_used, np.concatenate(labels.values), np.nan)
+    groups: Any = [None] * len(rows) if domains.groups is None else np.split(domains.groups, ends)
+    samples = list(map(Block, rows, np.split(y, ends), np.split(domains.ids, ends), groups))
+    adapts = has_fit_parameter(model.estimator_, "sample_domain")
+    target_id = _name_domains(model.estimator_, is_used, domains) if adapts else None
+    placeholder = y[is_used][:1].astype(np.int64 if labels.classes else np.float64)
+    finish = partial(_as_arguments, placeholder, target_id)
+    samples = samples if adapts else samples[:-1]
+    return lazy_blocks(
+        model, inputs, samples, domains, large, has_classes=bool(labels.classes), finish=finish
+    )
+
+
+def _as_arguments(placeholder: Array, target_id: int | None, block: Block) -> dict[str, Any]:
+    """A source's row without a label gets no weight, so that every block keeps its length."""
+    is_known, ids = ~np.isnan(block.y), block.sample_domain
+    y = np.where(is_known, block.y, placeholder).astype(placeholder.dtype)
+    arguments = {"X": block.X, "y": y, "sample_weight": 1.0 * (is_known | (ids < 0))}
+    if target_id is not None:
+        arguments["sample_domain"] = np.where(is_known & (ids < 0), target_id, ids)
+    return arguments if block.groups is None else arguments | {"groups": block.groups}
 
 
 def _source_prints(model: TableModel, inputs: Inputs, X: list[Rows], used: list[Array]) -> Array:

@@ -210,9 +210,16 @@ class TableModel:
     ) -> dict[str, Array]:
         """Return the predictions' columns. A method without probabilities gives its scores."""
         chunk = self.as_input(table, rows), self.target_ids(table, notes)
-        outputs = self._predictions(*chunk)
-        if novelty:
-            outputs["novelty"] = self.ask("novelty", *chunk)
+        return self.with_ids(self.answers(novelty, *chunk), table, id_column)
+
+    def answers(self, novelty: bool, rows: Rows, ids: Array | None) -> dict[str, Array]:
+        outputs = self._predictions(rows, ids)
+        return outputs | {"novelty": self.ask("novelty", rows, ids)} if novelty else outputs
+
+    @staticmethod
+    def with_ids(
+        outputs: dict[str, Array], table: Table, id_column: str | None
+    ) -> dict[str, Array]:
         if id_column is None:
             return outputs
         name = table.resolve(id_column, "--id")

@@ -49,6 +49,8 @@ class RowDomains(NamedTuple):
     are_periods: bool = False
     targets: NamedTargets | None = None
     groups: Array | None = None
+    group_column: str | None = None
+    domain_column: str | None = None
 
 
 def row_domains(
@@ -63,9 +65,8 @@ def row_domains(
     found = RowDomains(inputs.domain_ids(), [table.origin for table in sources])
     if group is not None:
         column = _resolved(inputs, group, "--group")
-        groups = np.concatenate([_keys(table, column) for table in inputs.tables])
-        groups[groups == ""] = None
-        found = found._replace(groups=groups)
+        groups = np.concatenate([group_names(table, column) for table in inputs.tables])
+        found = found._replace(groups=groups, group_column=column)
     if domain is None:
         return found
     column = _resolved(inputs, domain, "--domain")
@@ -76,7 +77,20 @@ def row_domains(
     if not are_periods and len(keys := keys[(keys != "") & (counts >= FEWEST_ROWS)]) > 1:
         targets = NamedTargets(column, keys.tolist())
         target_ids = targets.ids(target, notes)
-    return RowDomains(np.r_[ids, target_ids], names, False, are_periods, targets, found.groups)
+    return found._replace(
+        ids=np.r_[ids, target_ids],
+        names=names,
+        are_files=False,
+        are_periods=are_periods,
+        targets=targets,
+        domain_column=column,
+    )
+
+
+def group_names(table: Table, column: str) -> Array:
+    names = _keys(table, column)
+    names[names == ""] = None
+    return names
 
 
 def _resolved(inputs: Inputs, wanted: str, flag: str) -> str:

@@ -12,7 +12,9 @@ from shiftmatch.base.rows import effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.options import Notes
+from shiftmatch.tables.table import Table
 from shiftmatch.workflow.assess import AssessmentRun, HeldOutFit, assess_rows, fit_again, summary_of
+from shiftmatch.workflow.large_files import LargeFile, takes_partitions
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
 from shiftmatch.workflow.row_domains import RowDomains
@@ -37,6 +39,7 @@ class Run:
     warnings: list[str]
     sample: Reference
     seed: int
+    large: dict[str, LargeFile]  # the files of which ``inputs`` holds only a sample
 
     @cached_property
     def _again(self) -> HeldOutFit:
@@ -60,7 +63,9 @@ class Run:
         return assess_rows(self.summarised, rows, values, seed, target_ids=ids, again=self._again)
 
     def source_weights(self) -> Array | None:
-        """Return the learnt-from source rows' weights with mean 1, or None if they are equal."""
+        """Return the learnt-from source rows' weights with mean 1, or None if there are none."""
+        if self.large and takes_partitions(self.model.estimator_):
+            return None
         n_source = sum(mask.sum() for mask in self.labels.used[:-1])
         weights = getattr(matching_part(self.model.estimator_), "weights_", np.ones(1))[:n_source]
         return None if np.allclose(weights, weights[0], rtol=1e-6) else weights / weights.mean()
@@ -68,10 +73,7 @@ class Run:
     def facts(self, predicted: Array) -> dict[str, Any]:
         """Return what ``fit --json`` prints, given the target's predictions."""
         encoder, estimator = self.inputs.encoder, self.model.estimator_
-        counts = [
-            {"file": table.origin, "rows": len(table), "labels_used": int(mask.sum())}
-            for table, mask in zip(self.inputs.tables, self.labels.used, strict=True)
-        ]
+        counts = list(map(self._counts, self.inputs.tables, self.labels.used))
         columns: dict[str, list[str]] = {}
         for name, kind in encoder.kinds_.items():
             columns.setdefault(kind, []).append(name)
@@ -111,6 +113,12 @@ class Run:
         if (held_out := ~np.isnan(values[-1]) & ~used[-1]).any():
             facts["held_out"] = self._score(predicted[held_out], values[-1][held_out])
         return facts
+
+    def _counts(self, table: Table, used: Array) -> dict[str, Any]:
+        n_rows, n_used = len(table), int(used.sum())
+        if (file := self.large.get(table.origin)) and takes_partitions(self.model.estimator_):
+            n_rows, n_used = file.n_rows, file.n_labelled * bool(n_used)
+        return {"file": table.origin, "rows": n_rows, "labels_used": n_used}
 
     def _score(self, predicted: Array, truth: Array) -> dict[str, float]:
         if not self.labels.classes:

@@ -5,10 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from shiftmatch.base.frames import is_lazy, is_pandas
+from shiftmatch.base.rows import as_dense
 from shiftmatch.base.types import Seed
 from shiftmatch.base.validation import check_count, check_number, seeded_generator
 from shiftmatch.discrepancy.distance import domain_distance_details
 from shiftmatch.discrepancy.mmd import mmd2
+from shiftmatch.partitions.arguments import sampled_rows
 from shiftmatch.tables.compare.column_shifts import ColumnShift, column_shifts
 from shiftmatch.tables.compare.samples import SIZED_ROWS, rows_pvalue, two_samples
 from shiftmatch.tables.encoder import TableEncoder, options_of
@@ -108,8 +111,9 @@ def compare_tables(
 
     Parameters
     ----------
-    a, b : pandas, polars or Arrow frames, or the paths of files
-        Columns are matched by name. Those that only one has are left out, with a note.
+    a, b : pandas, polars, Arrow or Dask frames, or the paths of files
+        Columns are matched by name. Those that only one has are left out, with a note. A large
+        Dask frame is sampled.
     label : str, optional
         The label column, which is left out.
     level : float, default=0.05
@@ -135,14 +139,21 @@ def compare_tables(
     read, features = options_of(TableEncoder(**encoding))
     read = replace(read, label=None if label is None else str(label))
     features, notes = replace(features, comparing=True), Notes()
+    given, counts = {"table a": a, "table b": b}, {}
+    for place, (title, data) in enumerate(given.items()):
+        if is_lazy(data):
+            sample, counts[title] = sampled_rows(data, seed + place, title)
+            given[title] = sample.X if is_pandas(sample.X) else pd.DataFrame(as_dense(sample.X))
+            if (size := sample.X.shape[0]) < counts[title]:
+                notes.add(f"{title}: the tests use a random sample of {size:,} rows.")
     with in_python_terms():
-        tables = read_tables([a, b], ["table a", "table b"], read, features, notes)
+        tables = read_tables([*given.values()], [*given], read, features, notes)
         inputs = encode_tables(tables, read, features, notes)
         shift, columns = measure_shift(inputs, max_rows, seed, notes)
     return TableComparison(
         shift=shift.pvalue <= level,
         level=level,
-        rows=list(map(len, tables)),
+        rows=[counts.get(title, len(table)) for title, table in zip(given, tables, strict=True)],
         columns=pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnShift)]),
         notes=notes.sentences(),
         **asdict(shift),

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shiftmatch.tables.io.archives import arrow_format, unpack
-from shiftmatch.tables.io.columnar import read_columnar
+from shiftmatch.tables.io.archives import unpack
+from shiftmatch.tables.io.columnar import is_columnar, read_columnar
 from shiftmatch.tables.io.decoding import read_lines
 from shiftmatch.tables.io.delimited import read_delimited
 from shiftmatch.tables.io.matlab import load_matlab
@@ -64,26 +64,33 @@ def read_chunks(
             return Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
 
         file = _seekable(path, scratch)
-        try:
+        with naming_damage(origin):
             file, part = unpack(file, part, origin, scratch)
             if remembered:
                 options = _recall(remembered, file, part, origin, options, notes)
             for table in _read_format(file, part, origin, options, notes):
                 n_rows += len(table)
                 yield table
-        except pa.ArrowMemoryError as error:
-            raise ValueError(f"{origin} is damaged, or too large for memory ({error}).") from None
-        except BaseException as error:  # on damage, the libraries raise errors of every type
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                raise
-            if type(error) is ValueError and (origin in str(error) or "--" in str(error)):
-                raise
-            if isinstance(error, MemoryError | PermissionError):
-                raise
-            cause = f"{type(error).__name__}: {error}"
-            raise ValueError(f"{origin} is damaged or incomplete ({cause}).") from error
     if not n_rows:
         raise ValueError(f"{origin} has no rows.")
+
+
+@contextmanager
+def naming_damage(origin: str) -> Iterator[None]:
+    """Turn a library's error in reading a file into one that names the file."""
+    try:
+        yield
+    except pa.ArrowMemoryError as error:
+        raise ValueError(f"{origin} is damaged, or too large for memory ({error}).") from None
+    except BaseException as error:  # on damage, the libraries raise errors of every type
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        if type(error) is ValueError and (origin in str(error) or "--" in str(error)):
+            raise
+        if isinstance(error, MemoryError | PermissionError):
+            raise
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{origin} is damaged or incomplete ({cause}).") from error
 
 
 def read_any(data: Any, title: str, options: ReadOptions, notes: Notes) -> Table:
@@ -97,7 +104,11 @@ def read_table(
     name: str, options: ReadOptions, notes: Notes, *, remembered: Mapping[str, Any] | None = None
 ) -> Table:
     """Read a whole file."""
-    chunks = list(read_chunks(name, replace(options, whole=True), notes, remembered=remembered))
+    chunks = read_chunks(name, replace(options, whole=True), notes, remembered=remembered)
+    return joined_tables(list(chunks))
+
+
+def joined_tables(chunks: list[Table]) -> Table:
     last = chunks[-1]
     if len(chunks) == 1:
         return last
@@ -159,7 +170,7 @@ def _seekable(path: Path, scratch: Callable[[], Path]) -> Path:
 def _read_format(
     path: Path, part: str, origin: str, options: ReadOptions, notes: Notes
 ) -> Iterator[Table]:
-    if not part and (path.is_dir() or arrow_format(path)):
+    if not part and is_columnar(path):
         return read_columnar(path, origin, options)
     with path.open("rb") as file:
         start = file.read(512)
