@@ -24,7 +24,7 @@ import verdicts
 import shiftmatch
 from shiftmatch.base import defaults
 
-from . import cluster_model, compare, power, scaling, weight_solvers
+from . import cluster_model, compare, out_of_core, power, scaling, weight_solvers
 from .cases import CASES, case, tracked
 
 # The cases of one class differ only in their sizes and settings, so the first stands for all.
@@ -214,3 +214,12 @@ def test_every_default_is_read_and_can_be_varied():
     ] == []
     for name in studies.NAMES:
         assert any(value != getattr(studies.TUNED, name) for _, value in ablation.probes(name))
+
+
+def test_out_of_core(capsys, monkeypatch):
+    monkeypatch.setattr(out_of_core, "in_new_process", lambda function, *given: function(*given))
+    with defaults.changed(exact_rows=600, sampled_rows=1500):
+        out_of_core.main(["--models=WeightedSVC", "--numpy=3000", "--dask=3000", "--workers=1"])
+    in_memory, on_dask = (line.split("|") for line in capsys.readouterr().out.splitlines()[-2:])
+    assert on_dask[-3].strip() == "0"
+    assert float(on_dask[-2]) == pytest.approx(float(in_memory[-2]), abs=2)

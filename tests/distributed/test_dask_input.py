@@ -71,6 +71,7 @@ USES = {
     "AlphaWeightedRegressor": with_target_labels(sm.AlphaWeightedRegressor(alpha=0.5)),
     "MultiSourceClassifier": with_target_labels(sm.MultiSourceClassifier(random_state=0)),
     "DomainScaler": scale_stacked,
+    "explain": lambda X, y, T, u, w: sm.explain(sm.AdaptedRegressor(random_state=0).fit(X, w), T),
 }
 
 

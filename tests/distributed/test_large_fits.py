@@ -169,7 +169,8 @@ class Counting(LogisticRegression):
 
 def test_the_callers_estimator_gets_the_sample():
     source, labels = blobs(8000, 0)
-    model = sm.AdaptedClassifier(Counting(), random_state=0).fit(*lazy(source, labels))
+    with defaults.changed(sample_rows=1500):  # a third of these calibrate it
+        model = sm.AdaptedClassifier(Counting(), random_state=0).fit(*lazy(source, labels))
     assert model.estimator_.n_rows_ == 1500
     rows, truth = blobs(2000, 1)
     assert model.score(rows, truth) > np.mean((rows[:, 0] > 1.5) == truth) - 0.01

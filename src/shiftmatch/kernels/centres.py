@@ -31,8 +31,10 @@ def nearest_centres(points: Array, centres: Array, count: int) -> tuple[Array, A
     """
     halved_norms = np.sum(centres**2, axis=1) / 2
     ids, nearness = np.empty((len(points), count), np.intp), np.empty((len(points), count))
+    room = None  # one for all blocks, as a Dask worker returns freed memory to the system at once
     for block in row_blocks(len(points), len(centres)):
-        scores = points[block] @ centres.T
+        own = points[block]
+        room = scores = np.matmul(own, centres.T, out=None if room is None else room[: len(own)])
         scores -= halved_norms
         rows = np.arange(len(scores))
         for place in range(count):  # for so few, faster than a partition

@@ -19,6 +19,7 @@ from sklearn.metrics import accuracy_score, euclidean_distances
 from sklearn.utils import check_random_state
 
 from shiftmatch.base.domains import scored_rows
+from shiftmatch.base.frames import computed
 from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
@@ -98,7 +99,7 @@ class LSSA(SubspaceMethod):
         allow_source: bool = True,
     ) -> float:
         """Return the accuracy on the source rows of a mixed batch, or on all rows of any other."""
-        predicted = self.predict(X, sample_domain=sample_domain)
+        predicted = computed(self.predict(X, sample_domain=sample_domain))
         predicted, y, sample_weight = scored_rows(predicted, y, sample_weight, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from shiftmatch.base.domains import DomainEstimator, ids_if_fitted_on
+from shiftmatch.base.frames import computed
 from shiftmatch.base.types import Array, RowsLike
 
 _DOMAIN_SETTINGS = ("labeled_target_domain", "alpha", "domain_weights")
@@ -15,7 +16,7 @@ _DOMAIN_SETTINGS = ("labeled_target_domain", "alpha", "domain_weights")
 
 def predict_in_domain(estimator: Any, X: RowsLike, ids: Array | None) -> Array:
     """Predict, telling every step that asks which domain each row is from."""
-    return _call(estimator, "predict", X, ids)
+    return _call(estimator, "predict", computed(X), ids)
 
 
 def fit_in_domains(estimator: Any, X: RowsLike, y: Array, ids: Array) -> Any:

@@ -15,7 +15,7 @@ from sklearn.base import is_regressor
 from shiftmatch.adapted.estimator import Adapted, dataset_of, given_rows
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import ids_of_new_rows
-from shiftmatch.base.frames import as_pandas, is_frame, is_pandas
+from shiftmatch.base.frames import as_pandas, is_frame, is_lazy, is_pandas
 from shiftmatch.base.nested import without_threshold
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Given, Rows
@@ -70,6 +70,7 @@ def explain(model: Any, X: Any) -> pd.DataFrame:
     'area'
     """
     explainer = Explainer(TableModel.around(model))
+    X = X.compute() if is_lazy(X) else X
     if isinstance(model, TableModel):
         found = np.vstack([explainer.contributions(*chunk) for chunk in model.encoded(X)])
     else:

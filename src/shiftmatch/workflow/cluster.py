@@ -1,6 +1,7 @@
 """The Dask cluster of a command: one that it starts on this machine, or the user's."""
 
 import logging
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,10 +36,16 @@ def local_cluster(n_workers: int | None = None, memory_limit: Any = None) -> Ite
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=folder,
+            preload=[__name__],
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):
         yield cluster
+
+
+def dask_setup(worker: Any) -> None:
+    """Dask calls this in each worker. Ctrl-C reaches those too, but the command ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
