@@ -53,7 +53,7 @@ SHARES = {
 OWN_STUDY = {
     **dict.fromkeys(NAMES[: NAMES.index("directions")], "large"),
     **dict.fromkeys(NAMES[NAMES.index("sampled_values") : NAMES.index("directions")], "partitions"),
-    **dict.fromkeys(("trial_rows", "refit_vote"), "large, classifier"),
+    **dict.fromkeys(("trial_rows", "refit_vote", "trial_lead"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     **dict.fromkeys(("share_prior_rows", "alike_prior_rows"), "classifier, labels"),
     **dict.fromkeys(("source_centres", "new_target_rows"), "adapt"),

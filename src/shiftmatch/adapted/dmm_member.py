@@ -24,9 +24,10 @@ from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest
 from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.ensemble import Member, Predictor
-from shiftmatch.ensemble.fit import NEVER, Candidate, Trial, with_learnt_vote
+from shiftmatch.ensemble.fit import ALWAYS, NEVER, Candidate, Trial, with_learnt_vote
 from shiftmatch.ensemble.losses import BrierLoss, Evaluation
 from shiftmatch.kernels.threads import single_threaded_blas
+from shiftmatch.learners.trees import TreeLearner
 from shiftmatch.partitions.population import Population
 
 
@@ -99,20 +100,28 @@ class DMMCandidate(NamedTuple):
 def dmm_candidate(
     learner: DMMLearner, data: Dataset, split: Split, is_sampled: bool = False
 ) -> DMMCandidate:
-    """On many rows DMM is by far the costliest member, so it is first tried on a sample."""
+    """On many rows DMM is by far the costliest member, so it is first tried on a sample.
+
+    It then votes against members that have seen all rows. So it also gets all rows if it clearly
+    beats trees of the same sample.
+    """
     tuned = defaults.current
     is_sampled = is_sampled or data.n_source > 2 * tuned.trial_rows
     rows = split.train.subsample(tuned.trial_rows) if is_sampled else data
     predictor, problem = learner.fit_and_measure(rows, brief=is_sampled)
     members = predictor.dmm.members_
     error = sum(member["held_out_brier"] * member["weight"] for member in members)
+    refit_from = NEVER
     if is_sampled:
-        error = outer_loss(problem).evaluate(split.test, predictor.scores(split.test)).error
+        loss, trees = outer_loss(problem), TreeLearner(learner.seed).fit(rows)
+        error, theirs = (
+            loss.evaluate(split.test, each.scores(split.test)).error for each in (predictor, trees)
+        )
+        refit_from = ALWAYS if tuned.trial_lead * error < theirs else tuned.refit_vote
     # A matched machine is meant to be worse on the source. So as the target moves beyond that, DMM
     # counts as its best member.
     lead = max(error - min(member["held_out_brier"] for member in members), 0)
     error -= lead * tuned.least_class_selectivity / class_selectivity(problem)
-    refit_from = tuned.refit_vote if is_sampled else NEVER
     return _candidate(learner, predictor, problem, error, refit_from)
 
 

@@ -33,6 +33,9 @@ class Defaults:
     holdout_share: float = 0.05  # of a large table, which then costs a fit next to nothing
     trial_rows: int = 15_000  # enough for DMM to try its focused anchor, which gains from rows
     refit_vote: float = 1 / 3  # with less, DMM is not worth a fit on all rows of a large table
+    trial_lead: float = (
+        1.05  # times less error than trees of the same rows, from which it is anyway
+    )
     linear_lead: float = (
         1.5  # times less error, from which a linear anchor spares the kernels a refit
     )
