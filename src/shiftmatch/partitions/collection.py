@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 from uuid import uuid4
@@ -60,6 +61,8 @@ class Partitions:
 
 
 def _partition(make: Callable[..., Any], arguments: tuple[Any, ...], steps: list[Any]) -> Any:
+    # A worker may be importing it on another thread, and narwhals would find it half done.
+    import_module("dask.dataframe")
     value = make(*arguments)
     for step in steps:
         value = call_as_task(step, (value,))

@@ -19,7 +19,7 @@ from shiftmatch.tables import cells
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.labels import read_classes, read_quantities
 from shiftmatch.tables.options import BY_CLASS, READING_FLAGS, Notes, ReadOptions, listed, quoted
-from shiftmatch.workflow.large_files import Block, LargeFile, lazy_blocks, takes_partitions
+from shiftmatch.workflow.large_files import FitRows, LargeFile, lazy_blocks, takes_partitions
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
 from shiftmatch.workflow.row_domains import RowDomains
@@ -155,7 +155,7 @@ def _in_partitions(
     is_used, ends = np.concatenate(labels.used), np.cumsum(list(map(len, labels.used)))[:-1]
     y = np.where(is_used, np.concatenate(labels.values), np.nan)
     groups: Any = [None] * len(rows) if domains.groups is None else np.split(domains.groups, ends)
-    samples = list(map(Block, rows, np.split(y, ends), np.split(domains.ids, ends), groups))
+    samples = list(map(FitRows, rows, np.split(y, ends), np.split(domains.ids, ends), groups))
     adapts = has_fit_parameter(model.estimator_, "sample_domain")
     target_id = _name_domains(model.estimator_, is_used, domains) if adapts else None
     placeholder = y[is_used][:1].astype(np.int64 if labels.classes else np.float64)
@@ -166,7 +166,7 @@ def _in_partitions(
     )
 
 
-def _as_arguments(placeholder: Array, target_id: int | None, block: Block) -> dict[str, Any]:
+def _as_arguments(placeholder: Array, target_id: int | None, block: FitRows) -> dict[str, Any]:
     """A source's row without a label gets no weight, so that every block keeps its length."""
     is_known, ids = ~np.isnan(block.y), block.sample_domain
     y = np.where(is_known, block.y, placeholder).astype(placeholder.dtype)

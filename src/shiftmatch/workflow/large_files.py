@@ -85,7 +85,7 @@ def takes_partitions(estimator: Any) -> bool:
     return bool(is_near_linear) or isinstance(estimator, Adapted)
 
 
-class Block(NamedTuple):
+class FitRows(NamedTuple):
     """Some rows of a file, as ``fit`` takes them. A row without a label to learn has NaN."""
 
     X: Rows
@@ -97,14 +97,14 @@ class Block(NamedTuple):
 def lazy_blocks(
     model: TableModel,
     inputs: Inputs,
-    samples: Sequence[Block],
+    samples: Sequence[FitRows],
     domains: RowDomains,
     large: dict[str, LargeFile],
     *,
     has_classes: bool,
-    finish: Callable[[Block], dict[str, Any]],
+    finish: Callable[[FitRows], dict[str, Any]],
 ) -> dict[str, Any]:
-    """Return the arguments of ``fit`` as Dask arrays. ``finish`` makes them from a `Block`.
+    """Return the arguments of ``fit`` as Dask arrays. ``finish`` makes them from a `FitRows`.
 
     ``samples`` has the rows that were read, for each file that the estimator is to see.
     """
@@ -141,13 +141,13 @@ class _Encoding(NamedTuple):
     domains_of: Callable[[Table], Array]
     group_column: str | None
 
-    def block(self, table: Table) -> Block:
+    def block(self, table: Table) -> FitRows:
         model, notes = self.model, Notes()
         assert model.encoder_ is not None
         table = model.encoder_.with_notations(table.named_like(model.layout_, model.label_, notes))
         rows = model.as_input(table, model.encoder_.encode(table, notes, self.domain))
         groups = None if self.group_column is None else group_names(table, self.group_column)
-        return Block(
+        return FitRows(
             align_like(rows, self.like), self.labels_of(table), self.domains_of(table), groups
         )
 
