@@ -17,6 +17,8 @@ def print_row(*cells):
 
 
 def seconds(value):
+    if value >= 100:
+        return f"{value:,.0f} s"
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
