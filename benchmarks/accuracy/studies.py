@@ -88,12 +88,12 @@ def classes(task, kind=DMM, n_labels=0, **parameters):
 
 
 def partitioned(task, **parameters):
-    """The limits are a twentieth of their values, so that these rows reach them."""
+    """The limits are a small part of their values, so that these rows reach them."""
     import dask.array
 
     tuned = defaults.current
-    names = "sampled_values", "sampled_rows", "model_values"
-    limits = {name: getattr(tuned, name) // 20 for name in names}
+    parts = {"sampled_values": 20, "sampled_rows": 20, "model_values": 100}
+    limits = {name: getattr(tuned, name) // part for name, part in parts.items()}
     X, y = (dask.array.from_array(each) for each in (task.X_source, task.y_source))
     defaults.current = replace(tuned.values, exact_rows=3000, **limits)
     try:

@@ -87,7 +87,9 @@ def array_of(tasks: list[Any], lengths: Sequence[float], like: Any) -> Any:
     from dask.highlevelgraph import HighLevelGraph
 
     name, widths = f"shiftmatch-{uuid4().hex}", [(width,) for width in like.shape[1:]]
-    layer = {(name, place, *[0] * len(widths)): task.key for place, task in enumerate(tasks)}
+    layer: dict[Any, Any] = {
+        (name, place, *[0] * len(widths)): task.key for place, task in enumerate(tasks)
+    }
     graph = HighLevelGraph.from_collections(name, layer, tasks)
     return DaskArray(graph, name, (tuple(lengths), *widths), meta=like[:0])
 
