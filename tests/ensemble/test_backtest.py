@@ -92,7 +92,7 @@ def outputs_of(make, unfair=()):
         truth = np.eye(2)[y] if test.has_classes else y[:, None]
         identity = Calibration.identity(truth.shape[1])
         ensemble = Ensemble([Member(None, None, identity, 0.5)] * 2, identity)
-        found = np.array(outputs), truth, outputs[0]
+        found = np.array(outputs), truth, {KEYS[0]: (1.0, outputs[0])}
         folds.append(FoldOutputs(test, KEYS, ensemble, *found, list(unfair)))
     return folds
 
@@ -107,7 +107,8 @@ def classes(sureness, useless):
 
 
 def test_the_member_that_holds_in_other_domains_gets_the_vote():
-    vote, scores = backtest(outputs_of(classes(1, useless=True)))
+    vote, answers = backtest(outputs_of(classes(1, useless=True)))
+    scores = answers.scores()
     assert vote.factors[KEYS[1]] > 8 * vote.factors[KEYS[0]]
     assert [entry["domain"] for entry in scores] == [0, 1, 2, 3]
     assert all(entry["adapted"] > 0.75 > 0.6 > entry["unadapted"] for entry in scores)
@@ -123,9 +124,9 @@ def test_a_quantity_is_shrunk_towards_its_mean_as_far_as_it_errs():
         y = rng.normal(size=500)
         return y, [(y + rng.normal(size=500))[:, None]] * 2
 
-    vote, scores = backtest(outputs_of(make))
+    vote, answers = backtest(outputs_of(make))
     assert vote.slope == pytest.approx(0.5, abs=0.06)
-    assert_allclose([(s["adapted"], s["unadapted"]) for s in scores], [(0.71, 1)] * 4, atol=0.08)
+    assert_allclose([(s["adapted"], s["unadapted"]) for s in answers.scores()], 0.71, atol=0.08)
 
 
 def test_a_member_that_may_know_the_rows_cannot_lead():
@@ -133,10 +134,10 @@ def test_a_member_that_may_know_the_rows_cannot_lead():
     assert vote.factors[KEYS[1]] <= vote.factors[KEYS[0]] and vote.slope <= 1
 
 
-def test_the_unadapted_score_is_that_of_the_estimator_alone():
-    """This one always predicts the rarer class, which a calibration would undo."""
+def test_the_unadapted_score_is_that_of_the_whole_committee():
+    """Nothing shifts, and the caller's estimator is useless. The others' lead is not adapting."""
     rng = np.random.default_rng(0)
-    X, y, site = rng.normal(size=(300, 3)), np.arange(300) % 5 == 0, np.arange(300) // 100
-    own = DummyClassifier(strategy="constant", constant=[True])
-    model = AdaptedClassifier(own, random_state=0).fit(X, y, sample_domain=site, X_target=X + 1)
-    assert_allclose([entry["unadapted"] for entry in model.backtest_], 0.2)
+    X, site = rng.normal(size=(900, 3)), np.arange(900) // 300
+    model = AdaptedClassifier(DummyClassifier(), random_state=0)
+    scores = model.fit(X, X[:, 0] > 0, sample_domain=site, X_target=X[::-1] * -1).backtest_
+    assert all(abs(s["adapted"] - s["unadapted"]) < 0.05 < 0.85 < s["unadapted"] for s in scores)

@@ -57,8 +57,11 @@ def threshold_offsets(threshold: Any, n_classes: int, rarest: int | None) -> Arr
 
 def with_priors(
     ensemble: Ensemble, data: Dataset, unlabelled: Dataset, shares: Array | None, costs: Any
-) -> Ensemble:
-    """Move the offsets to the target's known shares, and then by the classes' weights."""
+) -> tuple[Ensemble, Array | None]:
+    """Move the offsets to the target's known shares, and then by the classes' weights.
+
+    Also return that last move, without which the probabilities are calibrated.
+    """
     expected, is_balanced = data.class_shares(), isinstance(costs, str)
     if len(unlabelled) and (shares is not None or is_balanced):
         places = spaced_rows(np.arange(len(unlabelled)), _SHARE_ROWS)
@@ -68,9 +71,8 @@ def with_priors(
         )
         ensemble, proba = ensemble.shifted(offsets), special.softmax(logits + offsets, axis=1)
         expected = proba.sum(axis=0) + defaults.current.known_share_rows * expected
-    if costs is None:
-        return ensemble
-    return ensemble.shifted(-np.log(expected / expected.max()) if is_balanced else costs)
+    costs = -np.log(expected / expected.max()) if is_balanced else costs
+    return ensemble if costs is None else ensemble.shifted(costs), costs
 
 
 def _goal(logits: Array, shares: Array) -> Array:

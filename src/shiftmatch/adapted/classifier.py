@@ -35,13 +35,15 @@ from shiftmatch.adapted.dmm_member import (
 )
 from shiftmatch.adapted.estimator import (
     Adapted,
+    FoldFit,
     dataset_of,
     for_stacking,
     grouping_for,
     has_both_labels,
 )
 from shiftmatch.adapted.operating_point import class_aim
-from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
+from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary, source_members
+from shiftmatch.adapted.unadapted import unadapted_ensemble
 from shiftmatch.base.calibration import decision_values, probabilities
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
@@ -53,12 +55,14 @@ from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import encode_classes
 from shiftmatch.base.warn import warn
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
+from shiftmatch.diagnostics.shift import ShiftStatistics
 from shiftmatch.diagnostics.warnings import AdaptationWarning
 from shiftmatch.dmm.estimator import DMM
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.ensemble.domain_folds import domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble
+from shiftmatch.ensemble.losses import BrierLoss
 from shiftmatch.ensemble.stacking import cross_fit, stack
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import side_by_side, single_threaded_blas
@@ -110,7 +114,7 @@ class AdaptedClassifier(
     members_ : list of dict
         As in `DMM`, with the further members last.
     backtest_ : list of dict or None
-        As in `DMM`. The unadapted model is the first member after DMM's, such as ``estimator``.
+        As in `DMM`. The unadapted model is the same committee without a target.
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM
@@ -137,6 +141,9 @@ class AdaptedClassifier(
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     target_shares_: Annotated[Array | None, "floats[k]?"]
     decision_offsets_: Annotated[Array | None, "floats[w]?"]  # for the estimator's own threshold
+    cost_offsets_: Annotated[Array | None, "floats[w]?"] = (
+        None  # from the classes' weights
+    )
     rarest_class_: Annotated[int | None, "size[r]?"]  # its place among the learnt ones
 
     def __init__(
@@ -236,11 +243,12 @@ class AdaptedClassifier(
 
         fit_members = partial(_fit_members, seed=seed, has_trees=are_worth_trees(data))
 
-        def in_fold(place: int) -> EnsembleFit:
+        def in_fold(place: int) -> FoldFit:
             train, split = folds[place].train, holdout(folds[place].train)
             own = OwnFit.of(self.estimator, labels, train, split)
             rows = train, folds[place].unlabelled, split
-            return fit_members(dmms[place], own, *rows, LearntVote())
+            fit = fit_members(dmms[place], own, *rows, LearntVote())
+            return fit, _source_members(fit, dmms[place].problem, None)
 
         split = holdout(data)
         dmm = dmm_candidate(learner, data, split, is_sampled=population is not None)
@@ -270,8 +278,9 @@ class AdaptedClassifier(
                 (aim.offsets, None) if aim.moves_probabilities else (None, aim.offsets)
             )
             self.source_ = self.source_ and replace(self.source_, aim=costs)
-        # `assess` holds the model against the second member.
-        return with_priors(fit.ensemble.pruned(0, 1), data, unlabelled, shares, costs)
+        ensemble = fit.ensemble.pruned(0, 1)  # `dmm_` and `estimator_`
+        ensemble, self.cost_offsets_ = with_priors(ensemble, data, unlabelled, shares, costs)
+        return ensemble
 
     def _summarise(
         self,
@@ -286,9 +295,7 @@ class AdaptedClassifier(
         first, *others = fit.ensemble.members
         self.ensemble_ = replace(fit.ensemble, members=[replace(first, predictor=centred), *others])
         fit, novelty = fit._replace(ensemble=self.ensemble_), self.dmm_.novelty_
-        members = source_members(fit, range(1, len(fit.candidates)), outer_loss(problem), learnt)
-        members.append(anchor_of(self.dmm_, problem))
-        self.source_ = None
+        members, self.source_ = _source_members(fit, problem, learnt), None
         if novelty is not None:
             self.source_ = SourceSummary.of(data, grouping, novelty, members, learnt)
         return fit
@@ -303,11 +310,27 @@ class AdaptedClassifier(
         others = class_candidates(self._own_candidate(), data, align, shift, trees)
         others += anchor_candidates(trees, data, align, shift)
         candidates = [dmm.candidate, *source.with_trials(others, loss)]
-        selectivity = class_selectivity(dmm.problem)
+        selectivity = class_selectivity(shift)
         fit = fit_ensemble(candidates, data, holdout(data), loss, selectivity, source.learnt_vote())
         self._describe(fit, shares)
         costs = source.aim if costs is None else costs
-        return with_priors(fit.ensemble.pruned(0, 1), data, target.rows, shares, costs)
+        ensemble = fit.ensemble.pruned(0, 1)
+        ensemble, self.cost_offsets_ = with_priors(ensemble, data, target.rows, shares, costs)
+        return ensemble
+
+    def _without_target(self) -> Ensemble:
+        assert self.source_ is not None
+        data, k = self.source_.rows(), len(self.learnt_classes_)
+        candidates, loss = self._candidates_without_target(data), BrierLoss(np.ones(k), np.zeros(k))
+        selectivity = class_selectivity(ShiftStatistics())
+        ensemble = unadapted_ensemble(self.source_, candidates, loss, selectivity)
+        costs = self.class_weight if isinstance(self.class_weight, str) else self.cost_offsets_
+        return with_priors(ensemble, data, data.spaced(0), None, costs)[0]
+
+    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
+        trees, rest = tree_learner(0, None), (data.source, lambda: None, ShiftStatistics())
+        others = class_candidates(self._own_candidate(), *rest, trees)
+        return others + anchor_candidates(trees, *rest)
 
     def _describe(self, fit: EnsembleFit, shares: Array | None) -> None:
         self.ensemble_ = fit.ensemble
@@ -325,10 +348,8 @@ class AdaptedClassifier(
         self, X: RowsLike, sample_domain: ArrayLike | None, to_decide: bool = True
     ) -> Array:
         logits = self._logits(dataset_of(self, X, sample_domain))
-        if to_decide and self.threshold is not None:
-            logits = logits + threshold_offsets(self.threshold, logits.shape[1], self.rarest_class_)
-        elif to_decide and self.decision_offsets_ is not None:
-            logits = logits + self.decision_offsets_
+        if to_decide and (offsets := decision_offsets(self)) is not None:
+            logits = logits + offsets
         return for_all_classes(self, logits)
 
     @property
@@ -340,6 +361,8 @@ class AdaptedClassifier(
         check_learnt_classes(self, self.ensemble_.n_outputs(width))
         if self.source_ is not None:
             self.source_.check_sizes(width, len(self.learnt_classes_))
+        if self.backtest_answers_ is not None:
+            self.backtest_answers_.check_sizes(len(self.learnt_classes_))
         require(self.dmm_.n_features_in_ == width, "Its DMM must be of the model's features.")
 
 
@@ -348,6 +371,13 @@ def _on_centres(predictor: Any, data: Dataset, target: Dataset) -> tuple[DMMPred
     grouping = grouping_for(dmm.ensemble_.members, dmm.novelty_.projection, data, target)
     with single_threaded_blas():
         return predictor.on_centres(grouping, None), grouping
+
+
+def _source_members(
+    fit: EnsembleFit, problem: Problem, learnt: LearntVote | None
+) -> list[SourceMember]:
+    members = source_members(fit, range(1, len(fit.candidates)), outer_loss(problem), learnt)
+    return [*members, anchor_of(fit.ensemble.members[0].predictor, problem)]
 
 
 def _fit_members(
@@ -369,16 +399,21 @@ def _fit_members(
     )
     candidates = for_stacking([dmm.candidate, *others], data)
     return fit_ensemble(
-        candidates, data, split, loss, class_selectivity(dmm.problem), learnt, population
+        candidates, data, split, loss, class_selectivity(dmm.problem.shift), learnt, population
     )
+
+
+def decision_offsets(model: AdaptedClassifier) -> Array | None:
+    """Return what a threshold adds to the logits of the probabilities, if there is one."""
+    if model.threshold is None:
+        return model.decision_offsets_
+    return threshold_offsets(model.threshold, len(model.learnt_classes_), model.rarest_class_)
 
 
 def decides_by_probability(model: Any) -> bool:
     """Whether it is an ensemble of ours that predicts its likeliest class, so need not be asked."""
     return isinstance(model, DMM) or (
-        isinstance(model, AdaptedClassifier)
-        and model.decision_offsets_ is None
-        and model.threshold is None
+        isinstance(model, AdaptedClassifier) and decision_offsets(model) is None
     )
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from shiftmatch.base.strays import without_strays
 from shiftmatch.base.types import Array
 from shiftmatch.base.validation import record_columns
 from shiftmatch.base.warn import silenced
+from shiftmatch.diagnostics.shift import ShiftStatistics
 from shiftmatch.dmm.candidates import GAUSSIAN
 from shiftmatch.dmm.committee import backtest_committee
 from shiftmatch.dmm.estimator import DMM, fit_dmm
@@ -121,7 +122,7 @@ def dmm_candidate(
     # A matched machine is meant to be worse on the source. So as the target moves beyond that, DMM
     # counts as its best member.
     lead = max(error - min(member["held_out_brier"] for member in members), 0)
-    error -= lead * tuned.least_class_selectivity / class_selectivity(problem)
+    error -= lead * tuned.least_class_selectivity / class_selectivity(problem.shift)
     return _candidate(learner, predictor, problem, error, refit_from)
 
 
@@ -163,10 +164,14 @@ def dmm_on_centres(
     return found._replace(candidate=found.candidate._replace(prior=prior))
 
 
-def anchor_of(dmm: DMM, problem: Problem) -> SourceMember:
-    """Return the Gaussian anchor, which is the first member on the rows as given."""
-    member = next(each for each in dmm.ensemble_.members if each.transform is None)
-    error = next(each["held_out_brier"] for each in dmm.members_ if each["kind"] == GAUSSIAN)
+def anchor_of(committee: Any, problem: Problem) -> SourceMember:
+    """Return the Gaussian anchor, which is the first member on the rows as given.
+
+    ``committee`` is a `DMMPredictor`, or a fold's ensemble, whose errors are not used.
+    """
+    member = next(each for each in committee.vote()[0] if each.transform is None)
+    entries = committee.dmm.members_ if isinstance(committee, DMMPredictor) else []
+    error = next((each["held_out_brier"] for each in entries if each["kind"] == GAUSSIAN), 0.0)
     return SourceMember(GAUSSIAN, False, without_target(member, problem.loss), error)
 
 
@@ -184,6 +189,6 @@ def outer_loss(problem: Problem) -> BrierLoss:
     return BrierLoss(problem.loss.class_ratios, problem.loss.offsets + problem.presence)
 
 
-def class_selectivity(problem: Problem) -> float:
+def class_selectivity(shift: ShiftStatistics) -> float:
     tuned = defaults.current
-    return tuned.least_class_selectivity + tuned.class_selectivity * problem.shift.relevance
+    return tuned.least_class_selectivity + tuned.class_selectivity * shift.relevance

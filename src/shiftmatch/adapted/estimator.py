@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from shiftmatch.adapted.candidates import OWN, tree_learner
 from shiftmatch.adapted.categories import without_rare_categories
 from shiftmatch.adapted.features import Features, fit_features
-from shiftmatch.adapted.source import NewTarget, SourceSummary
+from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary
+from shiftmatch.adapted.unadapted import unadapted_members
 from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
@@ -35,6 +36,7 @@ from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
+from shiftmatch.ensemble.backtest_answers import BacktestAnswers
 from shiftmatch.ensemble.domain_folds import DomainFold, check_backtest
 from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
@@ -46,6 +48,8 @@ from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
 from shiftmatch.partitions.arguments import sampled_arguments, sampled_rows
 from shiftmatch.partitions.population import Population
 from shiftmatch.partitions.sampling import TARGET_PARTS
+
+FoldFit: TypeAlias = tuple[EnsembleFit, list[SourceMember]]  # and its members that need no target
 
 
 class Adapted(DomainEstimator):
@@ -66,6 +70,8 @@ class Adapted(DomainEstimator):
     domain_weights_: Annotated[Array, "floats[j]"]
     alpha_: Annotated[float, "floats[]"]
     source_: Annotated[SourceSummary | None, "SourceSummary?"]
+    backtest_answers_: Annotated[BacktestAnswers | None, "BacktestAnswers?"] = None
+    saw_target_: Annotated[bool, "flag?"] = True
     column_types_: ColumnTypes | None
     members_: Unchecked
     backtest_: Unchecked
@@ -127,6 +133,7 @@ class Adapted(DomainEstimator):
         data = with_nearest_targets(
             replace(data, y=domains.y, weight=weights, domain=ids), target_rows
         )
+        self.saw_target_ = bool(len(target_rows) or not data.in_source.all())
         # The bound may leave out a source that the backtest can still learn from.
         plain = domains.sample_weight * (is_bound(self.domain_weights) | (weights > 0))
         with single_threaded_blas() if self.estimator is None else nullcontext():
@@ -170,7 +177,15 @@ class Adapted(DomainEstimator):
         check_magnitude(rows.X, "X_target")
         with single_threaded_blas():
             aimed.ensemble_ = aimed._aim(self.source_, self.source_.measure(rows), seed)
+        aimed.saw_target_ = True
         return aimed
+
+    def _without_target(self) -> Ensemble:
+        """Return the ensemble that would have been fitted without a target."""
+        raise NotImplementedError
+
+    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
+        raise NotImplementedError
 
     @property
     def estimator_(self) -> Any:
@@ -203,19 +218,22 @@ class Adapted(DomainEstimator):
         return None if self.estimator is None else Candidate(OWN, tree_learner(0, None), prior)
 
     def _learn_vote(
-        self, folds: list[DomainFold], fit: Callable[[int], EnsembleFit]
+        self, folds: list[DomainFold], fit: Callable[[int], FoldFit]
     ) -> LearntVote | None:
         """Run the backtest. ``fit`` takes a fold's place."""
-        outputs, baseline = [], int(is_classifier(self))  # as in `unadapted_copy`
+        outputs = []
         with silenced():  # the fit on all rows gives any warning that matters
             for place, fold in enumerate(folds):
                 # The caller's estimator may not manage without a domain, which is no fault.
                 with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
-                    outputs.append(fold_outputs(fold, fit(place), baseline))
-        self.backtest_ = None
+                    found, members = fit(place)
+                    plain = unadapted_members(members, self._candidates_without_target(fold.train))
+                    outputs.append(fold_outputs(fold, found, plain))
+        self.backtest_ = self.backtest_answers_ = None
         if not outputs:
             return None
-        vote, self.backtest_ = backtest(outputs)
+        vote, answers = backtest(outputs)
+        self.backtest_, self.backtest_answers_ = answers.scores(), answers.to_keep()
         return vote
 
     def _logits(self, data: Dataset) -> Array:
@@ -275,12 +293,19 @@ def given_rows(model: Adapted, X: RowsLike) -> Given:
 
 
 def unadapted_copy(model: Adapted) -> Adapted:
-    """Return a model in which the caller's estimator, or else the first trees, decide alone."""
-    *before, own = model.ensemble_.members[: 1 + is_classifier(model)]
-    identity = Calibration.identity(len(own.calibration.slopes))
-    members = [replace(each, weight=0.0) for each in before]  # a classifier keeps its `dmm_`
+    """Return the same committee, with the same costs and threshold, as it is without a target.
+
+    Without a summary of the source, the caller's estimator or the first trees stand for it.
+    """
+    if not model.saw_target_:
+        return model
     alone = copy.copy(model)
-    alone.ensemble_ = Ensemble([*members, replace(own, calibration=identity, weight=1.0)], identity)
+    if model.source_ is not None:
+        alone.ensemble_ = model._without_target()
+        return alone
+    own = model.ensemble_.members[is_classifier(model)]
+    identity = Calibration.identity(len(own.calibration.slopes))
+    alone.ensemble_ = Ensemble([replace(own, calibration=identity, weight=1.0)], identity)
     return alone
 
 

@@ -16,6 +16,7 @@ from shiftmatch.adapted.candidates import (
 from shiftmatch.adapted.correction import with_correction
 from shiftmatch.adapted.estimator import (
     Adapted,
+    FoldFit,
     dataset_of,
     for_stacking,
     grouping_for,
@@ -23,6 +24,7 @@ from shiftmatch.adapted.estimator import (
 )
 from shiftmatch.adapted.operating_point import quantile_aim
 from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
+from shiftmatch.adapted.unadapted import unadapted_ensemble
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainRegressor
@@ -36,7 +38,7 @@ from shiftmatch.diagnostics.repeats import with_repeats_grouped
 from shiftmatch.diagnostics.shift import ShiftStatistics, measure_shift
 from shiftmatch.ensemble.domain_folds import domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
-from shiftmatch.ensemble.fit import EnsembleFit, fit_ensemble
+from shiftmatch.ensemble.fit import Candidate, EnsembleFit, fit_ensemble
 from shiftmatch.ensemble.losses import Loss, SquaredLoss
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.learners.external import OwnFit
@@ -146,13 +148,13 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         quantile = quantile_aim(own) if own else None
         loss = quantile or SquaredLoss(split.test.y.var())
 
-        def in_fold(place: int) -> EnsembleFit:
+        def in_fold(place: int) -> FoldFit:
             train, split = folds[place].train, holdout(folds[place].train)
             own = OwnFit.of(self.estimator, None, train, split)
             rows = (train, folds[place].unlabelled)
-            return _fit_members(
-                own, *rows, split, loss, _measure(*rows, seed)[0], seed, LearntVote()
-            )
+            shift = _measure(*rows, seed)[0]
+            fit = _fit_members(own, *rows, split, loss, shift, seed, LearntVote())
+            return fit, source_members(fit, range(len(fit.candidates)), loss, None)
 
         shift, views = _measure(data, target, seed)
         learnt = self._learn_vote(folds, in_fold)
@@ -171,7 +173,7 @@ class AdaptedRegressor(DomainRegressor, Adapted):
             members = source_members(fit, places, loss, learnt)
             source = SourceSummary.of(data, grouping, self.novelty_, members, learnt)
             self.source_ = replace(source, aim=aim)
-        return fit.ensemble.shifted(aim).pruned(0)  # `assess` holds the model against the first
+        return fit.ensemble.shifted(aim).pruned(0)  # `estimator_`
 
     def _aim(self, source: SourceSummary, target: NewTarget, seed: int) -> Ensemble:
         data, shift, trees = source.rows(), target.shift, tree_learner(seed, None)
@@ -182,6 +184,18 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         self.members_, self.novelty_ = fit.describe(), target.novelty
         return fit.ensemble.shifted(np.zeros(1) if source.aim is None else source.aim).pruned(0)
 
+    def _without_target(self) -> Ensemble:
+        source = self.source_
+        assert source is not None
+        data = source.rows()
+        candidates, loss = self._candidates_without_target(data), SquaredLoss(data.y.var())
+        ensemble = unadapted_ensemble(source, candidates, loss, _selectivity(ShiftStatistics()))
+        return ensemble if source.aim is None else ensemble.shifted(source.aim)
+
+    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
+        own, trees = self._own_candidate(), tree_learner(0, None)
+        return quantity_candidates(own, data.source, lambda: None, ShiftStatistics(), trees)
+
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         require(self.ensemble_.n_outputs(width) == 1, "A regressor must have one output.")
@@ -189,6 +203,8 @@ class AdaptedRegressor(DomainRegressor, Adapted):
             self.novelty_.check_width(width)
         if self.source_ is not None:
             self.source_.check_sizes(width, 1)
+        if self.backtest_answers_ is not None:
+            self.backtest_answers_.check_sizes(1)
 
 
 def _fit_members(

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.extmath import svd_flip
 
 from shiftmatch.base import defaults
+from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import distinct_rows, holdout
 from shiftmatch.base.strays import without_strays
@@ -152,7 +153,10 @@ def backtest_committee(
         with silenced():  # the fit on all rows gives any warning that matters
             data, unlabelled = without_strays(*rows)
             fit = fit_committee(data.labelled, unlabelled, settings, rng)
-        return fold_outputs(fold, fit.result, fit.n_machines), fit
+        anchor = fit.result.ensemble.members[fit.n_machines]
+        slopes = np.full(fit.problem.data.n_classes, anchor.calibration.slopes.mean())
+        alone = replace(anchor, calibration=Calibration(slopes, 0 * slopes), weight=1.0)
+        return fold_outputs(fold, fit.result, {(kinds.GAUSSIAN, False, 0): alone}), fit
 
     tasks = [(fold, np.random.default_rng(rng.integers(2**31))) for fold in folds]
     outputs, fits = zip(*map_on_threads(in_fold, tasks), strict=True)

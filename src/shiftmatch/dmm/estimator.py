@@ -39,6 +39,7 @@ from shiftmatch.dmm.machine import Machine
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.backtest import Backtest
+from shiftmatch.ensemble.backtest_answers import BacktestAnswers
 from shiftmatch.ensemble.domain_folds import check_backtest, domain_folds
 from shiftmatch.ensemble.ensemble import Ensemble
 from shiftmatch.kernels.threads import single_threaded_blas
@@ -158,6 +159,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
     weights_: Annotated[Any, "floats[n]?"]
     trust_: Annotated[float, "floats[]"]
     novelty_: Annotated[Novelty | None, "Novelty?"]
+    backtest_answers_: Annotated[BacktestAnswers | None, "BacktestAnswers?"] = None
     members_: Unchecked
     backtest_: Unchecked
     history_: Unchecked
@@ -259,6 +261,7 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         found = _backtest(self, replace(data, weight=data.weight * (weights > 0)), unlabelled)
         data = replace(data, weight=weights)
         sample = fit_dmm(self, data, unlabelled, found, population=population).split.train
+        self.backtest_answers_ = found.answers.to_keep() if found else None
         if population is not None:
             self.weights_ = None
         assert self.novelty_ is not None
@@ -335,6 +338,8 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         require(is_shown, "DMM.components_ must be those of its projection.")
         if self.novelty_ is not None:
             self.novelty_.check_width(width)
+        if self.backtest_answers_ is not None:
+            self.backtest_answers_.check_sizes(len(self.learnt_classes_))
 
 
 def _backtest(dmm: DMM, data: Dataset, unlabelled: Dataset) -> Backtest | None:
@@ -354,7 +359,7 @@ def fit_dmm(
 ) -> Problem:
     """Fit the estimator on places in its ``classes_``, and return what it has measured."""
     settings = replace(Settings.of(dmm), is_brief=brief, learnt=found.vote if found else None)
-    dmm.backtest_ = found.scores if found else None
+    dmm.backtest_ = found.answers.scores() if found else None
     settings.check_width(data.X.shape[1])
     dmm.learnt_classes_, codes = learnt_codes(data.y, data.weight)
     dmm.weights_ = data.weight.copy()

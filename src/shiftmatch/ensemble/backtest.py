@@ -13,7 +13,7 @@ default tolerance. The factors multiply the weights, so what a fit measures of i
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -22,6 +22,7 @@ from shiftmatch.base import defaults
 from shiftmatch.base.calibration import Calibration
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.types import Array
+from shiftmatch.ensemble.backtest_answers import BacktestAnswers
 from shiftmatch.ensemble.domain_folds import DomainFold
 from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import EnsembleFit
@@ -32,7 +33,7 @@ _LARGEST_LOG = 10  # of a factor, which keeps a line search finite
 
 class Backtest(NamedTuple):
     vote: LearntVote
-    scores: list[dict[str, Any]]  # for each held-out domain: an estimator's ``backtest_``
+    answers: BacktestAnswers
 
 
 class FoldOutputs(NamedTuple):
@@ -43,35 +44,41 @@ class FoldOutputs(NamedTuple):
     ensemble: Ensemble
     outputs: Array  # probabilities, or the quantity less its mean, as (members, rows, columns)
     truth: Array  # likewise, as (rows, columns)
-    unadapted: Array  # the baseline's own scores, likewise but not calibrated
+    unadapted: dict[MemberKey, tuple[float, Array]]  # without a target: priors and such outputs
     unfair: list[MemberKey]  # a frozen model, which may have learnt these rows
 
 
-def fold_outputs(fold: DomainFold, fit: EnsembleFit, baseline: int) -> FoldOutputs:
-    """``baseline`` is the place of the member that stands for not adapting."""
+def fold_outputs(
+    fold: DomainFold, fit: EnsembleFit, unadapted: dict[MemberKey, Member]
+) -> FoldOutputs:
+    """``unadapted`` has the members that would vote without a target."""
     test, keys, ensemble = fold.test, member_keys(fit.candidates), fit.ensemble
-    outputs = np.array([member.outputs(fold.asked) for member in ensemble.members])
-    plain = ensemble.members[baseline].predictor.scores(fold.asked)
+    outputs, plain = (
+        np.array([member.outputs(fold.asked) for member in members])
+        for members in (ensemble.members, unadapted.values())
+    )
     if ensemble.has_classes:
         outputs = special.softmax(outputs + ensemble.calibration.offsets, axis=2)
-        outputs, truth = outputs + 1e-12, np.eye(outputs.shape[2])[test.y]
+        outputs, plain = outputs + 1e-12, np.exp(plain) + 1e-12
+        truth = np.eye(outputs.shape[2])[test.y]
     else:
         mean = np.average(fold.train.y, weights=fold.train.weight)
         outputs, truth, plain = outputs - mean, test.y[:, None] - mean, plain - mean
+    voters = {key: (m.weight, own) for (key, m), own in zip(unadapted.items(), plain, strict=True)}
     pairs = zip(keys, fit.candidates, strict=True)
     unfair = [key for key, each in pairs if each.trial and each.trial.saw_test_rows]
-    return FoldOutputs(test, keys, ensemble, outputs, truth, plain, unfair)
+    return FoldOutputs(test, keys, ensemble, outputs, truth, voters, unfair)
 
 
 def backtest(folds: Sequence[FoldOutputs]) -> Backtest:
-    """A domain's score is that of a vote which was learnt from the other folds."""
-    keys, scores = sorted({key for fold in folds for key in fold.keys}), []
-    for fold in folds:
-        vote = _solve([other for other in folds if other is not fold], keys)
-        factors = np.array([vote.factors[key] for key in fold.keys])
-        scores += _scores(fold, _pooled(fold, factors, vote.slope)[2])
+    """A domain's answers are those of a vote which was learnt from the other folds."""
+    keys = sorted({key for fold in folds for key in fold.keys})
+    answers = [
+        _answers(fold, _solve([other for other in folds if other is not fold], keys))
+        for fold in folds
+    ]
     vote = replace(_solve(folds, keys), tried={key: _tried(folds, key) for key in keys})
-    return Backtest(vote, sorted(scores, key=lambda entry: entry["domain"]))
+    return Backtest(vote, BacktestAnswers.joined(answers))
 
 
 def _tried(folds: Sequence[FoldOutputs], key: MemberKey) -> tuple[Member, float]:
@@ -88,12 +95,11 @@ def _tried(folds: Sequence[FoldOutputs], key: MemberKey) -> tuple[Member, float]
     return replace(members[0], calibration=Calibration(*parts)), float(np.mean(errors))
 
 
-def _pooled(fold: FoldOutputs, factors: Array, slope: float) -> tuple[Array, Array, Array]:
+def _pooled(weights: Array, outputs: Array, slope: float) -> tuple[Array, Array, Array]:
     """Return the weights v, their mean of the outputs, and that under the slope."""
-    weights = fold.ensemble.weights * factors
-    weights /= weights.sum()
-    mean = np.tensordot(weights, fold.outputs, 1)
-    has_classes = fold.test.has_classes
+    weights = weights / weights.sum()
+    mean = np.tensordot(weights, outputs, 1)
+    has_classes = mean.shape[1] > 1
     return weights, mean, special.softmax(slope * np.log(mean), 1) if has_classes else slope * mean
 
 
@@ -124,7 +130,7 @@ def _solve(folds: Sequence[FoldOutputs], keys: list[MemberKey]) -> LearntVote:
 
 def _log_error(fold: FoldOutputs, factors: Array, slope: float) -> tuple[float, Array]:
     """Return the logarithm of a fold's error, and its derivatives by each ln f and by ln s."""
-    weights, mean, found = _pooled(fold, factors, slope)
+    weights, mean, found = _pooled(fold.ensemble.weights * factors, fold.outputs, slope)
     shares = fold.test.weight / fold.test.weight.sum()
     has_classes, misses = fold.test.has_classes, found - fold.truth
     least = defaults.current.least_error if has_classes else 1e-12 * np.mean(fold.truth**2) + 1e-300
@@ -138,21 +144,14 @@ def _log_error(fold: FoldOutputs, factors: Array, slope: float) -> tuple[float, 
     return np.log(error), np.r_[weights * np.tensordot(fold.outputs - mean, by_mean, 2), by_slope]
 
 
-def _scores(fold: FoldOutputs, adapted: Array) -> list[dict[str, Any]]:
-    test, truth = fold.test, fold.truth
-
-    def score(outputs: Array, rows: Array) -> float:
-        if test.has_classes:
-            return float(np.average(outputs.argmax(axis=1) == test.y, weights=test.weight * rows))
-        return float(np.average((outputs - truth)[:, 0] ** 2, weights=test.weight * rows) ** 0.5)
-
-    return [
-        {
-            "domain": domain,
-            "rows": int(np.count_nonzero(rows := test.domain == domain)),
-            "metric": "accuracy" if test.has_classes else "rmse",
-            "adapted": score(adapted, rows),
-            "unadapted": score(fold.unadapted, rows),
-        }
-        for domain in np.unique(test.domain).tolist()
-    ]
+def _answers(fold: FoldOutputs, vote: LearntVote) -> BacktestAnswers:
+    test, (priors, plain) = fold.test, zip(*fold.unadapted.values(), strict=True)
+    tables = []
+    for keys, weights, outputs in (
+        (fold.keys, fold.ensemble.weights, fold.outputs),
+        ([*fold.unadapted], np.array(priors), np.array(plain)),
+    ):
+        factors = [vote.factors.get(key, 1) for key in keys]
+        found = _pooled(weights * factors, outputs, vote.slope)[2]
+        tables.append(found.astype(np.float32) if test.has_classes else found - fold.truth)
+    return BacktestAnswers(test.domain, test.codes, test.weight, *tables)

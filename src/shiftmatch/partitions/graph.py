@@ -23,7 +23,7 @@ def shared(value: Any) -> Any:
     """
     from dask import delayed
 
-    return delayed(partial(_itself, value))()  # Dask would search and copy anything but a partial
+    return delayed(partial(itself, value))()  # Dask would search and copy anything but a partial
 
 
 def sent(task: Any) -> Any:
@@ -34,7 +34,7 @@ def sent(task: Any) -> Any:
         return client.persist(task)
 
 
-def _itself(value: Any) -> Any:
+def itself(value: Any) -> Any:
     return value
 
 

@@ -23,6 +23,7 @@ _OURS = {
     ".base.column_types": ("ColumnTypes",),
     ".base.transforms": ("DomainAffine", "Projection"),
     ".diagnostics.novelty": ("Novelty",),
+    ".ensemble.backtest_answers": ("BacktestAnswers",),
     ".ensemble.ensemble": ("Ensemble", "Member"),
     ".storage.migrations.ensembles": ("Blend",),
     ".svm.cells": ("Cells", "Partition"),

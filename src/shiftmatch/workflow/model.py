@@ -206,11 +206,11 @@ class TableModel:
         return self.classes_[order[np.searchsorted(known, predicted, sorter=order)]]
 
     def outputs(
-        self, table: Table, rows: Rows, id_column: str | None, notes: Notes, novelty: bool = False
+        self, table: Table, rows: Rows, id_column: str | None, notes: Notes
     ) -> dict[str, Array]:
         """Return the predictions' columns. A method without probabilities gives its scores."""
         chunk = self.as_input(table, rows), self.target_ids(table, notes)
-        return self.with_ids(self.answers(novelty, *chunk), table, id_column)
+        return self.with_ids(self._predictions(*chunk), table, id_column)
 
     def answers(self, novelty: bool, rows: Rows, ids: Array | None) -> dict[str, Array]:
         outputs = self._predictions(rows, ids)

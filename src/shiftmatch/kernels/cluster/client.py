@@ -19,9 +19,9 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_count, check_number
 from shiftmatch.kernels import engine
 from shiftmatch.kernels.cluster import tiling
-from shiftmatch.kernels.cluster.worker import Operands, hold, sum_block
+from shiftmatch.kernels.cluster.worker import Operands, sum_block
 from shiftmatch.kernels.tasks import TASKS_PER_THREAD
-from shiftmatch.partitions.graph import data_in_the_graph
+from shiftmatch.partitions.graph import data_in_the_graph, itself
 
 try:
     from distributed import Client, Future, wait
@@ -208,7 +208,8 @@ class _Cluster:
 
     def _send(self, items: list[Any], kind: str) -> list[Future]:
         with data_in_the_graph():
-            return self._client.map(hold, items, key=_new_keys(kind, len(items)))
+            # Dask restores a task's result when its worker dies. Scattered data would be lost.
+            return self._client.map(itself, items, key=_new_keys(kind, len(items)))
 
     def _gather(self, futures: list[Future]) -> list[Array]:
         """Wait as long as the work takes, but not for ever for workers that are gone."""

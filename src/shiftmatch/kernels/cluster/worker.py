@@ -1,7 +1,6 @@
 """What runs on the workers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -23,14 +22,6 @@ class Operands:
     def __sizeof__(self) -> int:
         """Dask weighs a transfer by this."""
         return self.values.nbytes
-
-
-def hold(data: Any) -> Any:
-    """Make data a task's result, which Dask restores when its worker dies.
-
-    Scattered data would be lost for good, along with every block that needs it.
-    """
-    return data
 
 
 def sum_block(block: Block, x: list[Rows], y: list[Rows], operands: Operands) -> Array:
