@@ -65,6 +65,9 @@ def test_the_page_on_shipping():
 def test_the_page_on_single_methods():
     shown = run_code("docs/single-methods.md")
     assert (shown["labels"] == shown["task"].y_target).mean() > 0.85
+    assert np.isfinite(shown["search"].cv_results_["mean_test_score"]).all()
+    assert shown["test"].pvalue < 0.01
+    assert shown["moved"].mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_the_dmm_tutorial(tmp_path, monkeypatch):
@@ -99,10 +102,14 @@ def test_the_page_on_assessing():
     assert low < shown["model"].score(shown["new"], shown["task"].y_target) < high < low + 0.15
 
 
-def test_the_page_on_tests_and_transport():
-    shown = run_code("docs/tests-and-transport.md")
-    assert shown["test"].pvalue < 0.01
-    assert shown["moved"].mean() == pytest.approx(0.5, abs=0.03)
+def test_the_page_on_large_data():
+    for name in ("last_year", "this_year"):
+        Path(name).mkdir()
+        table = pd.read_csv(ROOT / f"examples/{name}.csv", index_col="customer_id")
+        table.to_parquet(f"{name}/part-0.parquet", index=False)
+    run_code("docs/large-data.md")
+    risk = pd.read_parquet("scored")["risk"]
+    assert len(risk) == len(table) and risk.between(0, 1).all()
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
