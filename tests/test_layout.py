@@ -28,7 +28,7 @@ LAYERS = [
     {"tables", "datasets"},
     {"svm", "discrepancy"},
     {"kernels"},
-    {"base", "partitions"},
+    {"base", "partitions", "pages"},
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 COMPILED = {stub.stem for stub in ROOT.rglob("*.pyi")}

@@ -22,6 +22,11 @@ class _InFolder(Case):
     def path(self, name):
         return str(Path(self.folder.name, name))
 
+    def command(self, *words):
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as said:
+            if app(list(words), standalone_mode=False):
+                raise RuntimeError(said.getvalue())
+
 
 class WideFile(_InFolder):
     """Two million cells of CSV in 10,000 columns, against the same in 100."""
@@ -63,12 +68,10 @@ class Predict(_InFolder):
         table.to_csv(self.path("rows.csv"), index=False)
         table[:2000].assign(y=table.x0 > 0).to_csv(self.path("source.csv"), index=False)
         source, options = self.path("source.csv"), ["--label=y", "--method=linear-svm"]
-        self._command("fit", source, "--target", source, *options, "--model", self.path("model"))
+        self.command("fit", source, "--target", source, *options, "--model", self.path("model"))
 
     def run(self):
-        self._command(
-            "predict", *map(self.path, ("model", "rows.csv")), "-o", self.path("ours.csv")
-        )
+        self.command("predict", *map(self.path, ("model", "rows.csv")), "-o", self.path("ours.csv"))
         return np.array(Path(self.path("ours.csv")).stat().st_size)
 
     def peers(self):
@@ -83,10 +86,43 @@ class Predict(_InFolder):
 
         return [Peer("pandas", prepare, 0.5)]
 
-    def _command(self, *words):
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as said:
-            if app(list(words), standalone_mode=False):
-                raise RuntimeError(said.getvalue())
+
+class Months(_InFolder):
+    """24 months of 450 rows and 20 columns, the last eight with a drift, against one such month."""
+
+    def __init__(self, verb):
+        self.verb, self.name = verb, f"files/months/{verb}"
+
+    def setup(self, small):
+        super().setup(small)
+        n_source, months, each = (200, 3, 60) if small else (3000, 24, 450)
+        rng = np.random.default_rng(0)
+        table = pd.DataFrame(rng.normal(size=(n_source + months * each, 16)).round(3))
+        table = table.add_prefix("x")
+        for name in "abcd":
+            table[name] = rng.choice(["basic", "plus", "gold", "trial"], len(table))
+        table["y"] = table.x0 + table.x1 * table.x2 + (table.a == "gold") > rng.normal(
+            size=len(table)
+        )
+        table[:n_source].to_csv(self.path("source.csv"), index=False)
+        log, month = table[n_source:].copy(), np.arange(months * each) // each
+        log["x0"] += month >= 2 * months // 3
+        log["day"] = pd.date_range("2025-01-01", periods=months, freq="MS")[month]
+        log["y"] = log["y"].where(month < months // 2)
+        log.to_csv(self.path("log.csv"), index=False)
+        log[-each:].drop(columns="day").to_csv(self.path("month.csv"), index=False)
+        self.first = [self.path("source.csv"), "--label=y"]
+        if self.verb == "assess":
+            target = "--target", self.path("month.csv")
+            self.command("fit", *self.first, *target, "--model", self.path("model"))
+            self.first = [self.path("model")]
+
+    def run(self):
+        self.command(self.verb, *self.first, self.path("log.csv"), "--by=day", "--every=month")
+
+    def peers(self):
+        one = self.verb, *self.first, self.path("month.csv")
+        return [Peer("one month", lambda _: lambda: self.command(*one), 1 / 3)]
 
 
-CASES = [WideFile(), Predict()]
+CASES = [WideFile(), Predict(), Months("assess"), Months("compare")]

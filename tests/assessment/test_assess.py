@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import shiftmatch as sm
+from shiftmatch.assessment.metrics import METRICS
 from shiftmatch.datasets import make_shifted
 
 pytestmark = [
@@ -41,7 +42,7 @@ def test_a_fall_is_seen_without_labels():
     assert abs(found.estimate - truth) < (found.source - truth) / 2
     assert found.interval[0] < truth < found.interval[1]
     assert (found.verdict, found.baseline, found.n_labels) == ("cannot tell", None, 0)
-    assert set(found.scores) == {"accuracy", "balanced_accuracy", "auc", "f1", "log_loss"}
+    assert set(found.scores) == set(METRICS)
     assert "cannot see" in " ".join(str(found).split())
 
 

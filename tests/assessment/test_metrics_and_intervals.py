@@ -30,14 +30,22 @@ def test_the_metrics_are_scikit_learns():
         "accuracy": peer.accuracy_score(y, predicted),
         "balanced_accuracy": peer.balanced_accuracy_score(y, predicted),
         "auc": peer.roc_auc_score(y, answers.proba, multi_class="ovr"),
+        "precision": peer.precision_score(y, predicted, average="macro"),
+        "recall": peer.recall_score(y, predicted, average="macro"),
+        "average_precision": peer.average_precision_score(np.eye(3)[y], answers.proba),
         "f1": peer.f1_score(y, predicted, average="macro"),
         "log_loss": peer.log_loss(y, answers.proba),
     }
     assert {name: f(answers, mass)[0] for name, f in METRICS.items()} == pytest.approx(expected)
-    assert metrics.f1(answers, mass, 2)[0] == pytest.approx(peer.f1_score(y == 2, predicted == 2))
+    for name in metrics.OF_ONE_CLASS:
+        said = answers.proba[:, 2] if name == "average_precision" else predicted == 2
+        theirs = getattr(peer, f"{name}_score")(y == 2, said)
+        assert METRICS[name](answers, mass, 2)[0] == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize("metric", [*METRICS.values(), partial(metrics.f1, positive=1)])
+@pytest.mark.parametrize(
+    "metric", [*METRICS.values(), *(partial(METRICS[n], positive=1) for n in metrics.OF_ONE_CLASS)]
+)
 def test_an_influence_is_a_derivative(metric):
     _, proba, answers = population(40)
     mass, step = proba / 40, np.random.default_rng(1).normal(size=proba.shape) * proba

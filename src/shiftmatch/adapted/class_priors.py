@@ -15,7 +15,7 @@ from shiftmatch.ensemble.ensemble import Ensemble
 
 _LEAST_SHARE = 1e-6
 _SHARE_ROWS = 20_000  # of the target, to measure its mean probabilities on
-_MOST_STEPS, _SETTLED = 500, 1e-4
+_MOST_STEPS = 500
 
 
 def check_target_shares(shares: Any, classes: Array, learnt: Array) -> Array | None:
@@ -81,17 +81,17 @@ def _goal(logits: Array, shares: Array) -> Array:
     return part * shares + (1 - part) * special.softmax(logits, axis=1).mean(axis=0)
 
 
-def offsets_for_shares(logits: Array, goal: Array) -> Array:
+def offsets_for_shares(logits: Array, goal: Array, tolerance: float = 1e-4) -> Array:
     """Return offsets under which the rows' mean probabilities are these shares.
 
-    Each step scales the classes by what they still lack, until that is under 1e-4 of a share.
+    Each step scales the classes by what they still lack, until that is under this part of a share.
     """
     offsets = np.zeros(len(goal))
     for _ in range(_MOST_STEPS):
         means = special.softmax(logits + offsets, axis=1).mean(axis=0)
         step = np.log(goal) - np.log(np.maximum(means, 1e-300))
         offsets += step
-        if np.abs(step).max() < _SETTLED:
+        if np.abs(step).max() < tolerance:
             break
     return offsets
 

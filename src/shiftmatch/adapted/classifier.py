@@ -43,7 +43,6 @@ from shiftmatch.adapted.estimator import (
 )
 from shiftmatch.adapted.operating_point import class_aim
 from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary, source_members
-from shiftmatch.adapted.unadapted import unadapted_ensemble
 from shiftmatch.base.calibration import decision_values, probabilities
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
@@ -51,6 +50,7 @@ from shiftmatch.base.domains import DomainClassifier
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.splits import Split, holdout
 from shiftmatch.base.stored import require
+from shiftmatch.base.transforms import DomainAffine
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import encode_classes
 from shiftmatch.base.warn import warn
@@ -141,9 +141,7 @@ class AdaptedClassifier(
     learnt_classes_: Annotated[Array, "ints[w]"]  # the places of those that have weight
     target_shares_: Annotated[Array | None, "floats[k]?"]
     decision_offsets_: Annotated[Array | None, "floats[w]?"]  # for the estimator's own threshold
-    cost_offsets_: Annotated[Array | None, "floats[w]?"] = (
-        None  # from the classes' weights
-    )
+    cost_offsets_: Annotated[Array | None, "floats[w]?"] = None  # from the classes' weights
     rarest_class_: Annotated[int | None, "size[r]?"]  # its place among the learnt ones
 
     def __init__(
@@ -305,10 +303,8 @@ class AdaptedClassifier(
         shares = check_target_shares(self.target_shares, self.classes_, self.learnt_classes_)
         data, shift, labels = source.rows(), target.shift, self.classes_[self.learnt_classes_]
         dmm = dmm_on_centres(labels, source, target, shares is None, seed)
-        loss, align = outer_loss(dmm.problem), lambda: target.alignment
-        trees = tree_learner(seed, None)
-        others = class_candidates(self._own_candidate(), data, align, shift, trees)
-        others += anchor_candidates(trees, data, align, shift)
+        loss = outer_loss(dmm.problem)
+        others = self._source_candidates(data, shift, target.alignment)
         candidates = [dmm.candidate, *source.with_trials(others, loss)]
         selectivity = class_selectivity(shift)
         fit = fit_ensemble(candidates, data, holdout(data), loss, selectivity, source.learnt_vote())
@@ -318,19 +314,21 @@ class AdaptedClassifier(
         ensemble, self.cost_offsets_ = with_priors(ensemble, data, target.rows, shares, costs)
         return ensemble
 
-    def _without_target(self) -> Ensemble:
-        assert self.source_ is not None
-        data, k = self.source_.rows(), len(self.learnt_classes_)
-        candidates, loss = self._candidates_without_target(data), BrierLoss(np.ones(k), np.zeros(k))
-        selectivity = class_selectivity(ShiftStatistics())
-        ensemble = unadapted_ensemble(self.source_, candidates, loss, selectivity)
-        costs = self.class_weight if isinstance(self.class_weight, str) else self.cost_offsets_
-        return with_priors(ensemble, data, data.spaced(0), None, costs)[0]
-
-    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
-        trees, rest = tree_learner(0, None), (data.source, lambda: None, ShiftStatistics())
+    def _source_candidates(
+        self, data: Dataset, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> list[Candidate]:
+        trees, rest = tree_learner(0, None), (data, lambda: alignment, shift)
         others = class_candidates(self._own_candidate(), *rest, trees)
         return others + anchor_candidates(trees, *rest)
+
+    def _revote(
+        self, source: SourceSummary, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> Ensemble:
+        data, k = source.rows(), len(self.learnt_classes_)
+        loss, selectivity = BrierLoss(np.ones(k), np.zeros(k)), class_selectivity(shift)
+        candidates = source.with_trials(self._source_candidates(data, shift, alignment), loss)
+        fit = fit_ensemble(candidates, data, holdout(data), loss, selectivity, source.learnt_vote())
+        return fit.ensemble.pruned()
 
     def _describe(self, fit: EnsembleFit, shares: Array | None) -> None:
         self.ensemble_ = fit.ensemble
@@ -415,13 +413,6 @@ def decides_by_probability(model: Any) -> bool:
     return isinstance(model, DMM) or (
         isinstance(model, AdaptedClassifier) and decision_offsets(model) is None
     )
-
-
-def member_probabilities(model: AdaptedClassifier, X: RowsLike) -> list[Array]:
-    """Return the vote on some target rows, then its DMM's, and then that of every single member."""
-    data = dataset_of(model, X)
-    members = model.ensemble_.members + model.dmm_.ensemble_.pruned().members
-    return list(map(np.exp, [model.ensemble_.scores(data), *(m.outputs(data) for m in members)]))
 
 
 def matching_part(model: Any) -> Any:

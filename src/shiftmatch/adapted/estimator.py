@@ -15,8 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from shiftmatch.adapted.candidates import OWN, tree_learner
 from shiftmatch.adapted.categories import without_rare_categories
 from shiftmatch.adapted.features import Features, fit_features
-from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary
-from shiftmatch.adapted.unadapted import unadapted_members
+from shiftmatch.adapted.source import NewTarget, SourceMember, SourceSummary, unadapted_members
 from shiftmatch.base import defaults
 from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import Calibration
@@ -29,11 +28,12 @@ from shiftmatch.base.given import check_new_given
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.outcomes import with_checked_labels
 from shiftmatch.base.stored import Unchecked
-from shiftmatch.base.transforms import Projection
+from shiftmatch.base.transforms import DomainAffine, Projection
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude, recorded_names, seeded_generator
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.wrapped import check_same_kind
+from shiftmatch.diagnostics.shift import ShiftStatistics
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
 from shiftmatch.ensemble.backtest_answers import BacktestAnswers
@@ -180,13 +180,6 @@ class Adapted(DomainEstimator):
         aimed.saw_target_ = True
         return aimed
 
-    def _without_target(self) -> Ensemble:
-        """Return the ensemble that would have been fitted without a target."""
-        raise NotImplementedError
-
-    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
-        raise NotImplementedError
-
     @property
     def estimator_(self) -> Any:
         """The fitted copy of ``estimator``, or None."""
@@ -212,6 +205,18 @@ class Adapted(DomainEstimator):
         """Like `_fit_ensemble`, but of members that are already fitted."""
         raise NotImplementedError
 
+    def _source_candidates(
+        self, data: Dataset, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> list[Candidate]:
+        """Return the candidates that a `SourceSummary` has members for."""
+        raise NotImplementedError
+
+    def _revote(
+        self, source: SourceSummary, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> Ensemble:
+        """Return the source's members as they vote under this shift, without any costs."""
+        raise NotImplementedError
+
     def _own_candidate(self) -> Candidate | None:
         """For `_aim`, where its learner is not needed."""
         prior = defaults.current.flexible_prior
@@ -227,8 +232,8 @@ class Adapted(DomainEstimator):
                 # The caller's estimator may not manage without a domain, which is no fault.
                 with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
                     found, members = fit(place)
-                    plain = unadapted_members(members, self._candidates_without_target(fold.train))
-                    outputs.append(fold_outputs(fold, found, plain))
+                    plain = self._source_candidates(fold.train.source, ShiftStatistics(), None)
+                    outputs.append(fold_outputs(fold, found, unadapted_members(members, plain)))
         self.backtest_ = self.backtest_answers_ = None
         if not outputs:
             return None
@@ -297,16 +302,28 @@ def unadapted_copy(model: Adapted) -> Adapted:
 
     Without a summary of the source, the caller's estimator or the first trees stand for it.
     """
-    if not model.saw_target_:
-        return model
-    alone = copy.copy(model)
-    if model.source_ is not None:
-        alone.ensemble_ = model._without_target()
+    alone, source = copy.copy(model), model.source_
+    if source is None:
+        own = model.ensemble_.members[is_classifier(model)]
+        identity = Calibration.identity(len(own.calibration.slopes))
+        alone.ensemble_ = Ensemble([replace(own, calibration=identity, weight=1.0)], identity)
         return alone
-    own = model.ensemble_.members[is_classifier(model)]
-    identity = Calibration.identity(len(own.calibration.slopes))
-    alone.ensemble_ = Ensemble([replace(own, calibration=identity, weight=1.0)], identity)
+    ensemble, costs = model._revote(source, ShiftStatistics(), None), cost_offsets(model)
+    alone.ensemble_ = ensemble if costs is None else ensemble.shifted(costs)
     return alone
+
+
+def cost_offsets(model: Adapted) -> Array | None:
+    """Return what class weights add to the logits, or a quantile to the mean."""
+    aim = model.source_.aim if model.source_ else None
+    return getattr(model, "cost_offsets_", aim)
+
+
+def realigned(model: Adapted, rows: Dataset) -> tuple[Ensemble, ShiftStatistics]:
+    """A quick `adapt`, without DMM's matching and without any costs."""
+    assert model.source_ is not None
+    shift, alignment = model.source_.shift_of(rows)
+    return model._revote(model.source_, shift, alignment), shift
 
 
 def grouping_for(

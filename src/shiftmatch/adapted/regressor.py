@@ -24,13 +24,12 @@ from shiftmatch.adapted.estimator import (
 )
 from shiftmatch.adapted.operating_point import quantile_aim
 from shiftmatch.adapted.source import NewTarget, SourceSummary, source_members
-from shiftmatch.adapted.unadapted import unadapted_ensemble
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.domains import DomainRegressor
 from shiftmatch.base.splits import Split, holdout
 from shiftmatch.base.stored import require
-from shiftmatch.base.transforms import View, principal_views
+from shiftmatch.base.transforms import DomainAffine, View, principal_views
 from shiftmatch.base.types import Array, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude
 from shiftmatch.diagnostics.novelty import Novelty, fit_novelty, novelty_of
@@ -176,25 +175,28 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         return fit.ensemble.shifted(aim).pruned(0)  # `estimator_`
 
     def _aim(self, source: SourceSummary, target: NewTarget, seed: int) -> Ensemble:
-        data, shift, trees = source.rows(), target.shift, tree_learner(seed, None)
-        own, loss = self._own_candidate(), SquaredLoss(data.y.var())
-        candidates = quantity_candidates(own, data, lambda: target.alignment, shift, trees)
-        candidates, learnt = source.with_trials(candidates, loss), source.learnt_vote()
-        fit = fit_ensemble(candidates, data, holdout(data), loss, _selectivity(shift), learnt)
+        fit = self._source_fit(source, target.shift, target.alignment)
         self.members_, self.novelty_ = fit.describe(), target.novelty
         return fit.ensemble.shifted(np.zeros(1) if source.aim is None else source.aim).pruned(0)
 
-    def _without_target(self) -> Ensemble:
-        source = self.source_
-        assert source is not None
-        data = source.rows()
-        candidates, loss = self._candidates_without_target(data), SquaredLoss(data.y.var())
-        ensemble = unadapted_ensemble(source, candidates, loss, _selectivity(ShiftStatistics()))
-        return ensemble if source.aim is None else ensemble.shifted(source.aim)
-
-    def _candidates_without_target(self, data: Dataset) -> list[Candidate]:
+    def _source_candidates(
+        self, data: Dataset, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> list[Candidate]:
         own, trees = self._own_candidate(), tree_learner(0, None)
-        return quantity_candidates(own, data.source, lambda: None, ShiftStatistics(), trees)
+        return quantity_candidates(own, data, lambda: alignment, shift, trees)
+
+    def _revote(
+        self, source: SourceSummary, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> Ensemble:
+        return self._source_fit(source, shift, alignment).ensemble.pruned()
+
+    def _source_fit(
+        self, source: SourceSummary, shift: ShiftStatistics, alignment: DomainAffine | None
+    ) -> EnsembleFit:
+        data, learnt = source.rows(), source.learnt_vote()
+        loss = SquaredLoss(data.y.var())
+        candidates = source.with_trials(self._source_candidates(data, shift, alignment), loss)
+        return fit_ensemble(candidates, data, holdout(data), loss, _selectivity(shift), learnt)
 
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))

@@ -19,7 +19,7 @@ from shiftmatch.diagnostics.shift import ShiftStatistics, class_purity, shift_fr
 from shiftmatch.ensemble.ensemble import Member
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit, Trial
 from shiftmatch.ensemble.losses import Evaluation, Loss
-from shiftmatch.ensemble.voting import LearntVote
+from shiftmatch.ensemble.voting import LearntVote, MemberKey
 
 _PROBED_ROWS, _QUANTILES = 1000, 50
 
@@ -100,14 +100,19 @@ class SourceSummary:
         return Dataset.of(self.centres.X[self.places], self.y, self.weight, domain)
 
     def measure(self, rows: Dataset) -> NewTarget:
-        as_given = aligned = self._projection(None)
+        shift, alignment = self.shift_of(rows)
+        is_remote = shift.coverage < defaults.current.novelty_aligned_under
+        view = self._projection(alignment if is_remote else None)
+        grouping = Grouping.of(rows, view)
+        return NewTarget(rows, shift, alignment, self.novelty.for_target(grouping, view), grouping)
+
+    def shift_of(self, rows: Dataset) -> tuple[ShiftStatistics, DomainAffine | None]:
+        """Return how the rows lie to the source, and the map that aligns them."""
         alignment = self._alignment(rows)
-        if alignment is not None:
-            aligned = self._projection(alignment)
         few, centres = rows.spaced(_PROBED_ROWS), self.novelty.labelled.points
         before, after = (
             (self.distances, distances_between(view.apply(few).X, centres).min(axis=1))
-            for view in (as_given, aligned)
+            for view in map(self._projection, (None, alignment))
         )
         shift = replace(
             shift_from_distances(before, after),
@@ -115,9 +120,7 @@ class SourceSummary:
             has_backtest=self.slope is not None,
             of_quantity=self.y.dtype.kind == "f",
         )
-        view = aligned if shift.coverage < defaults.current.novelty_aligned_under else as_given
-        grouping = Grouping.of(rows, view)
-        return NewTarget(rows, shift, alignment, self.novelty.for_target(grouping, view), grouping)
+        return shift, alignment
 
     def with_trials(self, candidates: list[Candidate], loss: Loss) -> list[Candidate]:
         """Give each candidate its member's fit, or leave it out if there is none.
@@ -189,6 +192,18 @@ def source_members(
         )
         for place in places
     ]
+
+
+def unadapted_members(
+    members: list[SourceMember], candidates: list[Candidate]
+) -> dict[MemberKey, Member]:
+    """``candidates`` are those of a fit without a target. A member's weight is its prior there."""
+    priors = {each.name: each.prior for each in candidates}
+    return {
+        (each.name, False, 0): replace(each.member, weight=priors[each.name])
+        for each in members
+        if each.name in priors and not each.is_aligned
+    }
 
 
 def without_target(member: Member, loss: Loss) -> Member:

@@ -1,44 +1,42 @@
 """How good a fitted model is on the target, and whether adapting helped."""
 
-import math
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmatch.assessment.baselines import Baseline, baseline_of
-from shiftmatch.assessment.classes import score_classes
+from shiftmatch.assessment.arguments import batches_of, group_codes, per_row, without_columns
+from shiftmatch.assessment.assessor import Assessor, without_learnt
 from shiftmatch.assessment.data import (
     EvaluationData,
     HeldOut,
     LabelledRows,
-    check_labelled_rows,
+    TargetRows,
+    check_known_labels,
     check_rows_like,
-    sampled,
 )
-from shiftmatch.assessment.metrics import METRICS
+from shiftmatch.assessment.drift import plain_spans
+from shiftmatch.assessment.holdout import fit_holdout, with_groups, with_label_groups
 from shiftmatch.assessment.model_adapter import ModelAdapter
-from shiftmatch.assessment.quantities import score_quantity
-from shiftmatch.assessment.result import Assessment
-from shiftmatch.assessment.source_facts import POWERS, SourceFacts
-from shiftmatch.assessment.verdict import slight_gain, verdict_on
-from shiftmatch.base.frames import is_lazy
-from shiftmatch.base.given import check_given
-from shiftmatch.base.outcomes import shown_classes
-from shiftmatch.base.types import RowsLike, Seed
-from shiftmatch.base.validation import check_choice, seeded_generator
+from shiftmatch.assessment.result import Assessment, BatchAssessments
+from shiftmatch.base.domains import check_sample_domain
+from shiftmatch.base.frames import column_names, computed, is_lazy
+from shiftmatch.base.given import check_given, stack_given
+from shiftmatch.base.types import Given, RowsLike, Seed
+from shiftmatch.base.validation import seeded_generator
 from shiftmatch.partitions.arguments import sampled_rows
 from shiftmatch.partitions.sampling import TARGET_PARTS
 
-_UNSEEN = (
-    "Without labels, these figures are the opinion of other models of the source. They cannot see "
-    "a change in what the labels mean, a new class, or a mistake that all those models share, and "
-    "the truth may lie outside the range."
-)
-_UNSEEN_QUANTITY = "Only target labels can show a quantity's error on the target."
 
-
+@overload
 def assess(
+    model: Any, X: RowsLike, y: ArrayLike, *, by: None = None, **more: Any
+) -> Assessment: ...
+@overload
+def assess(
+    model: Any, X: RowsLike, y: ArrayLike, *, by: str | ArrayLike, **more: Any
+) -> BatchAssessments: ...
+def assess(  # type: ignore[misc]
     model: Any,
     X: RowsLike,
     y: ArrayLike,
@@ -46,15 +44,18 @@ def assess(
     X_target: RowsLike | None,
     X_target_labeled: RowsLike | None = None,
     y_target: ArrayLike | None = None,
-    metric: str = "accuracy",
+    metric: str | None = None,
     baseline: Any = None,
     pos_label: Any = None,
+    groups: str | ArrayLike | None = None,
+    sample_domain: ArrayLike | None = None,
+    by: str | ArrayLike | None = None,
     random_state: Seed = None,
-) -> Assessment:
+) -> Assessment | BatchAssessments:
     """Estimate a fitted model's score on the target, and say whether adapting helped.
 
-    A committee is fitted on X as a judge. Without target labels, its opinion is the estimate. With
-    them, the labels decide, and the judge only narrows their confidence interval.
+    Target labels decide, if there are any. Otherwise the estimate comes from what happened on
+    held-out sources, if there are three or more, and from a committee that is fitted as a judge.
 
     Parameters
     ----------
@@ -68,19 +69,33 @@ def assess(
         Target rows drawn at random or by `rows_to_label` with ``purpose="assess"``, and their
         labels. Those that one of shiftmatch's estimators was fitted with are found, and not scored.
         Another library's model cannot tell, so do not pass it its own.
-    metric : {"accuracy", "balanced_accuracy", "auc", "f1", "log_loss", "rmse", "mae"}
-        The one for the verdict. The last two are for a regressor, whose default is "rmse".
+    metric : str, optional
+        The one for the verdict: "accuracy", "balanced_accuracy", "auc", "precision", "recall",
+        "f1", "average_precision" or "log_loss", and for a regressor "rmse" or "mae". The default is
+        accuracy or RMSE, but average precision if the commonest class alone is about as accurate.
     baseline : classifier or regressor, optional
         The fitted, unadapted model to compare with. shiftmatch's estimators bring their own.
     pos_label : optional
-        The class whose F1 is given. By default, with two classes, it is 1 if that is one of them,
-        and otherwise the rarer one; with more, F1 is the mean over all.
+        The class whose precision, recall, F1 and average precision are given. With two classes, the
+        default is 1 if that is one of them, and otherwise the rarer. With more, they are means.
+    groups : str or array-like, optional
+        The rows that belong together, such as a patient's visits: a column's name, or a name for
+        each row of X, and then perhaps of ``X_target`` and ``X_target_labeled``. A group's labels
+        count for less than as many others. By default, nearly repeated rows are grouped.
+    sample_domain : array-like of int, optional
+        The source of each row of X. With several, copies of the model are fitted on parts of X, so
+        X may be the rows that it has learnt. Three give any model a backtest. shiftmatch's
+        committees bring their own.
+    by : str or array-like, optional
+        The batches to assess apart: a column's name, or a value for each row of ``X_target`` and
+        then of ``X_target_labeled``. Dates are grouped into at most 40 periods.
     random_state : int or RandomState, optional
 
     Returns
     -------
     Assessment
         With ``source``, ``estimate``, ``interval`` and ``verdict``, and every metric in ``scores``.
+        With ``by``, a mapping from each batch to one. Both have ``to_html()``.
 
     Examples
     --------
@@ -93,40 +108,56 @@ def assess(
     'helped'
     """
     adapter = ModelAdapter.of(model)
-    X, y = _in_memory(X, y, "X", random_state)
-    X_target, _ = _in_memory(X_target, None, "X_target", random_state)
-    X_target_labeled, y_target = _in_memory(
-        X_target_labeled, y_target, "X_target_labeled", random_state
-    )
-    X = check_given(X, "X")
-    source = check_labelled_rows(adapter, X, y, "y")
     if (X_target_labeled is None) != (y_target is None):
         raise ValueError("X_target_labeled and y_target must be given together.")
     if X_target is None and X_target_labeled is None:
         raise ValueError("There is no target to assess on: X_target is None.")
-    seed, labelled = int(seeded_generator(random_state).integers(2**31 - 1)), None
-    unlabelled = None if X_target is None else check_rows_like(X, X_target, "X_target")
-    if X_target_labeled is not None:
-        rows = check_rows_like(X, X_target_labeled, "X_target_labeled")
-        labelled = check_labelled_rows(adapter, rows, y_target, "y_target")
-    other = None
-    if baseline is not None:
-        other = Baseline(ModelAdapter.of(baseline, "baseline"), "the baseline")
-        if (other.adapter.labels is None) != (adapter.labels is None):
-            raise ValueError("model and baseline must both be classifiers, or both regressors.")
-        check_labelled_rows(other.adapter, X, y, "y")
-    scored, learnt, notes = without_learnt(adapter, labelled)
-    if unlabelled is None and scored is None:
-        raise ValueError("The model has learnt from every target row, so none is left to assess.")
-    data = EvaluationData(
-        adapter.labels is not None,
-        source,
-        HeldOut(adapter, source),
-        sampled(unlabelled, seed),
-        scored,
-        learnt,
+    if is_lazy(X):
+        others: dict[str, Any] = {"y": y, "sample_domain": sample_domain}
+        sample = sampled_rows(X, random_state, "X", parts=TARGET_PARTS, **others)[0]
+        X, y, sample_domain = sample.X, sample.others["y"], sample.others.get("sample_domain")
+    X_target, _ = _in_memory(X_target, None, "X_target", random_state)
+    X_target_labeled, y_target = _in_memory(
+        X_target_labeled, y_target, "X_target_labeled", random_state
     )
-    return assess_data(adapter, data, metric, seed, notes, other, pos_label)
+    given = {"X": X, "X_target": X_target, "X_target_labeled": X_target_labeled}
+    parts = {name: check_given(rows, name) for name, rows in given.items() if rows is not None}
+    names = [None] * len(parts) if groups is None else per_row(groups, [*parts.values()], "groups")
+    batches = None if by is None else batches_of(by, [*parts.values()][1:])
+
+    unread = _unread(model, [name for name in (groups, by) if isinstance(name, str)], parts)
+    X = without_columns(parts.pop("X"), unread)
+    rows = stack_given(*(check_rows_like(X, without_columns(parts[k], unread), k) for k in parts))
+    source = LabelledRows(
+        X, check_known_labels(adapter, y, X.shape[0], "y"), group_codes(names[:1])
+    )
+    n_labels = parts["X_target_labeled"].shape[0] if y_target is not None else 0
+    known = (
+        check_known_labels(adapter, y_target, n_labels, "y_target") if n_labels else source.y[:1]
+    )
+    has_label = np.arange(rows.shape[0]) >= rows.shape[0] - n_labels
+    labels = np.r_[np.resize(known, rows.shape[0] - n_labels), known[:n_labels]]
+    target = LabelledRows(rows, labels, group_codes(names[1:]))
+    is_scored, learnt, notes = without_learnt(adapter, target, has_label)
+    if has_label.all() and not is_scored.any():
+        raise ValueError("The model has learnt from every target row, so none is left to assess.")
+
+    seed = int(seeded_generator(random_state).integers(2**31 - 1))
+    if batches and (n_gaps := np.count_nonzero(batches.codes < 0)):
+        notes.append(f"{n_gaps:,} rows without a value in {batches.by!r} are left out.")
+    kept = TargetRows.of(target, is_scored, ~has_label, batches and batches.codes, seed)
+    source, held_out = _held_out(adapter, source, sample_domain, kept, learnt)
+    has_classes = adapter.labels is not None
+    data = EvaluationData(
+        has_classes, source, held_out, with_label_groups(kept, has_classes), learnt
+    )
+    other = None if baseline is None else _checked_baseline(baseline, adapter, source)
+    restating = [*(batches.restating if batches else ()), *[groups] * isinstance(groups, str)]
+    spans = {name: span for name, span in plain_spans(X).items() if name not in restating}
+    assessor = Assessor(adapter, data, seed, metric, other, pos_label, notes, spans)
+    if batches is None:
+        return assessor.whole(int(np.count_nonzero(is_scored | ~has_label)))
+    return assessor.by_batch(batches)
 
 
 def _in_memory(X: RowsLike, y: Any, name: str, random_state: Seed) -> tuple[RowsLike, Any]:
@@ -137,79 +168,40 @@ def _in_memory(X: RowsLike, y: Any, name: str, random_state: Seed) -> tuple[Rows
     return sample.X, sample.others.get("y")
 
 
-def without_learnt(
-    model: ModelAdapter, labelled: LabelledRows | None
-) -> tuple[LabelledRows | None, LabelledRows | None, list[str]]:
-    """Return the labelled target rows to score, those that the model learnt, and a note on them."""
-    if labelled is None or not (known := model.has_learnt(labelled.X)).any():
-        return labelled, None, []
-    note = (
-        f"The model learnt from {known.sum():,} of the {len(known):,} labelled target rows, so "
-        "those are not scored."
-    )
-    return labelled.at(~known), labelled.at(known), [note]
+def _unread(model: Any, named: list[str], parts: dict[str, Given]) -> list[str]:
+    """Return those of the named columns that are not the model's."""
+    own = getattr(model, "feature_names_in_", None)
+    if own is None:
+        columns, width = column_names(parts["X"]) or [], getattr(model, "n_features_in_", None)
+        own = columns if width in (None, len(columns)) else []
+    return [name for name in named if name not in list(own)]
 
 
-def assess_data(
+def _held_out(
     model: ModelAdapter,
-    data: EvaluationData,
-    metric: str,
-    seed: int,
-    notes: list[str],
-    baseline: Baseline | None = None,
-    positive: Any = None,
-) -> Assessment:
-    """`assess`, of rows that are already checked."""
-    metric = "rmse" if model.labels is None and metric == "accuracy" else metric
-    check_choice(metric, "metric", POWERS if model.labels is None else METRICS)
-    baseline = baseline or baseline_of(model, data)
-    other, notes = baseline and baseline.adapter, list(notes)
-    if model.labels is None:
-        found, positive = score_quantity(model, other, data), None
-    else:
-        notes += _of_new_classes(model, data)
-        positive = _positive_class(model, data, positive)
-        found = score_classes(model, other, data, positive, seed)
-    if metric not in found:
-        needed = "predict_proba" if metric == "log_loss" else "predict_proba or decision_function"
-        raise ValueError(f"The metric {metric!r} needs a model with {needed}.")
-    score, gain = found[metric]
-    level = score.source if math.isnan(score.estimate) else score.estimate
-    verdict, needed_labels = verdict_on(gain, slight_gain(metric, level), data.n_labels)
-    if baseline is not None and baseline.caveat:
-        notes.append(baseline.caveat)
-    if not data.n_labels:
-        notes.append(_UNSEEN_QUANTITY if model.labels is None else _UNSEEN)
-    scores = {name: pair[0] for name, pair in found.items()}
-    name = baseline.name if baseline else None
-    return Assessment(metric, verdict, needed_labels, name, data.n_labels, scores, notes, positive)
-
-
-def _of_new_classes(model: ModelAdapter, data: EvaluationData) -> list[str]:
-    assert model.labels is not None
-    notes = []
-    scored = data.scored and SourceFacts.of(data.scored.y, has_classes=True)
-    for side, rows in (("source", data.facts), ("target", scored)):
-        if rows is None or not (new := ~np.isin(rows.labels, model.labels)).any():
-            continue
-        shown = shown_classes(rows.labels[new])
-        if new.all() and side == "source":
-            classes = shown_classes(model.labels)
-            raise ValueError(f"y has the labels {shown}, but the model's classes are {classes}.")
-        notes.append(
-            f"{rows.counts[new].sum():,} {side} rows have a class that the model lacks, and count "
-            f"as wrong: {shown}."
+    source: LabelledRows,
+    sample_domain: ArrayLike | None,
+    target: TargetRows,
+    learnt: LabelledRows | None,
+) -> tuple[LabelledRows, HeldOut]:
+    """With several sources, the model may have learnt their rows, so a copy is scored."""
+    ids = check_sample_domain(computed(sample_domain), len(source.y))
+    if ids.min() < 0:
+        raise ValueError("sample_domain must not be negative here. Pass target rows as X_target.")
+    if not np.ptp(ids):
+        return source, HeldOut(model, source)
+    source = with_groups(source._replace(domains=ids), model.labels is not None)
+    if (held_out := fit_holdout(model, source, target.X, learnt)) is None:
+        raise ValueError(
+            "With sample_domain, a copy of the model must be fitted on a part of X, and that "
+            "failed. Leave sample_domain out, and pass rows that the model has not learnt from."
         )
-    return notes
+    return source, held_out
 
 
-def _positive_class(model: ModelAdapter, data: EvaluationData, given: Any) -> Any:
-    assert model.labels is not None
-    labels = model.labels.tolist()
-    if given is not None:
-        check_choice(given, "pos_label", labels)
-        return given
-    if len(labels) != 2:
-        return None
-    ones = [label for label in labels if label in (1, "1")]
-    return ones[0] if ones else labels[1 - data.known().shares(model.labels)[::-1].argmin()]
+def _checked_baseline(baseline: Any, model: ModelAdapter, source: LabelledRows) -> ModelAdapter:
+    other = ModelAdapter.of(baseline, "baseline")
+    if (other.labels is None) != (model.labels is None):
+        raise ValueError("model and baseline must both be classifiers, or both regressors.")
+    check_known_labels(other, source.y, len(source.y), "y")
+    return other

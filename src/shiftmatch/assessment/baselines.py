@@ -17,6 +17,7 @@ from shiftmatch.methods.subspace_alignment import SubspaceAlignment
 from shiftmatch.svm.kernel import WeightedSVC
 from shiftmatch.svm.linear import WeightedLinearSVC
 
+ITSELF = "the model itself, which has not adapted"
 _OWN_BASELINE = SourceMover, SubspaceAlignment, LabelShift
 
 
@@ -27,14 +28,15 @@ class Baseline(NamedTuple):
 
 
 def baseline_of(model: ModelAdapter, data: EvaluationData) -> Baseline | None:
-    """Prefer a part of the model that has not adapted, as that has learnt from as many rows."""
+    """Prefer the parts of the model that have not adapted, as they know as many rows."""
     estimator = model.estimator
     labels = ", with the same target labels" * (learnt_target_rows(estimator) is not None)
+    if _has_not_adapted(estimator):
+        return Baseline(model, ITSELF)
     if isinstance(estimator, Adapted):
         name = "boosted trees" if estimator.estimator is None else "your estimator"
-        return Baseline(
-            replace(model, estimator=unadapted_copy(estimator)), f"{name} alone{labels}"
-        )
+        name = "the same model without adapting" if estimator.source_ else f"{name} alone"
+        return Baseline(replace(model, estimator=unadapted_copy(estimator)), name + labels)
     if isinstance(estimator, DMM) and model.labels is not None and estimator.anchor_ is not None:
         classes = model.labels[estimator.learnt_classes_]
         anchor = replace(model, estimator=estimator.anchor_, labels=classes)
@@ -42,8 +44,6 @@ def baseline_of(model: ModelAdapter, data: EvaluationData) -> Baseline | None:
     if isinstance(estimator, _OWN_BASELINE):
         name = "the same model, taking target rows for source rows"
         return Baseline(replace(model, sees_only_source=True), name)
-    if isinstance(estimator, WeightedSVC | WeightedLinearSVC):
-        return Baseline(model, "the model itself, which does not adapt")
     fitted = (
         data.summary.unadapted if data.summary else data.source and refitted(model, data.source)
     )
@@ -57,9 +57,17 @@ def baseline_of(model: ModelAdapter, data: EvaluationData) -> Baseline | None:
     return Baseline(adapter, "the same estimator on the source alone", caveat)
 
 
+def _has_not_adapted(estimator: Any) -> bool:
+    if isinstance(estimator, Adapted):
+        return not estimator.saw_target_
+    if isinstance(estimator, DMM):
+        return estimator.coverage_ is None
+    return isinstance(estimator, WeightedSVC | WeightedLinearSVC)
+
+
 def refitted(model: ModelAdapter, source: LabelledRows) -> Any:
     """Return a wrapper's estimator as the source alone teaches it, or None if there is no need."""
-    estimator, (X, y) = model.estimator, source
+    estimator, (X, y, *_) = model.estimator, source
     is_wrapper = isinstance(estimator, Wrapper) and not isinstance(estimator, _OWN_BASELINE)
     is_one_class = model.labels is not None and len(set(y.tolist())) < 2
     if not is_wrapper or estimator.estimator_ is None or is_one_class:

@@ -1,4 +1,4 @@
-"""Confidence intervals at 95%, for a share and for the mean of skewed values."""
+"""Intervals for a share, for the mean of skewed values, and for the next of a few values."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,8 @@ from scipy import stats
 
 from shiftmatch.base.types import Array
 
-Z = 1.959964
+Z, Z_RANGE = 1.959964, 1.2816  # the normal quantiles for 95%, and for four times in five
+_MOST_SKEW = 0.75  # of a mean; past it, Hall's interval would grow narrower again
 
 
 class Range(NamedTuple):
@@ -27,24 +28,61 @@ UNKNOWN = Range(np.nan, np.nan, np.nan)
 
 
 def wilson(share: float, count: float) -> Range:
-    """Return Wilson's (1927) interval for a share of so many rows."""
+    """Return Wilson's (1927) 95% interval for a share of so many rows."""
     centre = (count * share + Z**2 / 2) / (count + Z**2)
     reach = Z * np.sqrt(count * share * (1 - share) + Z**2 / 4) / (count + Z**2)
     return Range(share, min(centre - reach, share), max(centre + reach, share)).within(0, 1)
 
 
-def around_mean(value: float, deviations: Array, more_variance: float = 0.0) -> Range:
+def skewness(values: Array) -> float:
+    deviations = values - values.mean()
+    unit = np.abs(deviations).max()
+    return float(stats.skew(deviations / unit)) if unit > 1e-12 * np.abs(values).max() else 0.0
+
+
+def around_mean(
+    value: float,
+    deviations: Array,
+    more_variance: float = 0.0,
+    *,
+    known_skew: float = 0.0,
+    n_alike: float = 1.0,
+) -> Range:
     """Return Student's interval, bent for the deviations' skewness as by Hall (1992).
 
     A sample of losses usually lacks their long tail, and then both its mean and its spread are low.
+    So ``known_skew`` is that of more such rows. Where the rows are too few for it, that end is
+    open. ``n_alike`` rows count as one.
     """
-    n, deviations = len(deviations), deviations - deviations.mean()
+    n = len(deviations) / n_alike
     if n < 2:
         return Range(value, -np.inf, np.inf)
-    spread = np.sqrt(deviations @ deviations / (n - 1))
-    ends = stats.t.ppf([0.975, 0.025], n - 1)
-    skew = np.mean((deviations / spread) ** 3) / np.sqrt(n) if spread else 0.0
-    if abs(skew) > 1e-6:
-        ends = 3 * (np.cbrt(1 + skew * (ends - skew / 6)) - 1) / skew
-    low, high = value - ends * np.sqrt(spread**2 / n + more_variance)
-    return Range(value, float(low), float(high), float(spread**2))
+    variance, ends = deviations.var() * n / (n - 1), stats.t.ppf([0.975, 0.025], n - 1)
+    skew = max(skewness(deviations), known_skew, key=abs) / np.sqrt(n)
+    if abs(bend := np.clip(skew, -_MOST_SKEW, _MOST_SKEW)) > 1e-6:
+        ends = 3 * (np.cbrt(1 + bend * (ends - bend / 6)) - 1) / bend
+    low, high = (value - ends * np.sqrt(variance / n + more_variance)).tolist()
+    low, high = -np.inf if skew < -_MOST_SKEW else low, np.inf if skew > _MOST_SKEW else high
+    return Range(value, low, high, float(variance * n_alike))
+
+
+def design_effect(values: Array, groups: Array | None) -> float:
+    """Return how many rows say as much as one independent row, as the rows of a group are alike."""
+    if groups is None:
+        return 1.0
+    codes = np.unique(groups, return_inverse=True)[1]
+    deviations, sizes = values - values.mean(), np.bincount(codes)
+    most, squares = float(sizes @ sizes / len(codes)), deviations @ deviations
+    if len(sizes) < 2 or squares <= 1e-20 * (values @ values):
+        return most
+    found = np.sum(np.bincount(codes, deviations) ** 2) / squares * len(sizes) / (len(sizes) - 1)
+    return float(np.clip(found, 1, most))
+
+
+def around_next(values: Array, level: float) -> Range:
+    """Return the mean, and Student's interval for one more such value."""
+    values = values[np.isfinite(values)]
+    if (n := len(values)) < 2:
+        return UNKNOWN
+    reach = stats.t.ppf((1 + level) / 2, n - 1) * values.std(ddof=1) * np.sqrt(1 + 1 / n)
+    return Range(*(values.mean() + reach * np.array([0, -1, 1])).tolist())

@@ -2,13 +2,17 @@
 
 ``mass[i, k]`` is the share of all rows that are row i and of class k, so one definition serves
 labels, a judge's probabilities, and both. Each metric returns its value and its derivatives by the
-mass, up to a constant: the influence of each row, were it of each class.
+mass, up to a constant: the influence of each row, were it of each class. A value is NaN where the
+rows do not define it. Without a ``positive`` class, a metric is the mean over the classes.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from shiftmatch.base.types import Array
 
@@ -24,12 +28,18 @@ class Answers:
     proba: Array | None
 
     def allow(self, metric: str) -> bool:
-        return {"auc": self.scores, "log_loss": self.proba}.get(metric, self.chosen) is not None
+        needed = {"auc": self.scores, "average_precision": self.scores, "log_loss": self.proba}
+        return needed.get(metric, self.chosen) is not None
 
-    def logits(self) -> Array:
+    def at(self, rows: Array) -> Self:
+        parts: Any = (None if part is None else part[rows] for part in vars(self).values())
+        return type(self)(*parts)
+
+    def log_proba(self) -> Array:
+        """Without probabilities, the scores or the decisions stand for logits."""
         if self.proba is not None:
             return np.log(np.maximum(self.proba, 1e-12))
-        return self.chosen if self.scores is None else self.scores
+        return special.log_softmax(self.chosen if self.scores is None else self.scores, axis=1)
 
 
 Metric = Callable[[Answers, Array], tuple[float, Array]]
@@ -39,25 +49,57 @@ def accuracy(answers: Answers, mass: Array) -> tuple[float, Array]:
     return float(np.sum(mass * answers.chosen)), answers.chosen
 
 
-def balanced_accuracy(answers: Answers, mass: Array) -> tuple[float, Array]:
-    """The mean recall of the classes that occur."""
+def recall(answers: Answers, mass: Array, positive: int | None = None) -> tuple[float, Array]:
     totals = mass.sum(axis=0)
-    factors = _mean_of_ratios(totals)
+    factors = _mean_of_ratios(totals, _counted(totals, positive))
     hits = np.sum(mass * answers.chosen, axis=0)
-    recalls = hits / np.where(totals > 0, totals, 1)
-    return float(hits @ factors), (answers.chosen - recalls) * factors
+    influence = (answers.chosen - _ratio(hits, totals)) * factors
+    return float(hits @ factors) if factors.any() else np.nan, influence
+
+
+def balanced_accuracy(answers: Answers, mass: Array) -> tuple[float, Array]:
+    """The mean recall of the classes that occur, of which there must be two."""
+    value, influence = recall(answers, mass)
+    return value if np.count_nonzero(mass.any(axis=0)) > 1 else np.nan, influence
+
+
+def precision(answers: Answers, mass: Array, positive: int | None = None) -> tuple[float, Array]:
+    """In a mean, a class that occurs and is never predicted counts as 0."""
+    totals = mass.sum(axis=1) @ answers.chosen
+    factors = _mean_of_ratios(totals, _counted(totals + mass.sum(axis=0), positive))
+    hits = np.sum(mass * answers.chosen, axis=0)
+    costs = answers.chosen @ (factors * _ratio(hits, totals))
+    influence = answers.chosen * factors - costs[:, None]
+    return float(hits @ factors) if factors.any() else np.nan, influence
 
 
 def f1(answers: Answers, mass: Array, positive: int | None = None) -> tuple[float, Array]:
-    """That of the ``positive`` class, or the mean over those that occur or are predicted."""
     totals = mass.sum(axis=0) + mass.sum(axis=1) @ answers.chosen
-    if positive is not None:
-        totals *= np.arange(len(totals)) == positive
-    factors = _mean_of_ratios(totals)
+    factors = _mean_of_ratios(totals, _counted(totals, positive))
     hits = 2 * np.sum(mass * answers.chosen, axis=0)
-    costs = factors * hits / np.where(totals > 0, totals, 1)
+    costs = factors * _ratio(hits, totals)
     influence = 2 * answers.chosen * factors - costs - (answers.chosen @ costs)[:, None]
-    return float(hits @ factors), influence
+    return float(hits @ factors) if factors.any() else np.nan, influence
+
+
+def average_precision(
+    answers: Answers, mass: Array, positive: int | None = None
+) -> tuple[float, Array]:
+    """The mean precision at the scores of a class's own rows, as scikit-learn defines it."""
+    assert answers.scores is not None
+    of_rows, influence, areas = mass.sum(axis=1), np.zeros_like(mass), []
+    for k in np.flatnonzero(_counted(mass.sum(axis=0), positive)):
+        ranks = np.unique(-answers.scores[:, k], return_inverse=True)[1]
+        own, above = np.bincount(ranks, mass[:, k]), np.cumsum(np.bincount(ranks, of_rows))
+        precisions, parts = _ratio(np.cumsum(own), above) + (above == 0), own / own.sum()
+        areas.append(parts @ precisions)
+        # A row changes the precision at its own score and at every lower one.
+        gains, losses = (
+            np.cumsum(_ratio(each, above)[::-1])[::-1] for each in (parts, parts * precisions)
+        )
+        influence -= losses[ranks, None]
+        influence[:, k] += (gains + (precisions - areas[-1]) / own.sum())[ranks]
+    return float(np.mean(areas)) if areas else np.nan, influence / max(len(areas), 1)
 
 
 def auc(answers: Answers, mass: Array) -> tuple[float, Array]:
@@ -89,14 +131,36 @@ METRICS: dict[str, Metric] = {
     "accuracy": accuracy,
     "balanced_accuracy": balanced_accuracy,
     "auc": auc,
+    "precision": precision,
+    "recall": recall,
     "f1": f1,
+    "average_precision": average_precision,
     "log_loss": log_loss,
 }
+OF_ONE_CLASS = ("precision", "recall", "f1", "average_precision")
 
 
-def _mean_of_ratios(totals: Array) -> Array:
-    """Return the factors that divide by each total, and average over those above 0."""
-    return np.divide(1, totals * np.count_nonzero(totals), np.zeros(len(totals)), where=totals > 0)
+def metrics_for(answers: Answers, positive: int | None) -> dict[str, Metric]:
+    """Return the metrics that these answers allow."""
+    return {
+        name: partial(metric, positive=positive) if name in OF_ONE_CLASS else metric  # type: ignore[call-arg]
+        for name, metric in METRICS.items()
+        if answers.allow(name)
+    }
+
+
+def _counted(totals: Array, positive: int | None) -> Array:
+    """Mark the classes that a metric is the mean of."""
+    return (totals > 0) & (positive is None or np.arange(len(totals)) == positive)
+
+
+def _ratio(parts: Array, totals: Array) -> Array:
+    return np.divide(parts, totals, np.zeros(len(totals)), where=totals > 0)
+
+
+def _mean_of_ratios(totals: Array, is_counted: Array) -> Array:
+    """Return the factors that divide by each total, and average over the counted classes."""
+    return _ratio(is_counted, totals * is_counted.sum())
 
 
 def _share_below(ranks: Array, weights: Array) -> Array:

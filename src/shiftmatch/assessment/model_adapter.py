@@ -1,5 +1,6 @@
 """Any fitted model, as something that can be asked about source rows and target rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -111,12 +112,12 @@ class ModelAdapter:
             raise ValueError("The model must predict one finite number for each row.")
         return predicted.ravel()
 
-    def has_learnt(self, X: Given) -> Array:
+    def has_learnt(self, X: Given, marking: Callable[[Array, Array], Array] = among) -> Array:
         """Mark the target rows whose labels the fit was given. Only our estimators can tell."""
         known = learnt_target_rows(self.estimator)
         if known is None:
             return np.zeros(X.shape[0], bool)
-        return among(fingerprints(self.rows(X)), known)
+        return marking(fingerprints(self.rows(X)), known)
 
     def _numbers(self, method: str, rows: Given, in_source: bool) -> Array:
         return np.asarray(self._call(self.estimator, method, rows, in_source), np.float64)

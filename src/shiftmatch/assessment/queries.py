@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sklearn.cluster import KMeans
 
 from shiftmatch.assessment.model_adapter import ModelAdapter
@@ -86,7 +85,7 @@ def _beliefs(model: ModelAdapter, X: Given) -> Array:
     """Return a probability for each class, or one column of predicted quantities."""
     if model.labels is None:
         return model.quantities(X)[:, None]
-    return special.softmax(model.answers(X, np.unique(model.labels)).logits(), axis=1)
+    return np.exp(model.answers(X, np.unique(model.labels)).log_proba())
 
 
 def _stratified(beliefs: Array, n: int, rng: np.random.Generator) -> Array:

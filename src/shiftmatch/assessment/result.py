@@ -1,28 +1,15 @@
-"""What `assess` returns, and its words."""
+"""What `assess` returns."""
 
 import math
-import textwrap
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-HELPED, NO_DIFFERENCE, HARMED, CANNOT_TELL = "helped", "no difference", "harmed", "cannot tell"
-TITLES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "f1": "F1",
-    "log_loss": "log loss",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-LOSSES = ("log_loss", "rmse", "mae")
-_HEADLINES = {
-    HELPED: "Adapting helped",
-    NO_DIFFERENCE: "Adapting made no difference",
-    HARMED: "Adapting harmed",
-    CANNOT_TELL: "Cannot tell whether adapting helped",
-}
-_WIDTH = 100
+import pandas as pd
+
+from shiftmatch.assessment import page, wording
+from shiftmatch.assessment.drift import ColumnDrift
+from shiftmatch.assessment.intervals import Range
 
 
 @dataclass(frozen=True)
@@ -52,15 +39,20 @@ class Score:
     constant: float
 
 
+class Finding(NamedTuple):
+    score: Score
+    gain: Range
+
+
 @dataclass(frozen=True)
 class Assessment:
-    """The result of `assess`. Print it for a summary.
+    """The result of `assess`. Print it for a summary, or see `to_html` for a report.
 
     Attributes
     ----------
     source, estimate, interval
-        Those of ``scores[metric]``. With labels, the interval holds the truth 95% of the time.
-        Without, it is a range of opinions.
+        Those of ``scores[metric]``. With labels, the interval holds the truth 95% of the time, and
+        is open where they are too few. Without, it is a range that should hold four times in five.
     verdict : {"helped", "no difference", "harmed", "cannot tell"}
         Of the model against ``baseline``, by ``metric``.
     labels_needed : int or None
@@ -70,10 +62,15 @@ class Assessment:
         What the unadapted model is.
     scores : dict of str to Score
         For each metric that the model allows.
-    n_labels : int
-        The target labels that were scored.
+    n_labels, n_rows : int
+        The target labels that were scored, and all the target rows that were assessed.
     positive_class
-        The class whose F1 is given, or None if it is the mean over more than two.
+        The class whose precision, recall, F1 and average precision are given, or None if they are
+        means over more than two.
+    backtest : list of dict
+        For each held-out source: its ``domain``, and ``metric`` when ``adapted`` and ``unadapted``.
+    without_labels : Assessment or None
+        For a batch with labels, what would have been found without them.
     notes : list of str
         What was left out, and what the figures cannot see.
     """
@@ -85,7 +82,11 @@ class Assessment:
     n_labels: int
     scores: dict[str, Score] = field(repr=False)
     notes: list[str] = field(repr=False)
-    positive_class: Any = field(default=None, repr=False)
+    positive_class: Any = field(repr=False)
+    n_rows: int = field(repr=False)
+    backtest: list[dict[str, Any]] = field(repr=False)
+    without_labels: "Assessment | None" = field(default=None, repr=False)
+    details: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # for a page
 
     @property
     def source(self) -> float:
@@ -99,94 +100,82 @@ class Assessment:
     def interval(self) -> tuple[float, float]:
         return self.scores[self.metric].interval
 
+    def to_html(self) -> str:
+        """Return the report as one HTML page, which has no scripts and no outside resources."""
+        return page.assessment_page(self)
+
+    def _repr_html_(self) -> str:
+        return page.assessment_page(self, whole=False)
+
     def __str__(self) -> str:
-        rows = table_of(self)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = (
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in rows
-        )
-        opening = f"{headline(self)}. {' '.join(findings(self))}"
-        before, *after = (textwrap.fill(text, _WIDTH) for text in (opening, *self.notes))
-        return "\n".join([before, "", *lines, "", *after]).rstrip()
+        return wording.summary(self)
 
 
-def headline(found: Assessment) -> str:
-    return _HEADLINES[found.verdict]
+@dataclass(frozen=True, eq=False, repr=False)
+class BatchAssessments(Mapping[Any, Assessment]):
+    """The result of `assess` with ``by``: each batch's `Assessment`, in order, by its name.
+
+    Attributes
+    ----------
+    metric : str
+        The one that all batches lead with.
+    drift : list of ColumnDrift
+        The columns that have moved, those that matter most to the model first.
+    """
+
+    batches: dict[Any, Assessment]
+    by: str
+    metric: str
+    drift: list[ColumnDrift]
+    reference: str  # what the drift is measured from
+    notes: list[str]
+
+    def __getitem__(self, batch: Any) -> Assessment:
+        return self.batches[batch]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each batch's ``estimate`` without labels, and its ``score`` on those it has."""
+        unknown, rows = [math.nan] * 3, []
+        for found in self.values():
+            blind = found.without_labels if found.n_labels else found
+            estimate = [blind.estimate, *blind.interval] if blind else unknown
+            score = [found.estimate, *found.interval] if found.n_labels else unknown
+            rows.append([found.n_rows, *estimate, found.n_labels, *score, found.verdict])
+        names = ["rows", "estimate", "low", "high", "labels", "score", "score_low", "score_high"]
+        return pd.DataFrame(rows, pd.Index([*self], name=self.by), [*names, "verdict"])
+
+    def to_html(self) -> str:
+        """Return the report as one HTML page, which has no scripts and no outside resources."""
+        return page.batches_page(self)
+
+    def _repr_html_(self) -> str:
+        return page.batches_page(self, whole=False)
+
+    def __repr__(self) -> str:
+        return wording.batches_summary(self)
 
 
-def is_no_better_than_constant(found: Assessment) -> bool:
-    lead = found.estimate - found.scores[found.metric].constant
-    return (-lead if found.metric in LOSSES else lead) <= 0
-
-
-def findings(found: Assessment) -> list[str]:
-    """Return the sentences that follow the headline."""
-    metric, score, title = found.metric, found.scores[found.metric], TITLES[found.metric]
-    if math.isnan(score.estimate):
-        sentences = [f"The target's {title} is not known."]
-    else:
-        basis = f"95% interval, from {found.n_labels:,} labels" if found.n_labels else "no labels"
-        sentences = [
-            f"The target's {title} is {'' if found.n_labels else 'about '}"
-            f"{shown(score.estimate, metric)} ({_span(score.interval, metric)}; {basis})."
-        ]
-    if found.baseline is None:
-        sentences.append("There is no unadapted model to compare with.")
-    elif not math.isnan(score.gain):
-        scale, spec, unit = (1, ".3g", "") if metric in LOSSES else (100, ".1f", " points")
-        verb, sign = ("loses", -1) if score.gain < 0 else ("gains", 1)
-        figures = score.gain, *score.gain_interval[::sign]
-        size, low, high = (format(sign * scale * x + 0, spec) for x in figures)
-        sentences.append(f"Against {found.baseline}, it {verb} {size}{unit} ({low} to {high}).")
-    if found.labels_needed:
-        sentences.append(f"About {found.labels_needed:,} random target labels would settle it.")
-    if is_no_better_than_constant(found):
-        sentences.append(
-            f"It {'is' if found.n_labels else 'seems'} no better than always predicting the "
-            f"{constant_name(found)} ({shown(score.constant, metric)})."
-        )
-    return sentences
-
-
-def constant_name(found: Assessment) -> str:
-    return "source's mean" if "rmse" in found.scores else "commonest class"
-
-
-def table_of(found: Assessment) -> list[list[str]]:
-    """Return a header, and a row of text for each metric."""
-    spread = "95% interval" if found.n_labels else "range"
-    rows = [["", "source", "target", spread, "unadapted", constant_name(found)]]
-    for metric, score in found.scores.items():
-        is_of_one = metric == "f1" and found.positive_class is not None
-        title = f"F1 of {found.positive_class}" if is_of_one else TITLES[metric]
-        figures = score.source, score.estimate, score.baseline, score.constant
-        texts = [shown(value, metric) for value in figures]
-        rows.append([title, *texts[:2], _span(score.interval, metric), *texts[2:]])
-    return rows
-
-
-def as_facts(found: Assessment) -> dict[str, Any]:
+def as_facts(found: Assessment | BatchAssessments) -> dict[str, Any]:
     """Return what ``--json`` prints."""
+    if isinstance(found, BatchAssessments):
+        batches = [{"batch": name} | as_facts(each) for name, each in found.items()]
+        return vars(found) | {"batches": batches, "drift": [*map(asdict, found.drift)]}
+    facts = {key: value for key, value in vars(found).items() if key != "details"}
+    facts["scores"] = {name: asdict(score) for name, score in found.scores.items()}
+    facts["without_labels"] = found.without_labels and as_facts(found.without_labels)
     leading = {"source": found.source, "estimate": found.estimate, "interval": found.interval}
-    return _finite(asdict(found) | leading)
-
-
-def shown(value: float, metric: str) -> str:
-    if math.isnan(value):
-        return "-"
-    return format(
-        value, ".4g" if metric in ("rmse", "mae") else ".3f" if metric in LOSSES else ".1%"
-    )
-
-
-def _span(interval: tuple[float, float], metric: str) -> str:
-    return "-" if math.isnan(interval[0]) else " to ".join(shown(end, metric) for end in interval)
+    return _finite(facts | leading)
 
 
 def _finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return list(map(_finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -215,7 +215,13 @@ class Defaults:
     explained_power: float = 4  # a drift that mimics half a change of shares misleads LabelShift
     widest_ratio: float = 4  # between two columns' spreads; a wider one is a matter of units
 
-    # The range of an estimate without labels, which should hold nine times in ten
+    # An estimate without labels
+    judge_slope: float = 1.5  # a judge errs where the model does, so it agrees less than is right
+    backtest_level: float = 0.8  # of the range from held-out domains
+    unseen_fall: float = 0.2  # a judge that is so far under those has half of their say
+    farthest_scaling: float = 3  # of a held-out domain's gain, to a target that adapting moves more
+
+    # The range of one without a backtest, which should hold nine times in ten
     score_margin: float = 0.03
     loss_margin: float = 0.25  # as a part of the loss
     gain_margin: float = 0.25  # for each row on which two models disagree

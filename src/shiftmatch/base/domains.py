@@ -154,7 +154,11 @@ def check_groups(groups: ArrayLike | None, labeled: Array) -> Array | None:
     names = np.asarray(computed(groups))
     if names.shape != labeled.shape:
         raise ValueError(f"groups has shape {names.shape}, but X has {len(labeled)} rows.")
-    codes = factorize(names[labeled])[0]
+    return numbered_groups(names[labeled])
+
+
+def numbered_groups(names: Array) -> Array:
+    codes = factorize(names)[0]
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 

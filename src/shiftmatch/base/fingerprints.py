@@ -17,6 +17,8 @@ from shiftmatch.base.frames import is_frame, is_polars
 from shiftmatch.base.types import Array, Given
 
 _SPARE_BITS = 16
+_DISTINCT = 0.99  # of the rows; then hardly any fresh one equals a known one
+_DEALS, _LEVEL = 100, 0.02
 
 
 def fingerprints(X: Given) -> Array:
@@ -47,6 +49,22 @@ def among(prints: Array, known: Array) -> Array:
     repeats = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
     found = repeats < np.searchsorted(known, ranked, "right") - np.searchsorted(known, ranked)
     return found[np.argsort(order)]
+
+
+def repeated_among(prints: Array, known: Array) -> Array:
+    """`among`, but no row is marked if other rows of so coarse a table would match as often."""
+    found = among(prints, known)
+    bits = np.bitwise_or.reduce(known)
+    sides = prints & (bits | -bits), known
+    if not found.any() or all(len(np.unique(side)) >= _DISTINCT * len(side) for side in sides):
+        return found
+    # A permutation test: fresh rows and known ones could as well have been dealt the other way.
+    totals = np.unique(np.concatenate(sides), return_counts=True)[1]
+    n_single, totals = np.count_nonzero(totals == 1), totals[totals > 1]
+    rng, counts = np.random.default_rng(0), np.r_[totals, n_single]
+    dealt = rng.multivariate_hypergeometric(counts, len(prints), _DEALS)[:, :-1]
+    by_chance = np.minimum(dealt, totals - dealt).sum(axis=1)
+    return found & (np.mean(by_chance >= found.sum()) < _LEVEL)
 
 
 def _columns(X: Given) -> Iterable[Array]:

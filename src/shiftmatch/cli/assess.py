@@ -3,24 +3,22 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shiftmatch.cli import options, terminal
-from shiftmatch.tables.options import Notes, ReadOptions
-
-if TYPE_CHECKING:
-    from shiftmatch.assessment.data import LabelledRows
-    from shiftmatch.base.types import Array
-    from shiftmatch.workflow.model import TableModel
+from shiftmatch.tables.options import ReadOptions
 
 
 class Metric(StrEnum):
     ACCURACY = "accuracy"
     BALANCED_ACCURACY = "balanced_accuracy"
     AUC = "auc"
+    PRECISION = "precision"
+    RECALL = "recall"
     F1 = "f1"
+    AVERAGE_PRECISION = "average_precision"
     LOG_LOSS = "log_loss"
     RMSE = "rmse"
     MAE = "mae"
@@ -43,14 +41,24 @@ def assess(
         ),
     ] = None,
     metric: Annotated[
-        Metric,
+        Metric | None,
         typer.Option(
             metavar="NAME",
-            help=f"For the verdict: {', '.join(Metric)}. A quantity's default is rmse.",
+            help=f"For the verdict: {', '.join(Metric)}. By default accuracy or rmse, or with a "
+            "rare class average_precision.",
         ),
-    ] = Metric.ACCURACY,
+    ] = None,
     positive: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class whose F1 is given.")
+        str | None,
+        typer.Option(metavar="CLASS", help="The class whose precision, recall and F1 are given."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Assess each batch: names or dates.")
+    ] = None,
+    every: Annotated[options.Period | None, typer.Option(help="Group the dates of --by.")] = None,
+    group: options.Group = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the result as an HTML page.")
     ] = None,
     relabel: options.Relabel = None,
     trust: options.Trust = None,
@@ -66,78 +74,61 @@ def assess(
     \b
     Example:
       shiftmatch assess churn.model new.csv
+      shiftmatch assess churn.model log.csv --by day --every month --report months.html
     """
-    from shiftmatch.assessment.result import as_facts
+    from shiftmatch.assessment.page import assessment_page, batches_page
+    from shiftmatch.assessment.result import Assessment, BatchAssessments, as_facts
     from shiftmatch.storage.file import load
-    from shiftmatch.workflow.assess import assess_rows, has_label
+    from shiftmatch.tables.io.outputs import check_outputs, write_text
+    from shiftmatch.tables.io.reading import split_part
+    from shiftmatch.workflow.assess import assessor_of, has_label, spans_of
+    from shiftmatch.workflow.assessed_file import encoded_rows, file_batches, read_assessed
     from shiftmatch.workflow.model import TableModel
 
+    if every and by is None:
+        raise typer.BadParameter("--every needs --by")
+    if report == Path("-"):
+        raise typer.BadParameter("name the file for the report", param_hint="--report")
+    answers = target_labels or []
+    files = [data, *answers, *filter(None, [source])]
+    check_outputs([report], [model, *(split_part(file)[0] for file in files)])
     renamed, read = options.renamed_labels(relabel), replace(read, label=label)
     loaded, held_out = TableModel.around(load(model, trusted=trust or ())), None
-    if (source or target_labels) and not (label or loaded.label_):
+    if (source or answers) and not (label or loaded.label_):
         raise ValueError("A model from Python does not know its label column. Pass --label.")
     with terminal.noting() as notes, terminal.working("Assessing"):
         if source:
-            rows, _ = _examples(loaded, source, [], read, renamed, notes, in_source=True)
+            table, column = read_assessed(loaded, source, [], read, notes, group or "")
+            own = group if group and group in table else None
+            rows = encoded_rows(
+                loaded, table, column, read, renamed, notes, group=own, in_source=True
+            )
             if (held_out := rows.at(has_label(rows.y))) is None:
                 raise ValueError(f"{source} is given as a source, but has no labels.")
-        rows, ids = _examples(loaded, data, target_labels or [], read, renamed, notes)
-        found = assess_rows(
-            loaded,
-            *rows,
-            seed,
-            metric=metric.value,
-            source=held_out,
-            positive=positive,
-            target_ids=ids,
-        ).found
+        table, column = read_assessed(loaded, data, answers, read, notes, group or "", by or "")
+        batches = (
+            None if by is None else file_batches(table, by, every and every.value, read, notes)
+        )
+        rows = encoded_rows(
+            loaded, table, column, read, renamed, notes, group=group, by=batches and batches.by
+        )
+        ids, codes = loaded.target_ids(table, notes), batches and batches.codes
+        assessor = replace(
+            assessor_of(loaded, rows, seed, source=held_out, target_ids=ids, batches=codes),
+            metric=metric and metric.value,
+            given_positive=positive,
+            spans=spans_of(loaded, rows.X, batches.restating if batches else []),
+        )
+        found: Assessment | BatchAssessments
+        if batches is None:
+            found = assessor.whole(len(table))
+            page = report and assessment_page(found, file=data)
+        else:
+            found = assessor.by_batch(batches)
+            page = report and batches_page(found, file=data)
+    if report and page:
+        write_text(page, report)
     if as_json:
         terminal.say_json(as_facts(found) | {"notes": [*notes.sentences(), *found.notes]})
     else:
-        terminal.say(str(found))
-
-
-def _examples(
-    model: "TableModel",
-    file: str,
-    answers: list[str],
-    read: ReadOptions,
-    renamed: dict[str, str],
-    notes: Notes,
-    in_source: bool = False,
-) -> "tuple[LabelledRows, Array | None]":
-    """Return a file's rows for the estimator, with "" or NaN for no label, and their targets."""
-    import numpy as np
-
-    from shiftmatch.assessment.data import LabelledRows
-    from shiftmatch.tables.asked import MARKER, read_answers, with_answers
-    from shiftmatch.tables.labels import match_classes, read_quantities
-
-    table, label = model.read_whole(file, read, notes), model.label_ or ""
-    label = read.label or table.label or label
-    if read.label and not answers:
-        label = table.resolve(read.label, "--label")
-    for filled in read_answers(
-        answers,
-        replace(
-            read,
-            missing=(*model.missing_, *read.missing),
-            not_missing=(*model.not_missing_, *read.not_missing),
-        ),
-        notes,
-    ):
-        table = with_answers(table, filled, label, notes)
-    classes = list(map(str, model.classes_.tolist()))
-    if not label or label not in table:
-        labels = np.full(len(table), "" if classes else np.nan)
-    else:
-        labels = (
-            match_classes(table, label, classes, renamed)
-            if classes
-            else read_quantities([table], label, notes)[0]
-        )
-        table = replace(table.without([table.own_name(label), MARKER]), label=None, named=True)
-    (chunk,) = model.chunks(table, read, notes, in_source)
-    return LabelledRows(model.as_input(*chunk), labels), None if in_source else model.target_ids(
-        table, notes
-    )
+        terminal.say(str(found) + f"\nWrote {report}." * bool(report))

@@ -114,14 +114,14 @@ def _batches(
 
     *others, table = read_tables(files, files, read, features, notes)
     by = table.resolve(by, "--by")
-    batches = cut(table, by, every and every.value, notes)
+    batches, left_out = cut(table, by, every and every.value, notes)
     if len(batches) < 2 - len(others):
         raise ValueError(f"{table.origin} has too few batches in {quoted(by)} to compare.")
     name = files[0] if others else next(iter(batches))
     reference = others[0] if others else batches.pop(name)
-    reference = reference.without([reference.own_name(by)] if by in reference else [])
+    reference = reference.without([reference.own_name(n) for n in left_out if n in reference])
     # Notes on the whole files, in place of some for each batch.
-    encode_tables([reference] * len(others) + [table.without([by])], read, features, notes)
+    encode_tables([reference] * len(others) + [table.without(left_out)], read, features, notes)
     found = compare_batches(reference, batches, read, features, limit, seed, notes)
     return {"by": by, "reference": name, "reference_rows": len(reference)}, found
 

@@ -46,10 +46,7 @@ def fit(
     every: Annotated[
         options.Period | None, typer.Option(help="Group the dates of --domain.")
     ] = None,
-    group: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Rows that belong together, such as a patient's."),
-    ] = None,
+    group: options.Group = None,
     method: Annotated[
         Method,
         typer.Option(
@@ -168,20 +165,20 @@ def fit(
     assessed = None
     if report or "held_out" in facts:
         with terminal.working("Assessing"):
-            assessed = run.assess(seed)
-        facts["assessment"] = as_facts(assessed.found)
+            assessed = run.assess()
+        facts["assessment"] = as_facts(assessed)
     if report and assessed:
         from shiftmatch.report.page import write_report
 
         with terminal.working("Writing the report"):
             kept = facts | {"notes": notes.sentences(quotes=False)}
-            write_report(report, run, assessed, kept, seed)
+            write_report(report, run, assessed, kept)
     if as_json:
         terminal.say_json(facts)
     else:
         _summarise(facts)
         if assessed:
-            terminal.say(f"\n{assessed.found}\n")
+            terminal.say(f"\n{assessed}\n")
         if written := [str(path) for path in (model, predictions, report) if path]:
             terminal.say(f"Wrote {', '.join(written)}.")
         else:
@@ -248,10 +245,3 @@ def _summarise(facts: dict[str, Any]) -> None:
     for source in sources:
         if "weight" in source and len(sources) > 1:
             terminal.say(f"Weight of {source['file']}: {source['weight']:.3f}")
-    if held_out := facts.get("held_out"):
-        score = (
-            f"Accuracy {held_out['accuracy']:.1%}"
-            if "accuracy" in held_out
-            else f"Root mean squared error {held_out['rmse']:.4g}"
-        )
-        terminal.say(f"{score} on {held_out['rows']:,} target labels that were not learnt from.")

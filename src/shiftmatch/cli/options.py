@@ -26,6 +26,10 @@ TargetLabels = Annotated[
     list[str] | None,
     typer.Option(metavar="FILE", help="A file from plan --output, with its labels filled in."),
 ]
+Group = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Rows that belong together, such as a patient's."),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."),

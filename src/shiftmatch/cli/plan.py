@@ -128,7 +128,7 @@ def plan(
                             "purpose": purpose.value,
                             "rows": asked,
                         }
-                    learnt["forecast"] = planning.forecast_scores(run, rows, seed)
+                    learnt["forecast"] = planning.forecast_scores(run, rows)
     facts |= {name: value for name, value in given.items() if value is not None}
     facts |= _advice(**facts, complexity=complexity, goal=goal) | learnt
     if as_json:
@@ -165,7 +165,7 @@ def _fit_default(
 
 
 def _explain_forecast(metric: str, steps: list[dict[str, Any]]) -> None:
-    from shiftmatch.assessment.result import TITLES, shown
+    from shiftmatch.assessment.wording import TITLES, shown
 
     def text(value: float | None) -> str:
         return "-" if value is None else shown(value, metric)

@@ -53,9 +53,10 @@ def binned_forms(
     bins lose hardly any power (Domingo-Enrich, Dwivedi and Mackey, 2025).
     """
     size = max(min(X.shape[0], Y.shape[0]) // _FEWEST_BINS, 1)
+    most = min(max(landmarks.shape[0], 2 * _FEWEST_BINS), _MOST_BINS)  # few landmarks are for speed
     bins, signs, fixed = [], [], np.zeros((len(gammas), 1, landmarks.shape[0]))
     for sample, sign in ((X, 1 / X.shape[0]), (Y, -1 / Y.shape[0])):
-        n_bins = min(sample.shape[0] // size, _MOST_BINS)
+        n_bins = min(sample.shape[0] // size, most)
         sums = _bin_sums(sample, landmarks, gammas, n_bins, size, rng)
         bins.append(sums[:, :n_bins])
         signs.append(np.full(n_bins, sign))

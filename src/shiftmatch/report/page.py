@@ -1,23 +1,21 @@
-"""The report of a fit: one HTML file with no scripts and no outside resources."""
+"""The report of a fit."""
 
 import math
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from shiftmatch import __version__
 from shiftmatch.adapted.classifier import matching_part
-from shiftmatch.assessment.result import findings, table_of
+from shiftmatch.assessment.page import verdict_context
+from shiftmatch.assessment.result import Assessment
 from shiftmatch.base.grouping import FEWEST_ROWS
-from shiftmatch.report import charts, outcome
+from shiftmatch.pages import charts
+from shiftmatch.pages.render import render
 from shiftmatch.report.adaptation import before_and_after, coloured_classes
-from shiftmatch.report.spreads import column_chart
 from shiftmatch.tables.compare.column_shifts import ColumnShift
 from shiftmatch.tables.compare.comparison import measure_shift
-from shiftmatch.tables.io.outputs import atomic_path
+from shiftmatch.tables.compare.spreads import column_chart
+from shiftmatch.tables.io.outputs import write_text
 from shiftmatch.tables.options import Notes
-from shiftmatch.workflow.assess import AssessmentRun
 from shiftmatch.workflow.column_costs import column_costs
 from shiftmatch.workflow.run import Run, votes_by_kind
 
@@ -33,66 +31,47 @@ _CURVES = {
 }
 
 
-def write_report(
-    path: Path, run: Run, assessed: AssessmentRun, facts: dict[str, Any], seed: int
-) -> None:
+def write_report(path: Path, run: Run, found: Assessment, facts: dict[str, Any]) -> None:
     """Write the report. ``facts`` are those that ``fit --json`` prints."""
-    weights = run.source_weights()
+    weights, seed = run.source_weights(), run.seed
     n_source = sum(mask.sum() for mask in run.labels.used[:-1])
     measurable = min(len(run.inputs.tables[-1]), n_source) >= FEWEST_ROWS
     views = before_and_after(run, _MEASURED_ROWS, seed) if measurable else {}
     shift, columns = (
         measure_shift(run.inputs, _MEASURED_ROWS, seed, Notes()) if measurable else (None, [])
     )
-    environment = Environment(
-        loader=PackageLoader("shiftmatch", "report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["show"] = format
-    page = environment.get_template("report.html").render(
+    ranked = _ranked(run, columns)
+    page = render(
+        "fit.html",
+        **verdict_context(found, for_command=True),
         facts=facts,
-        found=assessed.found,
-        verdict=outcome.verdict(assessed.found),
-        findings=findings(assessed.found),
-        scores=table_of(assessed.found),
-        shares=outcome.class_shares(assessed, facts),
-        mistakes=outcome.mistakes(assessed, run.labels.classes),
         legend=[run.labels.classes[number] for number in coloured_classes(run)],
         votes=votes_by_kind(facts),
-        version=__version__,
         estimator=repr(run.model.estimator_),
         projects=hasattr(run.model.estimator_, "transform"),
         measured_rows=_MEASURED_ROWS,
         shift=shift,
-        columns=_ranked(run, assessed, columns, seed),
+        refitted_rows=len(run.sample.labels),
+        columns=ranked,
+        spreads={
+            c["shift"].name: column_chart(run.inputs, c["shift"].name) for c in ranked[:_DRAWN]
+        },
+        sides=("source", "target"),
         views=views,
-        scatters={name: charts.scatter(view) for name, view in views.items()},
+        scatters={name: charts.scatter(view.source, view.target) for name, view in views.items()},
         histogram=None if weights is None else charts.histogram(weights),
         n_weightless=0 if weights is None else int((weights < _NO_WEIGHT).sum()),
         curves=_curves(getattr(matching_part(run.model.estimator_), "history_", [])),
     )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    write_text(page, path)
 
 
-def _ranked(
-    run: Run, assessed: AssessmentRun, columns: list[ColumnShift], seed: int
-) -> list[dict[str, Any]]:
+def _ranked(run: Run, columns: list[ColumnShift]) -> list[dict[str, Any]]:
     """Return the columns that differ beyond chance, the costliest first."""
     shifted = [column for column in columns if column.pvalue <= _SURE][:_COSTED]
-    costs = column_costs(run, assessed, shifted, seed)
+    costs = column_costs(run, shifted)
     shifted.sort(key=lambda column: -costs.get(column.name, -math.inf))
-    return [
-        {
-            "shift": column,
-            "cost": costs.get(column.name),
-            "chart": column_chart(run.inputs, column.name) if rank < _DRAWN else None,
-        }
-        for rank, column in enumerate(shifted[:_LISTED])
-    ]
+    return [{"shift": column, "cost": costs.get(column.name)} for column in shifted[:_LISTED]]
 
 
 def _curves(history: list[dict[str, Any]]) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def _deciding_alike(answers: Answers) -> Array:
         return answers.chosen
     if np.array_equal(answers.proba.argmax(axis=1), answers.chosen.argmax(axis=1)):
         return answers.proba
-    logits, counts = answers.logits(), answers.chosen.sum(axis=0) + 0.1
+    logits, counts = answers.log_proba(), answers.chosen.sum(axis=0) + 0.1
     offsets = offsets_for_shares(_SHARPNESS * logits, counts / counts.sum()) / _SHARPNESS
     return special.softmax(logits + offsets, axis=1)
 

@@ -1,6 +1,6 @@
 """The batch that a column puts each row in: a name, or a date's period."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from shiftmatch.tables.options import Notes, quoted
 from shiftmatch.tables.table import Table
 
 _PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_MOST_BATCHES = 200
 _PLENTY = 40  # periods; by default they are the shortest that make no more
 
 
@@ -21,7 +22,7 @@ class BatchNames(NamedTuple):
 
     names: list[Array]  # "" for a gap
     order: list[Array]  # numbers by which to sort: dates and numbers rise, and names come as met
-    are_periods: bool
+    are_periods: bool  # then the order is in days since 1970
 
 
 def batch_names(tables: list[Table], column: str, every: str | None, notes: Notes) -> BatchNames:
@@ -40,6 +41,20 @@ def batch_names(tables: list[Table], column: str, every: str | None, notes: Note
     order = np.arange(len(names)) if are_words.any() else values
     ends = np.cumsum(list(map(len, tables)))[:-1]
     return BatchNames(np.split(names, ends), np.split(order, ends), are_dates)
+
+
+def batch_codes(batches: BatchNames, column: str) -> tuple[Array, list[Any]]:
+    """Return the number of each row's batch in the last table, or −1, and the names in order."""
+    names, order = batches.names[-1], batches.order[-1]
+    ranked = pd.Index(pd.unique(names[np.argsort(order, kind="stable")])).drop("", errors="ignore")
+    if len(ranked) > _MOST_BATCHES:
+        raise ValueError(
+            f"Column {quoted(column)} would make {len(ranked):,} batches, and the limit is "
+            f"{_MOST_BATCHES}. Dates can be grouped into longer periods."
+        )
+    if ranked.empty:
+        raise ValueError(f"Column {quoted(column)} has no values, so it makes no batches.")
+    return ranked.get_indexer(names), ranked.tolist()
 
 
 def _periods(days: pd.DatetimeIndex, column: str, every: str | None, notes: Notes) -> Array:

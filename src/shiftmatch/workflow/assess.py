@@ -1,42 +1,32 @@
 """The assessment of a saved model, on rows that are already encoded for it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftmatch.adapted.classifier import AdaptedClassifier
-from shiftmatch.assessment.assess import assess_data, without_learnt
+from shiftmatch.assessment.assessor import Assessor, without_learnt
 from shiftmatch.assessment.baselines import refitted
 from shiftmatch.assessment.data import (
     EvaluationData,
     HeldOut,
     KeptSummary,
     LabelledRows,
+    TargetRows,
     facts_of,
-    sampled,
 )
-from shiftmatch.assessment.holdout import as_learnt, fit_holdout
+from shiftmatch.assessment.domain_evidence import by_fitting_copies
+from shiftmatch.assessment.drift import Spans, plain_spans
+from shiftmatch.assessment.holdout import as_learnt, fit_holdout, with_groups, with_label_groups
 from shiftmatch.assessment.model_adapter import ModelAdapter
-from shiftmatch.assessment.result import Assessment
-from shiftmatch.base.fingerprints import among, fingerprints, shortened
+from shiftmatch.base.fingerprints import fingerprints, repeated_among, shortened
 from shiftmatch.base.given import take_given
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
+from shiftmatch.tables.columns import layout
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
-
-_HOLDOUT_FIT_ROWS = 3000  # of the target
-_DISTINCT = 0.99
-
-
-@dataclass(frozen=True)
-class AssessmentRun:
-    """An assessment, and what it was made from."""
-
-    found: Assessment
-    adapter: ModelAdapter
-    data: EvaluationData
 
 
 def adapter_of(model: TableModel) -> ModelAdapter:
@@ -58,15 +48,14 @@ class HeldOutFit(NamedTuple):
     held_out: HeldOut | None
 
 
-def fit_again(model: TableModel, sample: Reference, target: Given, seed: int) -> HeldOutFit:
+def fit_again(model: TableModel, sample: Reference, target: Given) -> HeldOutFit:
     adapter, in_source = adapter_of(model), sample.domains > 0
     y = sample.labels if adapter.labels is None else adapter.labels[sample.labels.astype(int)]
-    kept = LabelledRows(sample.with_gaps(), y)
+    kept = LabelledRows(sample.with_gaps(), y, sample.groups, sample.domains)
     source, learnt = kept.at(in_source), kept.at(~in_source)
     assert source is not None
-    target = sampled(target, seed, _HOLDOUT_FIT_ROWS)
-    held_out = fit_holdout(adapter, source, sample.domains[in_source], target, learnt)
-    return HeldOutFit(source, learnt, held_out)
+    source = with_groups(source, adapter.labels is not None)
+    return HeldOutFit(source, learnt, fit_holdout(adapter, source, target, learnt))
 
 
 def summary_of(model: TableModel, sample: Reference, found: HeldOutFit, seed: int) -> KeptSummary:
@@ -78,49 +67,56 @@ def summary_of(model: TableModel, sample: Reference, found: HeldOutFit, seed: in
         if learnt is not None:
             known = {"X_target_labeled": learnt.X, "y_target": as_learnt(adapter, learnt.y)}
         with silenced():
-            judge.fit(source.X, as_learnt(adapter, source.y), **known)
-    return KeptSummary(facts, judge, refitted(adapter, source), shortened(sample.prints))
+            judge.fit(source.X, as_learnt(adapter, source.y), groups=source.groups, **known)
+    is_committee = hasattr(model.estimator_, "backtest_")
+    evidence = None if is_committee else by_fitting_copies(adapter, None, source)
+    backtest = evidence.answers.to_keep() if evidence else None
+    return KeptSummary(facts, judge, refitted(adapter, source), shortened(sample.prints), backtest)
 
 
-def assess_rows(
+def assessor_of(
     model: TableModel,
-    rows: Given,
-    labels: Array,
+    target: LabelledRows,
     seed: int,
     *,
-    metric: str = "accuracy",
     source: LabelledRows | None = None,
-    positive: str | None = None,
     target_ids: Array | None = None,
+    batches: Array | None = None,
     again: HeldOutFit | None = None,
-) -> AssessmentRun:
-    """``labels`` has "" or NaN where there is none. The model has not learnt from ``source``.
+) -> Assessor:
+    """The target's labels are "" or NaN where it has none. The model has not learnt ``source``.
 
     ``again`` has the source's rows where they are at hand, for those who read the result.
     """
-    adapter, known = adapter_of(model), has_label(labels)
+    adapter, known = adapter_of(model), has_label(target.y)
     if target_ids is not None:
-        adapter = adapter.with_targets(rows, target_ids)
-    notes = _forget_source_labels(model, rows, known)
-    scored, learnt, more = without_learnt(adapter, LabelledRows(rows, labels).at(known))
-    unlabelled = None if known.all() else take_given(rows, ~known)
-    if unlabelled is None and scored is None:
-        unlabelled = rows
+        adapter = adapter.with_targets(target.X, target_ids)
+    notes = _forget_source_labels(model, target.X, known)
+    is_scored, learnt, more = without_learnt(adapter, target, known)
+    is_free = ~is_scored if known.all() and not is_scored.any() else ~known
     held_out, summary = source and HeldOut(adapter, source), None if source else model.summary_
     if source is None and model.reference_ is not None:
-        again = fit_again(model, model.reference_, rows, seed)
+        again = fit_again(model, model.reference_, target.X)
     if again is not None:
         source, learnt, held_out = again
-    if source is None and scored is None and summary is None:
+    if source is None and not is_scored.any() and summary is None:
         raise ValueError(
             "This model keeps no score of its source, as it is from Python or an earlier release. "
             "Give --source a labelled file that it has not learnt from, or give the data some "
             "labels."
         )
-    parts = source, held_out, sampled(unlabelled, seed), scored, learnt
-    data = EvaluationData(adapter.labels is not None, *parts, summary)
-    found = assess_data(adapter, data, metric, seed, notes + more, positive=positive)
-    return AssessmentRun(found, adapter, data)
+    has_classes = adapter.labels is not None
+    kept = with_label_groups(TargetRows.of(target, is_scored, is_free, batches, seed), has_classes)
+    data = EvaluationData(has_classes, source, held_out, kept, learnt, summary)
+    return Assessor(adapter, data, seed, notes=notes + more)
+
+
+def spans_of(model: TableModel, rows: Given, left_out: list[str]) -> Spans:
+    """Return the places of each column's features."""
+    spans = plain_spans(rows) if model.encoder_ is None else {}
+    for name, span in layout.spans(model.encoder_.columns_) if model.encoder_ else ():
+        spans.setdefault(name, [*range(span.start, span.stop)])
+    return {name: places for name, places in spans.items() if name not in left_out}
 
 
 def _forget_source_labels(model: TableModel, rows: Given, known: Array) -> list[str]:
@@ -128,10 +124,7 @@ def _forget_source_labels(model: TableModel, rows: Given, known: Array) -> list[
     if (kept := model.summary_ or model.reference_) is None or not known.any():
         return []
     places = np.flatnonzero(known)
-    found = among(fingerprints(take_given(rows, places)), kept.prints)
-    # Where the source's rows repeat each other, a new row may equal one too.
-    is_telling = len(np.unique(kept.prints)) >= _DISTINCT * len(kept.prints)
-    repeated = places[found & (is_telling or bool(found.all()))]
+    repeated = places[repeated_among(fingerprints(take_given(rows, places)), kept.prints)]
     known[repeated] = False
     note = (
         f"The model's source has {len(repeated):,} of the labelled rows, so those are not scored."

@@ -14,21 +14,19 @@ from shiftmatch.base.types import Array, Rows
 from shiftmatch.tables.columns import layout
 from shiftmatch.tables.compare.column_shifts import ColumnShift
 from shiftmatch.tables.compare.samples import sample_rows
-from shiftmatch.workflow.assess import AssessmentRun
 from shiftmatch.workflow.run import Run
 
 _ROWS, _TARGET_ROWS = 1000, 3000
 
 
-def column_costs(
-    run: Run, assessed: AssessmentRun, columns: list[ColumnShift], seed: int
-) -> dict[str, float]:
+def column_costs(run: Run, columns: list[ColumnShift]) -> dict[str, float]:
     """Return the accuracy lost, or the RMSE added, for the columns that the model reads."""
-    if assessed.data.held_out is None:
+    assessor, seed = run.assessor, run.seed
+    if assessor.data.held_out is None:
         return {}
-    model, rows = assessed.data.held_out
-    X, y = (part[sample_rows(len(rows.y), _ROWS, seed)] for part in rows)
-    target, rng = spaced_rows(assessed.data.target(), _TARGET_ROWS), np.random.default_rng(seed)
+    model, rows = assessor.data.held_out
+    X, y = (part[sample_rows(len(rows.y), _ROWS, seed)] for part in rows[:2])
+    target, rng = spaced_rows(assessor.data.target.X, _TARGET_ROWS), np.random.default_rng(seed)
     before, costs = _loss(model, LabelledRows(X, y)), {}
     spans = layout.spans(run.inputs.encoder.columns_)
     if run.inputs.encoder.matrix_:

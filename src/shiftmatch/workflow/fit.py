@@ -22,7 +22,7 @@ from shiftmatch.tables.options import BY_CLASS, READING_FLAGS, Notes, ReadOption
 from shiftmatch.workflow.large_files import FitRows, LargeFile, lazy_blocks, takes_partitions
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
-from shiftmatch.workflow.row_domains import RowDomains
+from shiftmatch.workflow.row_domains import RowDomains, groups_of
 from shiftmatch.workflow.run import Labels, Run
 
 _NEED_TARGET_LABELS = (AlphaWeightedClassifier, AlphaWeightedRegressor)
@@ -116,7 +116,9 @@ def train(
     known = np.concatenate(y)
     known = np.searchsorted(estimator.classes_, known) if classes else known
     ids = np.maximum(domains.ids[is_used], -1)
-    sample = Reference.of(X, known, ids, _source_prints(model, inputs, X, used), seed)
+    groups = groups_of(inputs.tables, inputs.encoder.kinds_, domains.group_column)
+    groups = None if groups is None else groups[is_used]
+    sample = Reference.of(X, known, ids, groups, _source_prints(model, inputs, X, used), seed)
     return Run(model, inputs, labels, domains, seconds, messages, sample, seed, large or {})
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -155,14 +155,16 @@ class TableModel:
             yield table, rows
         watch.report(table.origin, notes)
 
-    def read_whole(self, file: str, options: ReadOptions, notes: Notes) -> Table:
+    def read_whole(
+        self, file: str, options: ReadOptions, notes: Notes, also_needed: Sequence[str] = ()
+    ) -> Table:
         """Return a file with its labels, read as the fit's files were."""
-        options = self._reading(options, options.label or self.label_)
+        options = self._reading(options, options.label or self.label_, *also_needed)
         table = read_table(file, options, notes, remembered=self.reading_)
         return table.named_like(self.layout_, self.label_, notes)
 
-    def _reading(self, options: ReadOptions, also_needed: str | None) -> ReadOptions:
-        names = [*self._input().needed_columns(), also_needed or ""]
+    def _reading(self, options: ReadOptions, *also_needed: str | None) -> ReadOptions:
+        names = [*self._input().needed_columns(), *filter(None, also_needed)]
         needed = set(map(cells.name_key, names + ([self.targets_.column] if self.targets_ else [])))
         return replace(
             options,
@@ -274,5 +276,7 @@ class TableModel:
             can_judge = can_judge and set(judge.classes_) <= set(estimator.classes_)
             is_whole = (can_judge or len(labels) == 1) and np.isin(labels, self.classes_).all()
             require(is_whole, "The model's summary must be of its features and classes.")
+        if self.summary_ is not None and self.summary_.backtest is not None:
+            self.summary_.backtest.check_sizes(n_classes or 1)
         if self.reference_ is not None:
             self.reference_.check_sizes(estimator.n_features_in_, n_classes)

@@ -30,12 +30,11 @@ def measure(inputs: Inputs, seed: int) -> dict[str, Any]:
     return {"n_source": sum(source), "n_target": target, "distance": distance}
 
 
-def forecast_scores(run: Run, n_rows: int | None, seed: int) -> dict[str, Any]:
+def forecast_scores(run: Run, n_rows: int | None) -> dict[str, Any]:
     """Return the score now, and after each number of further labels."""
-    assessed = run.assess(seed)
-    found, left = assessed.found, np.count_nonzero(~run.labels.used[-1])
+    found, left = run.assess(), np.count_nonzero(~run.labels.used[-1])
     counts = sorted(n for n in {*_MORE_LABELS, n_rows or _MORE_LABELS[0]} if n <= left)
-    steps = forecast(assessed.adapter, assessed.data, found, counts, seed)
+    steps = forecast(run.assessor, found, counts)
     figures = [(0, found.estimate, *found.interval), *steps]
     keys = "more_labels", "expected", "low", "high"
     return {

@@ -23,9 +23,18 @@ class Reference:
     labels: Annotated[Array, "floats[n]"]
     domains: Annotated[Array, "ints[n]"]
     prints: Annotated[Array, "ints[p]"]  # the fingerprints of all source rows
+    groups: Annotated[Array | None, "ints[n]?"] = None
 
     @classmethod
-    def of(cls, parts: list[Rows], labels: Array, domains: Array, prints: Array, seed: int) -> Self:
+    def of(
+        cls,
+        parts: list[Rows],
+        labels: Array,
+        domains: Array,
+        groups: Array | None,
+        prints: Array,
+        seed: int,
+    ) -> Self:
         """``parts`` are the rows of each file."""
         per_row = max(sum(part.size for part in parts) / len(labels), 1)
         most = int(np.clip(_MOST_VALUES / per_row, _FEWEST_ROWS, _MOST_ROWS))
@@ -41,7 +50,8 @@ class Reference:
             np.nan_to_num(rows.data, copy=False)
         else:
             gaps, rows = np.argwhere(np.isnan(rows)), np.nan_to_num(rows)
-        return cls(rows, gaps, labels[kept].astype(np.float64), domains[kept], prints)
+        groups = None if groups is None else groups[kept]
+        return cls(rows, gaps, labels[kept].astype(np.float64), domains[kept], prints, groups)
 
     def with_gaps(self) -> Rows:
         rows = self.rows.copy()

@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 
+from shiftmatch.base import defaults
 from shiftmatch.base.dataset import TARGET_ID
+from shiftmatch.base.domains import numbered_groups
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.types import Array
 from shiftmatch.tables.batch_names import batch_names
@@ -14,6 +16,8 @@ from shiftmatch.tables.columns.categorical import categories_of
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.options import Notes, quoted
 from shiftmatch.tables.table import Table
+
+_FEWEST_GROUPS = 10  # an id of fewer values names places, not people
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,18 @@ def group_names(table: Table, column: str) -> Array:
     names = _keys(table, column)
     names[names == ""] = None
     return names
+
+
+def groups_of(tables: list[Table], kinds: dict[str, str], named: str | None) -> Array | None:
+    """Return each row's group number, by this column, or else by an id that many rows share."""
+    ids = [name for role in ("group", "id") for name, kind in kinds.items() if kind == role]
+    for column in [named] if named else ids:
+        codes = numbered_groups(np.concatenate([group_names(table, column) for table in tables]))
+        sizes = np.bincount(codes)
+        are_many = len(sizes) >= _FEWEST_GROUPS
+        if named or (are_many and np.mean(sizes[codes] > 1) >= defaults.current.repeated_share):
+            return codes
+    return None
 
 
 def _resolved(inputs: Inputs, wanted: str, flag: str) -> str:

@@ -1,23 +1,26 @@
 """One fit from files: what went in, what came out, and the figures that sum it up."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from shiftmatch.adapted.classifier import matching_part
+from shiftmatch.assessment.assessor import Assessor
+from shiftmatch.assessment.data import LabelledRows
+from shiftmatch.assessment.result import Assessment
 from shiftmatch.base.rows import effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.options import Notes
 from shiftmatch.tables.table import Table
-from shiftmatch.workflow.assess import AssessmentRun, HeldOutFit, assess_rows, fit_again, summary_of
+from shiftmatch.workflow.assess import HeldOutFit, assessor_of, fit_again, summary_of
 from shiftmatch.workflow.large_files import LargeFile, takes_partitions
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
-from shiftmatch.workflow.row_domains import RowDomains
+from shiftmatch.workflow.row_domains import RowDomains, groups_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Run:
     @cached_property
     def _again(self) -> HeldOutFit:
         target = self.model.as_input(self.inputs.tables[-1], self.inputs.rows[-1])
-        return fit_again(self.model, self.sample, target, self.seed)
+        return fit_again(self.model, self.sample, target)
 
     @cached_property
     def summarised(self) -> TableModel:
@@ -53,14 +56,21 @@ class Run:
         model.summary_ = summary_of(model, self.sample, self._again, self.seed)
         return model
 
-    def assess(self, seed: int) -> AssessmentRun:
-        """Assess the model, with any target labels that it has not learnt."""
+    @cached_property
+    def assessor(self) -> Assessor:
+        """It has any target labels that the model has not learnt."""
         table, rows, values = self.inputs.tables[-1], self.inputs.rows[-1], self.labels.values[-1]
         if self.labels.classes:
             values = np.array([*self.labels.classes, ""])[np.nan_to_num(values, nan=-1).astype(int)]
         ids = self.model.target_ids(table, Notes())
-        rows = self.model.as_input(table, rows)
-        return assess_rows(self.summarised, rows, values, seed, target_ids=ids, again=self._again)
+        groups = groups_of([table], self.inputs.encoder.kinds_, self.domains.group_column)
+        target = LabelledRows(self.model.as_input(table, rows), values, groups)
+        return assessor_of(self.summarised, target, self.seed, target_ids=ids, again=self._again)
+
+    def assess(self) -> Assessment:
+        found, names = self.assessor.whole(len(self.inputs.tables[-1])), self.domains.names
+        named = [each | {"domain": names[each["domain"] - 1]} for each in found.backtest]
+        return replace(found, backtest=named)
 
     def source_weights(self) -> Array | None:
         """Return the learnt-from source rows' weights with mean 1, or None if there are none."""

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-import pandas as pd
+import numpy as np
 
-from shiftmatch.tables.batch_names import batch_names
+from shiftmatch.kernels.tasks import map_small_tasks
+from shiftmatch.tables.batch_names import batch_codes, batch_names
+from shiftmatch.tables.calendar_columns import restating_in_table
 from shiftmatch.tables.compare.column_shifts import ColumnShift, holm
 from shiftmatch.tables.compare.comparison import Shift, measure_shift
 from shiftmatch.tables.inputs import encode_tables
-from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, quoted
+from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed, quoted
 from shiftmatch.tables.table import Table
-
-_MOST_BATCHES = 200
 
 
 @dataclass(frozen=True)
@@ -22,27 +22,25 @@ class Batch:
     columns: list[ColumnShift]
 
 
-def cut(table: Table, by: str, every: str | None, notes: Notes) -> dict[str, Table]:
-    """Return the batches without the column: dates and numbers rising, and else as they come."""
+def cut(
+    table: Table, by: str, every: str | None, notes: Notes
+) -> tuple[dict[str, Table], list[str]]:
+    """Return the batches in order, and the columns left out of them for restating the batch."""
     if table.block is not None:
         raise ValueError(f"{table.origin} is a sparse matrix, which has no column for --by.")
-    (names,), (order,), _ = batch_names([table], by, every, notes)
+    found = batch_names([table], by, every, notes)
+    codes, names = batch_codes(found, by)
     sentence = f"{table.origin}: left out {{rows}} without a value in {quoted(by)}."
-    notes.tally(sentence, table.lines[names == ""])
-    groups = pd.Series(order).groupby(names, sort=False).indices
-    groups.pop("", None)
-    if len(groups) > _MOST_BATCHES:
-        raise ValueError(
-            f"Column {quoted(by)} would make {len(groups):,} batches, and the limit is "
-            f"{_MOST_BATCHES}. Dates can be grouped with --every."
-        )
-    rest, batches = table.without([by]), {}
-    for name in sorted(groups, key=lambda name: order[groups[name][0]]):
-        if len(groups[name]) > 1:
-            batches[name] = rest.take(groups[name])
+    notes.tally(sentence, table.lines[codes < 0])
+    if restating := restating_in_table(table, by, found):
+        notes.add(f"Left out {listed(restating)}, as saying no more than {quoted(by)}.")
+    rest, batches = table.without([by, *restating]), {}
+    for code, name in enumerate(names):
+        if len(rows := np.flatnonzero(codes == code)) > 1:
+            batches[name] = rest.take(rows)
         else:
             notes.collect("Left out the batches of one row: {texts}.", [quoted(name)])
-    return batches
+    return batches, [by, *restating]
 
 
 def compare_batches(
@@ -55,10 +53,12 @@ def compare_batches(
     notes: Notes,
 ) -> list[Batch]:
     """Return each batch's shift, with its p-value corrected for the number of batches."""
-    found = []
-    for name, table in batches.items():
+
+    def compared(name: str, table: Table) -> Batch:
         inputs = encode_tables([reference, table], read, features, Notes())
-        found.append(Batch(name, len(table), *measure_shift(inputs, limit, seed, notes)))
+        return Batch(name, len(table), *measure_shift(inputs, limit, seed, notes, is_batch=True))
+
+    found = map_small_tasks(compared, [*batches.items()])
     corrected = holm([batch.shift.pvalue for batch in found])
     return [
         replace(batch, shift=replace(batch.shift, pvalue=pvalue))

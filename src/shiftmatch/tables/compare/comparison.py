@@ -11,15 +11,18 @@ from shiftmatch.base.types import Seed
 from shiftmatch.base.validation import check_count, check_number, seeded_generator
 from shiftmatch.discrepancy.distance import domain_distance_details
 from shiftmatch.discrepancy.mmd import mmd2
+from shiftmatch.pages.render import render
 from shiftmatch.partitions.arguments import sampled_rows
 from shiftmatch.tables.compare.column_shifts import ColumnShift, column_shifts
 from shiftmatch.tables.compare.samples import SIZED_ROWS, rows_pvalue, two_samples
+from shiftmatch.tables.compare.spreads import column_chart
 from shiftmatch.tables.encoder import TableEncoder, options_of
 from shiftmatch.tables.inputs import Inputs, encode_tables
 from shiftmatch.tables.matching import read_tables
 from shiftmatch.tables.options import Notes, in_python_terms, option
 
 _SURE = 0.05
+_LISTED, _DRAWN = 30, 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Shift:
 
 
 def measure_shift(
-    inputs: Inputs, limit: int | None, seed: int, notes: Notes
+    inputs: Inputs, limit: int | None, seed: int, notes: Notes, is_batch: bool = False
 ) -> tuple[Shift, list[ColumnShift]]:
     """Test all rows, and measure the shift's size on a sample. A ``limit`` holds for both.
 
@@ -47,14 +50,14 @@ def measure_shift(
             sizes = f"the sizes (squared MMD and zeta) a sample of {SIZED_ROWS:,}"
             notes.add(f"{table.origin}: the tests use all rows, and {sizes}.", routine=True)
     X, Y = two_samples(inputs, limit or SIZED_ROWS, seed)
-    columns = column_shifts(inputs, limit, seed)
+    columns = column_shifts(inputs, limit, seed, is_batch)
     least = min((column.pvalue for column in columns), default=1.0)
     largest = max((column.size for column in columns if column.pvalue <= _SURE), default=0.0)
     if not X.shape[1]:
         if not columns:
             raise ValueError(f"{inputs.tables[0].origin} has no column left to compare.")
         return Shift(least, 1.0, 0.0, 0.0, 0.0, largest), columns
-    of_rows, zeta = rows_pvalue(inputs, limit, seed), domain_distance_details(X, Y, seed)
+    of_rows, zeta = rows_pvalue(inputs, limit, seed, is_batch), domain_distance_details(X, Y, seed)
     pvalue = min(1.0, 2 * of_rows, 2 * least)
     size = max(zeta.distance, largest)
     return Shift(pvalue, of_rows, mmd2(X, Y), zeta.distance, zeta.standard_error, size), columns
@@ -95,6 +98,25 @@ class TableComparison:
     rows: list[int]
     columns: pd.DataFrame = field(repr=False)
     notes: list[str] = field(repr=False)
+    _spreads: dict[str, Any] = field(repr=False)  # the charts of the most changed columns
+
+    def to_html(self) -> str:
+        """Return a report as one HTML page, which has no scripts and no outside resources."""
+        return self._page(whole=True)
+
+    def _repr_html_(self) -> str:
+        return self._page(whole=False)
+
+    def _page(self, whole: bool) -> str:
+        return render(
+            "comparison.html",
+            whole=whole,
+            found=self,
+            n_differing=int((self.columns["pvalue"] <= self.level).sum()),
+            columns=[ColumnShift(*row) for row in self.columns[:_LISTED].itertuples(index=False)],
+            spreads=self._spreads,
+            sides=("first", "second"),
+        )
 
 
 def compare_tables(
@@ -150,11 +172,13 @@ def compare_tables(
         tables = read_tables([*given.values()], [*given], read, features, notes)
         inputs = encode_tables(tables, read, features, notes)
         shift, columns = measure_shift(inputs, max_rows, seed, notes)
+    differing = [column.name for column in columns if column.pvalue <= level]
     return TableComparison(
         shift=shift.pvalue <= level,
         level=level,
         rows=[counts.get(title, len(table)) for title, table in zip(given, tables, strict=True)],
         columns=pd.DataFrame(map(asdict, columns), columns=[f.name for f in fields(ColumnShift)]),
         notes=notes.sentences(),
+        _spreads={name: column_chart(inputs, name) for name in differing[:_DRAWN]},
         **asdict(shift),
     )

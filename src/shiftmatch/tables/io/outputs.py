@@ -74,6 +74,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
+def write_text(text: str, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace")
+
+
 def write_table(chunks: Chunks, path: Path, sheet: str = "predictions") -> None:
     """Write chunks of named columns as CSV, or as the suffix says: .tsv, .xlsx or .parquet."""
     suffix = path.suffix.lower()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shiftmatch.base.grouping import FEWEST_ROWS
-from shiftmatch.report import charts
+from shiftmatch.pages import charts
 from shiftmatch.tables.columns.categorical import (
     CategoricalColumn,
     categories_of,
@@ -29,6 +29,8 @@ def column_chart(inputs: Inputs, name: str) -> dict[str, Any] | None:
     sides = Counter(np.concatenate(sources).tolist()), Counter(target.tolist())
     levels = sorted(sides[0] | sides[1], key=lambda k: -max(s[k] / s.total() for s in sides))
     levels = [level for level in levels if level in column.levels][:_SHOWN_CATEGORIES]
+    if not levels:
+        return None
     spellings = commonest_spellings(inputs.tables, name, column.exact) | {"": "missing"}
     shares = np.array([[side[level] / side.total() for level in levels] for side in sides])
     room = _SHOWN_CHARACTERS * _SHOWN_CATEGORIES // len(levels) - 1

@@ -1,21 +1,21 @@
 """Chart geometry, in the coordinates of the template's SVG. The template draws it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from shiftmatch.base.types import Array
-from shiftmatch.report.adaptation import Snapshot
 
 # The plotting area inside a 400 × 240 picture.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 388, 12, 200
 _BINS = 20
+_TIMELINE = 130, 790  # its left and right, in a picture that is 800 wide
 
 
-def scatter(view: Snapshot) -> dict[str, list[list[int]]]:
+def scatter(source: Array, target: Array) -> dict[str, list[list[int]]]:
     """Return each point's x, y and colour, in a 400 × 300 picture with one scale on both axes."""
-    pooled = np.concatenate([view.source, view.target, np.zeros((1, 3))])[:, :2]
+    pooled = np.concatenate([source, target, np.zeros((1, 3))])[:, :2]
     low, high = np.quantile(pooled, [0.005, 0.995], axis=0)  # an outlier must not squash the rest
     size = np.array([400, 300])
     scale = np.min((size - 30) / np.maximum(high - low, 1e-12))
@@ -24,7 +24,7 @@ def scatter(view: Snapshot) -> dict[str, list[list[int]]]:
         places = np.clip((centres[:, :2] - (low + high) / 2) * scale + size / 2, 4, size - 4)
         return np.c_[places.round(), centres[:, 2]].astype(int).tolist()
 
-    return {"source": place(view.source), "target": place(view.target)}
+    return {"source": place(source), "target": place(target)}
 
 
 def paired_bars(shares: Array, ticks: list[tuple[float, str]]) -> dict[str, Any]:
@@ -84,6 +84,47 @@ def line(rounds: Sequence[int], values: Sequence[float], spec: str) -> dict[str,
         "x_ticks": list(zip(xs, rounds, strict=True))[:: len(rounds) // 12 + 1],
         "y_ticks": [(_up(level, low, high), format(level, spec)) for level in levels],
     }
+
+
+def timeline(
+    names: list[str],
+    estimates: Array,
+    scores: Array,
+    source: float,
+    shown: Callable[[float], str],
+    most: float,
+) -> dict[str, Any]:
+    """Each table has a value and its two ends for each batch, or NaN. No value exceeds ``most``."""
+    known = np.r_[estimates.ravel(), scores.ravel(), source]
+    known = known[np.isfinite(known)]
+    levels = _round_levels(known.min(), known.max(), most) if len(known) else np.array([0, 1])
+    step = (_TIMELINE[1] - _TIMELINE[0]) / len(names)
+    xs = (_TIMELINE[0] + step * (np.arange(len(names)) + 0.5)).round(1).tolist()
+
+    def marks(table: Array) -> list[tuple[float, ...]]:
+        places = _up(table, levels[0], levels[-1])
+        return [(x, *ys) for x, ys in zip(xs, places, strict=True) if not np.isnan(ys).any()]
+
+    texts = [name if len(name) <= 12 else name[:11] + "…" for name in names]
+    every = int(np.ceil((7 * max(map(len, texts)) + 12) / step))
+    return {
+        "xs": xs,
+        "step": round(step, 1),
+        "estimates": marks(estimates),
+        "scores": marks(scores),
+        "source": None if np.isnan(source) else _up(np.array(source), levels[0], levels[-1]),
+        "x_ticks": list(zip(xs, texts, strict=True))[::every],
+        "y_ticks": list(zip(_up(levels, levels[0], levels[-1]), map(shown, levels), strict=True)),
+    }
+
+
+def _round_levels(low: float, high: float, most: float) -> Array:
+    """Return a few round values that enclose these."""
+    width = max(high - low, 0.1 * high) or 1
+    unit = 10 ** np.floor(np.log10(width / 5))
+    step = next(unit * size for size in (1, 2, 5, 10) if 5 * unit * size >= width)
+    last = min(np.floor(high / step) + 1, np.ceil(most / step - 1e-9))
+    return step * np.arange(min(np.floor(low / step), last - 1), last + 1)
 
 
 def _across(values: Array, low: float, high: float) -> Any:

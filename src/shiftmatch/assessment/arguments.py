@@ -1,0 +1,83 @@
+"""The arguments of `assess` that say more of each row: its group and its batch."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from shiftmatch.assessment.data import TargetBatches
+from shiftmatch.base.domains import numbered_groups
+from shiftmatch.base.frames import as_pandas, column_names, computed, is_frame, is_pandas
+from shiftmatch.base.types import Array, Given
+from shiftmatch.tables.batch_names import batch_codes, batch_names
+from shiftmatch.tables.calendar_columns import restating_columns
+from shiftmatch.tables.io.typed import frame_table
+from shiftmatch.tables.options import Notes, ReadOptions, in_python_terms
+
+
+def per_row(given: Any, parts: list[Given], name: str) -> list[pd.Series | None]:
+    """Return each part's values, from a column's name or from one value for each row.
+
+    Values for the first part alone will do for groups.
+    """
+    if isinstance(given, str):
+        found = [_column(X, given) for X in parts]
+        if all(values is None for values in found):
+            raise ValueError(f"{name} names the column {given!r}, which the rows do not have.")
+        return found
+    given = computed(given)
+    values = pd.Series(given.to_list() if is_frame(given) and not is_pandas(given) else given)
+    sizes = [X.shape[0] for X in parts]
+    ends = np.cumsum(sizes).tolist()
+    if len(values) != ends[-1] and not (name == "groups" and len(values) == ends[0]):
+        raise ValueError(
+            f"{name} must be a column's name, or have a value for each of "
+            f"{' + '.join(f'{size:,}' for size in sizes)} rows; got {len(values):,}."
+        )
+    return [
+        values.iloc[end - size : end] if end <= len(values) else None
+        for end, size in zip(ends, sizes, strict=True)
+    ]
+
+
+def group_codes(parts: list[pd.Series | None]) -> Array | None:
+    """A row without a name is a group by itself."""
+    known = [part.astype(object) for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    return numbered_groups(pd.concat(known).to_numpy())
+
+
+def batches_of(by: Any, parts: list[Given]) -> TargetBatches:
+    """Dates are grouped into periods. Other batches keep the caller's own values as their names."""
+    found = per_row(by, parts, "by")
+    if any(values is None for values in found):
+        raise ValueError(f"X_target and X_target_labeled must both have the column {by!r}.")
+    values = pd.concat(found, ignore_index=True)
+    title = by if isinstance(by, str) else str(values.name or "batch")
+    with in_python_terms():
+        table = frame_table(values.to_frame(title), "by", ReadOptions())
+        batches = batch_names([table], table.names[0], None, Notes())
+        codes, names = batch_codes(batches, title)
+    if values[codes >= 0].nunique() == len(names):
+        names = values[codes >= 0].groupby(codes[codes >= 0]).first().tolist()
+    columns = {}
+    if all(column_names(X) for X in parts):
+        columns = dict(pd.concat(list(map(as_pandas, parts)), ignore_index=True).items())
+    return TargetBatches(
+        title, codes, names, [title, *map(str, restating_columns(columns, batches))]
+    )
+
+
+def without_columns(X: Given, names: list[str]) -> Given:
+    present = [name for name in names if name in (column_names(X) or ())]
+    if not present:
+        return X
+    return X.drop(columns=present) if is_pandas(X) else nw.from_native(X).drop(present).to_native()
+
+
+def _column(X: Given, name: str) -> pd.Series | None:
+    if name not in (column_names(X) or ()):
+        return None
+    return X[name] if is_pandas(X) else nw.from_native(X)[name].to_pandas()

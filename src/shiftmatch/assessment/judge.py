@@ -1,0 +1,106 @@
+"""An `AdaptedClassifier` whose opinion of the target's classes stands in for labels.
+
+It is fitted once. For a batch, its members are only aligned and weighed again.
+"""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from shiftmatch.adapted.classifier import AdaptedClassifier
+from shiftmatch.adapted.estimator import dataset_of, realigned
+from shiftmatch.assessment.data import TARGET_ROWS, EvaluationData, sampled
+from shiftmatch.assessment.model_adapter import ModelAdapter
+from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.grouping import FEWEST_ROWS
+from shiftmatch.base.types import Array, Given
+from shiftmatch.base.warn import silenced
+from shiftmatch.tables.compare.samples import sample_rows
+
+SOURCE_ROWS = 5000
+
+
+class Opinions(NamedTuple):
+    """Each table has the probability of every class for every row."""
+
+    vote: Array  # in which DMM, as the member that adapts most, counts once more
+    members: list[Array]
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Judge:
+    committee: AdaptedClassifier
+    target: Dataset
+    is_known: Array  # for each class of the assessment, and each of the committee: if it is that
+
+    @classmethod
+    def of(cls, model: ModelAdapter, data: EvaluationData, classes: Array, seed: int) -> Self:
+        target = model.rows(data.target.X) if model.is_encoded else data.target.X
+        sample = sampled(target, seed, TARGET_ROWS)
+        with silenced():
+            committee, labels = (_kept if data.summary else _fitted)(model, data, sample, seed)
+            return cls(committee, dataset_of(committee, target), classes[:, None] == labels)
+
+    @cached_property
+    def on_all(self) -> Opinions:
+        ensemble, dmm = self.committee.ensemble_, self.committee.dmm_
+        members = ensemble.members + dmm.ensemble_.pruned().members
+        vote, *others = (
+            self._widened(logs)
+            for logs in (ensemble.scores(self.target), *(m.outputs(self.target) for m in members))
+        )
+        return Opinions((2 * vote + others[0]) / 3, others, dmm.coverage_ or 0.0)
+
+    def on_batch(self, rows: Array) -> Opinions:
+        """DMM has matched all batches together, so it has less say on one that lies farther out."""
+        whole = self.on_all
+        if self.committee.source_ is None or len(rows) < FEWEST_ROWS:
+            return Opinions(whole.vote[rows], [m[rows] for m in whole.members], whole.coverage)
+        batch, matched = self.target.take(rows), whole.members[0][rows]
+        ensemble, shift = realigned(self.committee, batch)
+        members = [self._widened(member.outputs(batch)) for member in ensemble.members]
+        part = self.committee.ensemble_.members[0].weight
+        part *= min(shift.coverage / (whole.coverage or 1e-9), 1)
+        vote = part * matched + (1 - part) * np.tensordot(ensemble.weights, members, 1)
+        return Opinions(vote, [matched, *members], shift.coverage)
+
+    def _widened(self, logs: Array) -> Array:
+        return np.exp(logs) @ self.is_known.T
+
+
+def _kept(
+    model: ModelAdapter, data: EvaluationData, target: Given, seed: int
+) -> tuple[AdaptedClassifier, Array]:
+    """Return a judge from the model's summary, aimed at the target, and its classes' labels."""
+    assert data.summary is not None and model.labels is not None
+    judge = copy.copy(data.summary.judge or model.estimator)
+    judge.set_params(class_weight={}, target_shares=None)
+    if judge.source_ is not None and target.shape[0] >= FEWEST_ROWS:
+        judge = judge.adapt(target)
+    elif judge.cost_offsets_ is not None:
+        judge.ensemble_ = judge.ensemble_.shifted(-judge.cost_offsets_)
+    places = np.searchsorted(model.estimator.classes_, judge.classes_[judge.learnt_classes_])
+    return judge, model.labels[places]
+
+
+def _fitted(
+    model: ModelAdapter, data: EvaluationData, target: Given, seed: int
+) -> tuple[AdaptedClassifier, Array]:
+    def rows(X: Given, in_source: bool = False) -> Given:
+        return model.rows(X, in_source) if model.is_encoded else X
+
+    assert data.source is not None
+    source = data.source.at(sample_rows(len(data.source.y), SOURCE_ROWS, seed))
+    assert source is not None
+    learnt, known = data.learnt, dict[str, Any]()
+    labels, codes = np.unique(np.r_[source.y, (learnt or source).y], return_inverse=True)
+    if learnt is not None:
+        known = {"X_target_labeled": rows(learnt.X), "y_target": codes[len(source.y) :]}
+    encoder = "passthrough" if model.is_encoded else "auto"
+    judge = AdaptedClassifier(encoder=encoder, random_state=seed)
+    X, y = rows(source.X, True), codes[: len(source.y)]
+    return judge.fit(X, y, X_target=target, groups=source.groups, **known), labels
