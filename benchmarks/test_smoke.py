@@ -10,6 +10,7 @@ import adapted
 import bound_coverage
 import chosen_rows
 import estimates
+import held_out_domains
 import joblib
 import many_sources
 import natural
@@ -124,12 +125,17 @@ def test_adapted_estimators(made_set, capsys):
     assert len(cells) == 4 and min(float(cell.split("/")[0]) for cell in cells) > 80
 
 
-def test_many_sources(made_set, tmp_path, capsys):
+@pytest.fixture
+def four_domains(made_set, tmp_path):
     path = tmp_path / "natural/made.npz"
     with np.load(path) as file:
         four = dict(file) | {"domain": np.arange(240) // 60, "domain_names": list("abcd")}
     np.savez(path, **four)
-    many_sources.main([made_set])
+    return made_set
+
+
+def test_many_sources(four_domains, capsys):
+    many_sources.main([four_domains])
     cells = capsys.readouterr().out.splitlines()[2].split("|")[2:-1]
     assert len(cells) == 3 and min(float(cell.split("/")[0]) for cell in cells) > 80
 
@@ -156,6 +162,12 @@ def test_estimates(made_set, capsys):
     estimates.main([made_set, "--draws", "10"])
     row = first_row(capsys)
     assert row["truth"] > 80 and row["ours"] < 15 and 0 < row["width"] < 30
+
+
+def test_held_out_domains(four_domains, capsys):
+    held_out_domains.main([four_domains])
+    row = first_row(capsys)
+    assert row["error"] < 15 and 0 < row["width"] < 50
 
 
 def test_verdicts(made_set, capsys):

@@ -16,8 +16,8 @@ from judged import CLASSIC, SETS, places_of, tasks_of
 from measures import print_frame
 
 from shiftmatch import DMM, AdaptedClassifier, rows_to_label
-from shiftmatch.assessment.assess import assess_data
-from shiftmatch.assessment.data import EvaluationData, LabelledRows
+from shiftmatch.assessment.assessor import Assessor
+from shiftmatch.assessment.data import EvaluationData, LabelledRows, TargetRows
 from shiftmatch.assessment.forecast import forecast
 from shiftmatch.assessment.holdout import fit_holdout
 from shiftmatch.assessment.model_adapter import ModelAdapter
@@ -28,10 +28,11 @@ LABELS = 50
 def forecast_of(model, task):
     """These are the steps of ``shiftmatch plan``."""
     adapter, source = ModelAdapter.of(model), LabelledRows(task.X_source, task.y_source)
-    held_out = fit_holdout(adapter, source, np.zeros(len(source.y), int), task.X_target, None)
-    data = EvaluationData(True, source, held_out, task.X_target, None, None)
-    now = assess_data(adapter, data, "accuracy", 0, [])
-    return now.estimate, forecast(adapter, data, now, [LABELS], 0)
+    held_out = fit_holdout(adapter, source, task.X_target, None)
+    data = EvaluationData(True, source, held_out, TargetRows(task.X_target, task.y_target[:0]))
+    assessor = Assessor(adapter, data, 0, "accuracy")
+    now = assessor.whole(len(task.y_target))
+    return now.estimate, forecast(assessor, now, [LABELS])
 
 
 def run_task(name, place, n_draws):
@@ -70,7 +71,12 @@ def main(argv=None):
     arguments = parser.parse_args(argv)
     places = places_of(arguments.sets, arguments.tasks)
     found = Parallel(-1)(delayed(run_task)(*place, arguments.draws) for place in places)
-    table = 100 * pd.DataFrame(found).groupby("set").mean()
+    records = pd.DataFrame(found)
+    if "gain" in records:  # the simplest rival knows only what labels gave on the other sets
+        means = records.groupby("set")["gain"].mean()
+        average = records["set"].map(lambda name: means.drop(name).mean())
+        records["the average gain's error"] = (records["gain"] - average).abs()
+    table = 100 * records.groupby("set").mean()
     table.loc["all sets"] = table.mean()
     print_frame(table, "set", 1)
 

@@ -11,18 +11,17 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from judged import SETS, judged, places_of, tasks_of
+from judged import FURTHER, SETS, judged, places_of, tasks_of
 from measures import print_frame
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from shiftmatch.assessment.data import EvaluationData, HeldOut, LabelledRows
+from shiftmatch.assessment.assessor import Assessor
+from shiftmatch.assessment.data import EvaluationData, HeldOut, LabelledRows, TargetRows
 from shiftmatch.assessment.intervals import wilson
 from shiftmatch.assessment.labelled import LabelledEstimate
-from shiftmatch.assessment.metrics import METRICS, Answers
 from shiftmatch.assessment.model_adapter import ModelAdapter
-from shiftmatch.assessment.unlabelled import estimate_without_labels
 
 LABELS = 100
 ESTIMATES = ("ours", "ATC", "confidence", "weighted", "source")
@@ -50,7 +49,7 @@ def with_labels(metric, answers, codes, expected, truth, n_draws):
     rng, found = np.random.default_rng(0), []
     for _ in range(n_draws):
         order = rng.permutation(len(codes))
-        drawn = Answers(*(part[order] for part in vars(answers).values()))
+        drawn = answers.at(order)
         sample = LabelledEstimate(codes[order[-LABELS:]], expected[order])
         plain = wilson(drawn.chosen[np.arange(-LABELS, 0), sample.codes].mean(), LABELS)
         ours = sample.estimate(metric, drawn)
@@ -66,15 +65,19 @@ def run_task(name, place, n_draws):
     records = []
     for title, model in models.items():
         adapter = ModelAdapter.of(model)
-        classes = np.unique(np.r_[model.classes_, task.y_source, task.y_target])
-        on_source, on_target = (adapter.answers(X, classes) for X in (task.X_source, task.X_target))
-        data = EvaluationData(True, source, HeldOut(adapter, source), task.X_target, None, None)
-        judge = estimate_without_labels(adapter, data, on_target, classes, seed=0)
+        target = TargetRows(task.X_target, task.y_target[:0])
+        data = EvaluationData(True, source, HeldOut(adapter, source), target)
+        scorer = Assessor(adapter, data, seed=0).scorer
+        classes, on_target = scorer.classes, scorer.ours
+        on_source = adapter.answers(task.X_source, classes)
+        judge = scorer.judged(np.arange(len(task.y_target)))
         codes = np.searchsorted(classes, task.y_target)
         is_right = classes[on_source.chosen.argmax(axis=1)] == task.y_source
-        for key, metric in METRICS.items():
+        for key, metric in scorer.metrics.items():
             truth = metric(on_target, np.eye(len(classes))[codes] / len(codes))[0]
             ours, low, high, _ = judge.estimate(metric, on_target)
+            if np.isnan(truth + ours):
+                continue
             record = {"set": name, "model": title, "metric": key, "truth": truth}
             record |= {"holds": float(low <= truth <= high), "range": high - low}
             usual = (
@@ -92,7 +95,7 @@ def run_task(name, place, n_draws):
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("sets", nargs="*", default=SETS + FURTHER)
     parser.add_argument("--draws", type=int, default=200)
     arguments = parser.parse_args(argv)
     places = places_of(arguments.sets)
@@ -100,8 +103,8 @@ def main(argv=None):
     records = pd.DataFrame([record for each in found for record in each])
     means = 100 * records.groupby(["metric", "set"]).mean(numeric_only=True)
     table = means.loc["accuracy"].copy()
-    table.loc["all sets"] = table.mean()
-    table.loc["all tasks"] = 100 * records[records.metric == "accuracy"].mean(numeric_only=True)
+    for title, group in (("the nineteen", SETS), ("the seven", FURTHER), ("all", arguments.sets)):
+        table.loc[title] = table[table.index.isin(group)].mean()
     others = means.groupby("metric").mean().drop("accuracy").drop(columns="Wilson")
     print_frame(table, "accuracy", 1)
     print_frame(others.dropna(axis=1), "metric", 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cases import PUBLIC
 from joblib import Memory
-from natural_sets import TWELVE, load_natural
+from natural_sets import HARD, OTHERS, TWELVE, load_natural
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 from shiftmatch.datasets import Task, load_tasks
 
 CLASSIC = (*PUBLIC, "heart_disease")
-SETS = (*TWELVE, *CLASSIC)
+SETS, FURTHER = (*TWELVE, *CLASSIC), (*OTHERS, *HARD)
 
 
 class Judged(NamedTuple):

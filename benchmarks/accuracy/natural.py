@@ -16,6 +16,7 @@ from natural_sets import HARD, OTHERS, SET_ASIDE, TUNED_ON, TWELVE, load_natural
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from shiftmatch import DMM
@@ -46,6 +47,13 @@ def svc(source, y, target):
     return model.classes_, decisions, model.predict_proba(target)
 
 
+def standardised_apart(task, _):
+    """Give each domain's columns mean 0 and spread 1, and then fit a logistic regression."""
+    source, target = (StandardScaler().fit_transform(X) for X in (task.X_source, task.X_target))
+    model = LogisticRegression(max_iter=1000).fit(source, task.y_source)
+    return model.classes_, model.predict(target), model.predict_proba(target)
+
+
 def skada_then_svc(name, options=lambda task: {}):
     def run(task, _):
         import skada
@@ -63,6 +71,7 @@ MODELS = {
     "DMM": dmm,
     "SVC": lambda task, _: svc(task.X_source, task.y_source, task.X_target),
     "logistic": unadapted(lambda: LogisticRegression(max_iter=1000)),
+    "standardised": standardised_apart,
     "boosting": unadapted(lambda: HistGradientBoostingClassifier(random_state=0)),
     "CORAL": skada_then_svc("CORALAdapter"),
     "linear OT": skada_then_svc("LinearOTMappingAdapter", lambda task: {"reg": _OT_RIDGE}),

@@ -36,6 +36,7 @@ MANY_SOURCES = (
     "online_shoppers",
     "reviews_minilm",
 )
+MANY_QUANTITIES = ("beijing_pm25", "bike_sharing", "turbine_nox")
 _ROWS, _LEVELS = 3000, 30
 _HARD_TASKS, _DOMAINS, _DOMAIN_ROWS = 3, 8, 700
 
@@ -47,11 +48,11 @@ def load_natural(name, data_home, raw=False):
     return [_task(name, data, [source], target, _ROWS, rng, raw)[0] for source, target in pairs]
 
 
-def load_many_sources(name, data_home, raw=False):
-    """Return two pairs of a task and the domain of each of its source rows."""
+def load_many_sources(name, data_home, raw=False, every_target=False):
+    """Return pairs of a task and the domain of each of its source rows. The ends come first."""
     data, rng = _read(name, data_home), np.random.default_rng(0)
     ids = np.unique(data["domain"])[:_DOMAINS]
-    ends = ids[-1], ids[0]
+    ends = ids[-1], ids[0], *(ids[1:-1] if every_target else ())
     return [_task(name, data, ids[ids != end], end, _DOMAIN_ROWS, rng, raw) for end in ends]
 
 

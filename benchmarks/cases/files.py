@@ -1,5 +1,7 @@
 """Reading and writing tables."""
 
+import subprocess
+import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
@@ -88,7 +90,10 @@ class Predict(_InFolder):
 
 
 class Months(_InFolder):
-    """24 months of 450 rows and 20 columns, the last eight with a drift, against one such month."""
+    """24 months of 450 rows and 20 columns, the last eight with a drift, against one such month.
+
+    Each is a process of its own, as a user runs it.
+    """
 
     def __init__(self, verb):
         self.verb, self.name = verb, f"files/months/{verb}"
@@ -118,11 +123,19 @@ class Months(_InFolder):
             self.first = [self.path("model")]
 
     def run(self):
-        self.command(self.verb, *self.first, self.path("log.csv"), "--by=day", "--every=month")
+        return self._printed("log.csv", "--by=day", "--every=month")
 
     def peers(self):
-        one = self.verb, *self.first, self.path("month.csv")
-        return [Peer("one month", lambda _: lambda: self.command(*one), 1 / 3)]
+        def one_month():
+            self._printed("month.csv")
+
+        return [Peer("one month", lambda _: one_month, 1 / 3)]
+
+    def _printed(self, file, *options):
+        """Return the length of what the command prints."""
+        words = [sys.executable, "-m", "shiftmatch", self.verb, *self.first, self.path(file)]
+        done = subprocess.run([*words, *options], capture_output=True, check=True)
+        return np.array(len(done.stdout))
 
 
 CASES = [WideFile(), Predict(), Months("assess"), Months("compare")]

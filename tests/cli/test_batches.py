@@ -76,3 +76,22 @@ def test_dates_are_grouped_unasked(log):
 )
 def test_refusals(options, code, words):
     assert words in run(f"compare log.csv {options}", code).stderr
+
+
+def test_only_the_columns_that_restate_the_calendar_are_left_out():
+    """An interest rate and a firmware also change with the month, and are real."""
+    day = pd.Series(pd.date_range("2025-01-01", "2026-04-30", freq="24h").repeat(2))
+    count = 12 * (day.dt.year - 2025) + day.dt.month
+    restating = {
+        "year": day.dt.year,
+        "month": day.dt.month.map(dict(enumerate("_IJKLMNOPQRST"))),
+        "quarter": "Q" + day.dt.quarter.astype(str),
+        "season": (day.dt.month % 12 // 3).map(dict(enumerate(["cold", "mild", "hot", "wet"]))),
+        "week": day.dt.isocalendar().week,
+        "period": 100 * day.dt.year + day.dt.month,
+        "age": count + 7,
+    }
+    real = {"rate": np.sin(count).round(2), "firmware": np.where(count > 8, "new", "old")}
+    pd.DataFrame({"day": day} | restating | real).to_csv("log.csv", index=False)
+    found = facts("compare log.csv --by day --every quarter")
+    assert {column["name"] for column in found["batches"][-1]["columns"]} == set(real)

@@ -1,12 +1,9 @@
-import json
 import re
-import shutil
-import subprocess
-from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
+from browser import seen_in_browser
 from commands import run
 from typer.testing import CliRunner
 
@@ -17,16 +14,6 @@ pytestmark = pytest.mark.usefixtures("few_trees")
 
 COLUMN = "</title><script>document.title='run'</script>"
 LABEL = '<img src=x onerror="document.title=1">'
-# Opens the report in a frame, and writes down what the browser made of it.
-PROBE = """<body><iframe src="r.html" width="%d" onload="
-const page = this.contentDocument, all = s => [...page.querySelectorAll(s)];
-document.body.textContent = JSON.stringify({
-  title: page.title,
-  foreign: all('script, img, link, iframe').length,
-  cells: all('td').map(cell => cell.textContent),
-  charts: all('svg').map(svg => Math.min(svg.getBBox().width, svg.getBBox().height)),
-  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-})"></iframe>"""
 
 
 def fit(folder, *options, n_target=80):
@@ -124,16 +111,8 @@ def test_warnings_are_listed(tmp_path):
 
 @pytest.mark.parametrize(("method", "n_charts"), [("dmm", 5), ("kmm", 3)])
 def test_in_a_browser(tmp_path, method, n_charts):
-    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if browser is None:
-        pytest.skip("needs chromium or google-chrome on the path")
     fit(tmp_path, "--method", method)
-    (tmp_path / "probe.html").write_text(PROBE % 360)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
-    flags += ["--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}"]
-    command = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    seen = json.loads(unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = seen_in_browser(tmp_path / "r.html")
     assert seen["title"].startswith("Predicting y")
     assert {COLUMN, LABEL} <= set(seen["cells"])
     assert (seen["foreign"], seen["overflow"]) == (0, 0)

@@ -10,7 +10,8 @@ from shiftmatch.assessment.data import TargetBatches
 from shiftmatch.base.domains import numbered_groups
 from shiftmatch.base.frames import as_pandas, column_names, computed, is_frame, is_pandas
 from shiftmatch.base.types import Array, Given
-from shiftmatch.tables.batch_names import batch_codes, batch_names
+from shiftmatch.base.validation import check_choice
+from shiftmatch.tables.batch_names import PERIODS, batch_codes, batch_names
 from shiftmatch.tables.calendar_columns import restating_columns
 from shiftmatch.tables.io.typed import frame_table
 from shiftmatch.tables.options import Notes, ReadOptions, in_python_terms
@@ -49,8 +50,9 @@ def group_codes(parts: list[pd.Series | None]) -> Array | None:
     return numbered_groups(pd.concat(known).to_numpy())
 
 
-def batches_of(by: Any, parts: list[Given]) -> TargetBatches:
+def batches_of(by: Any, every: str | None, parts: list[Given]) -> TargetBatches:
     """Dates are grouped into periods. Other batches keep the caller's own values as their names."""
+    check_choice(every, "every", (None, *PERIODS))
     found = per_row(by, parts, "by")
     if any(values is None for values in found):
         raise ValueError(f"X_target and X_target_labeled must both have the column {by!r}.")
@@ -58,9 +60,9 @@ def batches_of(by: Any, parts: list[Given]) -> TargetBatches:
     title = by if isinstance(by, str) else str(values.name or "batch")
     with in_python_terms():
         table = frame_table(values.to_frame(title), "by", ReadOptions())
-        batches = batch_names([table], table.names[0], None, Notes())
+        batches = batch_names([table], table.names[0], every, Notes())
         codes, names = batch_codes(batches, title)
-    if values[codes >= 0].nunique() == len(names):
+    if every is None and values[codes >= 0].nunique() == len(names):
         names = values[codes >= 0].groupby(codes[codes >= 0]).first().tolist()
     columns = {}
     if all(column_names(X) for X in parts):

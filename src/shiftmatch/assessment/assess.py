@@ -50,6 +50,7 @@ def assess(  # type: ignore[misc]
     groups: str | ArrayLike | None = None,
     sample_domain: ArrayLike | None = None,
     by: str | ArrayLike | None = None,
+    every: str | None = None,
     random_state: Seed = None,
 ) -> Assessment | BatchAssessments:
     """Estimate a fitted model's score on the target, and say whether adapting helped.
@@ -85,10 +86,12 @@ def assess(  # type: ignore[misc]
     sample_domain : array-like of int, optional
         The source of each row of X. With several, copies of the model are fitted on parts of X, so
         X may be the rows that it has learnt. Three give any model a backtest. shiftmatch's
-        committees bring their own.
+        committees bring their own, but need this for the source's score if they align each source.
     by : str or array-like, optional
         The batches to assess apart: a column's name, or a value for each row of ``X_target`` and
-        then of ``X_target_labeled``. Dates are grouped into at most 40 periods.
+        then of ``X_target_labeled``.
+    every : {"day", "week", "month", "quarter", "year"}, optional
+        The periods for dates in ``by``. By default they are the shortest that make at most 40.
     random_state : int or RandomState, optional
 
     Returns
@@ -112,6 +115,8 @@ def assess(  # type: ignore[misc]
         raise ValueError("X_target_labeled and y_target must be given together.")
     if X_target is None and X_target_labeled is None:
         raise ValueError("There is no target to assess on: X_target is None.")
+    if every is not None and by is None:
+        raise ValueError("every needs by.")
     if is_lazy(X):
         others: dict[str, Any] = {"y": y, "sample_domain": sample_domain}
         sample = sampled_rows(X, random_state, "X", parts=TARGET_PARTS, **others)[0]
@@ -123,7 +128,7 @@ def assess(  # type: ignore[misc]
     given = {"X": X, "X_target": X_target, "X_target_labeled": X_target_labeled}
     parts = {name: check_given(rows, name) for name, rows in given.items() if rows is not None}
     names = [None] * len(parts) if groups is None else per_row(groups, [*parts.values()], "groups")
-    batches = None if by is None else batches_of(by, [*parts.values()][1:])
+    batches = None if by is None else batches_of(by, every, [*parts.values()][1:])
 
     unread = _unread(model, [name for name in (groups, by) if isinstance(name, str)], parts)
     X = without_columns(parts.pop("X"), unread)

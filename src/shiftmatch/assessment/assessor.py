@@ -154,7 +154,7 @@ class Assessor:
                 )
             ]
         slight = slight_gain(metric, score.source if math.isnan(score.estimate) else score.estimate)
-        verdict, needed = verdict_on(gain, slight, n_labels, is_compared and not n_labels)
+        verdict, needed = verdict_on(gain, slight, n_labels)
         scores, name = (
             {k: each.score for k, each in found.items()},
             self.baseline and self.baseline.name,

@@ -6,6 +6,7 @@ the other two has seen what no held-out domain showed, and gains their say. The 
 for one more domain, from how those errors varied, and widens as the three disagree.
 
 A domain's gain is scaled by how much more, or less, adapting changes the answers on the target.
+The target's gain is the mean of theirs and the judge's, and its sign is likely if the two agree.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftmatch.assessment.intervals import UNKNOWN, Z_RANGE, Range, around_next
+from shiftmatch.assessment.intervals import Z_RANGE, Range, around_next
 from shiftmatch.assessment.metrics import Answers, Metric, log_loss
 from shiftmatch.assessment.unlabelled import UnlabelledEstimate
 from shiftmatch.base import defaults
@@ -97,18 +98,24 @@ class BacktestEstimate:
         return scaled_gain(gains, scores.changes, _change(ours, theirs), judged)
 
 
-def scaled_gain(gains: Array, changes: Array, change: float, other: Range) -> Range:
-    """As far as the target's ``change`` is beyond any held-out domain's, ``other`` has the say."""
+def scaled_gain(gains: Array, changes: Array, change: float, judged: Range) -> Range:
+    """``change`` is the target's. As far as it is beyond the domains', the judge's range is added.
+
+    A quantity's judge has only a range. Then the sign is likely if it holds three times in four.
+    """
     tuned = defaults.current
     scales = np.minimum(change / (changes + 1e-12), tuned.farthest_scaling)
     found = around_next(scales * gains, tuned.backtest_level)
-    if np.isnan(found.value):
-        return other
     unseen = max(1 - tuned.farthest_scaling * changes.mean() / (change or 1), 0) * bool(change)
-    if unseen and np.isnan(other.low):
-        return UNKNOWN
-    value, low, high = (found[:3] + unseen * np.nan_to_num(other[:3])).tolist()
-    return Range(value, low, high, other.variance)
+    if np.isnan(found.value) or (unseen and np.isnan(judged.low)):
+        return judged
+    reach = found.high - found.value + (unseen and unseen * (judged.high - judged.low) / 2)
+    values = np.array([found.value, judged.value])
+    value, is_likely = np.nanmean(values), values.prod() > 0
+    if np.isnan(judged.value):
+        is_likely = abs(value) > reach / 2
+    reach = np.hypot(reach, value - found.value)
+    return Range(float(value), value - reach, value + reach, judged.variance, bool(is_likely))
 
 
 def _change(ours: Answers, theirs: Answers) -> float:

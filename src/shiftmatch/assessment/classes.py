@@ -1,5 +1,6 @@
 """A classifier's metrics on the target: from labels, held-out domains or a judge, in that order."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -60,16 +61,17 @@ class ClassScorer:
         compared: Any
         if with_labels and len(y):
             is_judged = self.can_estimate and len(y) < len(rows)
-            expected = self._judged(rows).expected if is_judged else np.exp(self._logs[rows])
+            expected = self.judged(rows).expected if is_judged else np.exp(self._logs[rows])
             estimate = compared = LabelledEstimate(
                 np.searchsorted(self.classes, y), expected, groups
             )
         elif not self.can_estimate:
             raise ValueError("Without target labels, the source's rows must have two classes.")
         else:
-            estimate = compared = self._judged(rows)
+            estimate = compared = self.judged(rows)
             if self.evidence is not None:
-                estimate = BacktestEstimate(self._held_out, estimate, self._confidence(ours))
+                opinion = replace(compared, relevance=0.0)  # the model's confidence counts apart
+                estimate = BacktestEstimate(self._held_out, opinion, self._confidence(ours))
                 compared = estimate if self.evidence.has_baseline else compared
         constant, facts, found = self._constant(len(rows)), self.data.facts, {}
         for name, metric in self.metrics.items():
@@ -103,7 +105,7 @@ class ClassScorer:
     def _judge(self) -> Judge:
         return Judge.of(self.model, self.data, self.classes, self.seed)
 
-    def _judged(self, rows: Array) -> UnlabelledEstimate:
+    def judged(self, rows: Array) -> UnlabelledEstimate:
         if (key := rows.tobytes()) not in self._estimates:
             is_all = len(rows) == len(self.ours.chosen)
             opinions = self._judge.on_all if is_all else self._judge.on_batch(rows)
@@ -164,7 +166,7 @@ def _gain(estimate: Any, metric: Metric, ours: Answers, theirs: Answers) -> Rang
         return Range(0.0, 0.0, 0.0)
     gain = estimate.difference(metric, ours, theirs)
     if metric is metrics.log_loss:
-        return Range(-gain.value, -gain.high, -gain.low, gain.variance)
+        return gain._replace(value=-gain.value, low=-gain.high, high=-gain.low)
     disputed = float(np.any(ours.chosen != theirs.chosen, axis=1).mean())
     return gain.within(-disputed, disputed) if metric is metrics.accuracy else gain.within(-1, 1)
 

@@ -97,7 +97,7 @@ def by_fitting_copies(
 
 def _copy_for(model: ModelAdapter, train: LabelledRows, test: LabelledRows) -> ModelAdapter | None:
     """The sources are pooled, or each copy of a committee would run a backtest of its own."""
-    return fit_copy(replace(model, targets=None), train._replace(domains=None), test.X)
+    return fit_copy(model, train._replace(domains=None), test.X)
 
 
 def _plain(ours: ModelAdapter, train: LabelledRows, test: LabelledRows) -> ModelAdapter:

@@ -35,6 +35,8 @@ def fit_holdout(
     held, rest = source.at(is_held), source.at(~is_held)
     if held is None or rest is None or (copy := fit_copy(model, rest, target, learnt)) is None:
         return None
+    if held.domains is not None and np.ptp(held.domains):
+        copy = copy.with_domains(model.rows(held.X, True), held.domains)
     return HeldOut(copy, held)
 
 
@@ -58,10 +60,10 @@ def fit_copy(
             estimator.fit(model.rows(source.X, True), as_learnt(model, source.y), **given)
     except PARTIAL_FIT_ERRORS:
         return None
-    if model.labels is None:
-        return replace(model, estimator=estimator)
-    labels = model.labels[np.searchsorted(model.estimator.classes_, estimator.classes_)]
-    return replace(model, estimator=estimator, labels=labels)
+    labels = model.labels
+    if labels is not None:
+        labels = labels[np.searchsorted(model.estimator.classes_, estimator.classes_)]
+    return replace(model, estimator=estimator, labels=labels, domains=None)
 
 
 def with_groups(rows: LabelledRows, has_classes: bool) -> LabelledRows:

@@ -18,10 +18,11 @@ class Range(NamedTuple):
     low: float
     high: float
     variance: float = np.nan
+    is_likely: bool = False  # whether the evidence of a backtest is for its sign
 
     def within(self, least: float, most: float) -> "Range":
         value, low, high = np.clip(self[:3], least, most).tolist()
-        return Range(value, low, high, self.variance)
+        return self._replace(value=value, low=low, high=high)
 
 
 UNKNOWN = Range(np.nan, np.nan, np.nan)

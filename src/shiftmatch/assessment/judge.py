@@ -39,10 +39,12 @@ class Judge:
 
     @classmethod
     def of(cls, model: ModelAdapter, data: EvaluationData, classes: Array, seed: int) -> Self:
-        target = model.rows(data.target.X) if model.is_encoded else data.target.X
+        own = model.estimator  # with a backtest, it has learnt whom to trust under a shift
+        is_kept = data.summary or (isinstance(own, AdaptedClassifier) and own.backtest_answers_)
+        target = model.rows(data.target.X) if model.is_encoded or is_kept else data.target.X
         sample = sampled(target, seed, TARGET_ROWS)
         with silenced():
-            committee, labels = (_kept if data.summary else _fitted)(model, data, sample, seed)
+            committee, labels = (_kept if is_kept else _fitted)(model, data, sample, seed)
             return cls(committee, dataset_of(committee, target), classes[:, None] == labels)
 
     @cached_property
@@ -75,9 +77,9 @@ class Judge:
 def _kept(
     model: ModelAdapter, data: EvaluationData, target: Given, seed: int
 ) -> tuple[AdaptedClassifier, Array]:
-    """Return a judge from the model's summary, aimed at the target, and its classes' labels."""
-    assert data.summary is not None and model.labels is not None
-    judge = copy.copy(data.summary.judge or model.estimator)
+    """Return the model itself or its summary's judge, aimed at the target, and its labels."""
+    assert model.labels is not None
+    judge = copy.copy((data.summary and data.summary.judge) or model.estimator)
     judge.set_params(class_weight={}, target_shares=None)
     if judge.source_ is not None and target.shape[0] >= FEWEST_ROWS:
         judge = judge.adapt(target)
@@ -96,11 +98,12 @@ def _fitted(
     assert data.source is not None
     source = data.source.at(sample_rows(len(data.source.y), SOURCE_ROWS, seed))
     assert source is not None
-    learnt, known = data.learnt, dict[str, Any]()
+    learnt = data.learnt
+    known: dict[str, Any] = {"groups": source.groups, "sample_domain": source.domains}
     labels, codes = np.unique(np.r_[source.y, (learnt or source).y], return_inverse=True)
     if learnt is not None:
-        known = {"X_target_labeled": rows(learnt.X), "y_target": codes[len(source.y) :]}
+        known |= {"X_target_labeled": rows(learnt.X), "y_target": codes[len(source.y) :]}
     encoder = "passthrough" if model.is_encoded else "auto"
     judge = AdaptedClassifier(encoder=encoder, random_state=seed)
     X, y = rows(source.X, True), codes[: len(source.y)]
-    return judge.fit(X, y, X_target=target, groups=source.groups, **known), labels
+    return judge.fit(X, y, X_target=target, **known), labels

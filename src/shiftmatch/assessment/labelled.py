@@ -21,6 +21,7 @@ from shiftmatch.assessment.metrics import (
     Answers,
     Metric,
     accuracy,
+    average_precision,
     balanced_accuracy,
     log_loss,
     recall,
@@ -60,7 +61,10 @@ class LabelledEstimate:
         is_linear = metric is accuracy or not self._has_few_rare
         change, variance = self._corrected(influence, mass, n + _IMAGINED_ROWS, is_linear)
         count = centre * (1 - centre) / variance - _IMAGINED_ROWS if variance else n
-        return wilson(float(np.clip(value + change, 0, 1)), max(count, 1))
+        found = wilson(float(np.clip(value + change, 0, 1)), max(count, 1))
+        # A few rows that happen to rank high make it many times too large.
+        is_open = self._has_few_rare and getattr(metric, "func", metric) is average_precision
+        return found._replace(low=0.0) if is_open else found
 
     def difference(self, metric: Metric, ours: Answers, theirs: Answers) -> Range:
         """Return our metric less theirs. The imagined rows are some on which the two disagree."""

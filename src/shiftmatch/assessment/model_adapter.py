@@ -41,7 +41,7 @@ class ModelAdapter:
     steps: tuple[Any, ...] = ()  # which come before the estimator
     sees_only_source: bool = False  # so that it treats target rows as it would source rows
     is_encoded: bool = False  # so that `rows` gives features on one scale
-    targets: pd.Series | None = None  # where they are several, each row's id by its fingerprint
+    domains: pd.Series | None = None  # where they are several, each row's id by its fingerprint
 
     @classmethod
     def of(cls, model: Any, name: str = "model") -> Self:
@@ -64,10 +64,10 @@ class ModelAdapter:
         labels = getattr(model, "classes_", None)
         return cls(model, None if labels is None else np.asarray(labels))
 
-    def with_targets(self, rows: Given, ids: Array) -> Self:
-        """Say which target each row is of, so that any part of them is asked about as that."""
-        targets = pd.Series(ids, fingerprints(rows))
-        return replace(self, targets=targets[~targets.index.duplicated()])
+    def with_domains(self, rows: Given, ids: Array) -> Self:
+        """Say which domain each row is of, so that any part of them is asked about as that."""
+        domains = pd.Series(ids, fingerprints(rows))
+        return replace(self, domains=domains[~domains.index.duplicated()])
 
     def rows(self, X: Given, in_source: bool = False) -> Given:
         """Return the rows as the estimator gets them."""
@@ -123,11 +123,13 @@ class ModelAdapter:
         return np.asarray(self._call(self.estimator, method, rows, in_source), np.float64)
 
     def _call(self, part: Any, method: str, X: Given, in_source: bool) -> Any:
+        if self.domains is not None and isinstance(part, Adapted | DMM):
+            pooled = SOURCE_ID if in_source else TARGET_ID
+            ids = self.domains.reindex(fingerprints(X), fill_value=pooled).to_numpy()
+            ids = np.where((ids >= 0) == in_source, ids, pooled)
+            return getattr(part, method)(X, sample_domain=ids)
         if (in_source or self.sees_only_source) and isinstance(part, DomainEstimator):
             return getattr(part, method)(X, sample_domain=_source_ids(part, X.shape[0]))
-        if self.targets is not None and isinstance(part, Adapted | DMM):
-            ids = self.targets.reindex(fingerprints(X), fill_value=TARGET_ID).to_numpy()
-            return getattr(part, method)(X, sample_domain=ids)
         return getattr(part, method)(X)
 
 

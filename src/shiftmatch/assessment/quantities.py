@@ -115,7 +115,8 @@ def _error(misses: Array, power: int, skew: float, groups: Array | None) -> Rang
     losses = np.abs(misses / unit) ** power
     n_alike = design_effect(losses, groups)
     ends = around_mean(losses.mean(), losses, known_skew=skew, n_alike=n_alike).within(0, np.inf)
-    return Range(*(float(unit * end ** (1 / power)) for end in ends[:3]))
+    value, low, high = (float(unit * end ** (1 / power)) for end in ends[:3])
+    return Range(value, low, high)
 
 
 def _gain(ours: Array, theirs: Array, power: int, groups: Array | None = None) -> Range:

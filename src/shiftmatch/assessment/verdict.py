@@ -6,7 +6,6 @@ from shiftmatch.assessment.intervals import Range, Z
 
 HELPED, NO_DIFFERENCE, HARMED, CANNOT_TELL = "helped", "no difference", "harmed", "cannot tell"
 LOSSES = ("log_loss", "rmse", "mae")
-_LIKELY = 0.5  # of a backtest's reach: past it, a gain has its sign three times in four
 _SLIGHT, _SLIGHT_PART = 0.02, 0.05  # of a share; and of a loss, as a part of it
 _POWER = 0.8416  # the normal quantile of 80%
 _FEWEST_LABELS = 30
@@ -17,16 +16,14 @@ def slight_gain(metric: str, level: float) -> float:
     return _SLIGHT_PART * level if metric in LOSSES else _SLIGHT
 
 
-def verdict_on(
-    gain: Range, slight: float, n_labels: int, is_backtested: bool = False
-) -> tuple[str, int | None]:
+def verdict_on(gain: Range, slight: float, n_labels: int) -> tuple[str, int | None]:
     """Return the verdict, and the labels that would give one four times in five, if it is open."""
     if -slight <= gain.low <= gain.high <= slight:
         return NO_DIFFERENCE, None
     if gain.low > 0 or gain.high < 0:
         return HELPED if gain.low > 0 else HARMED, None
     size = 0.0 if math.isnan(gain.value) else abs(gain.value)
-    if is_backtested and size > max(slight, _LIKELY * (gain.high - gain.low) / 2):
+    if gain.is_likely and size > slight / 2:
         return HELPED if gain.value > 0 else HARMED, None
     gap = max(size, slight - size)  # to 0, or to the end of what is slight
     if math.isnan(gain.variance) or not gap > 0:

@@ -9,10 +9,10 @@ from shiftmatch.base.types import Array
 from shiftmatch.tables import cells
 from shiftmatch.tables.columns import categorical
 from shiftmatch.tables.numbers import parse_numbers
-from shiftmatch.tables.options import Notes, quoted
+from shiftmatch.tables.options import Notes, option, quoted
 from shiftmatch.tables.table import Table
 
-_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _MOST_BATCHES = 200
 _PLENTY = 40  # periods; by default they are the shortest that make no more
 
@@ -33,7 +33,7 @@ def batch_names(tables: list[Table], column: str, every: str | None, notes: Note
     if are_dates:
         names = _periods(pd.to_datetime(np.floor(values), unit="D"), column, every, notes)
     elif every is not None:
-        raise ValueError(f"--every needs dates in column {quoted(column)}.")
+        raise ValueError(f"{option('every')} needs dates in column {quoted(column)}.")
     else:
         spellings = categorical.commonest_spellings(tables, column, False) | {"": ""}
         keys = np.concatenate([categorical.categories_of(t, column, False) for t in tables])
@@ -59,9 +59,9 @@ def batch_codes(batches: BatchNames, column: str) -> tuple[Array, list[Any]]:
 
 def _periods(days: pd.DatetimeIndex, column: str, every: str | None, notes: Notes) -> Array:
     if every is None:
-        few = (name for name, code in _PERIODS.items() if days.to_period(code).nunique() <= _PLENTY)
+        few = (name for name, code in PERIODS.items() if days.to_period(code).nunique() <= _PLENTY)
         every = next(few, "year")
         sentence = f"The dates in {quoted(column)} are grouped by {every} (see --every)."
         notes.add(sentence, routine=True)
-    codes, periods = pd.factorize(days.to_period(_PERIODS[every]))
+    codes, periods = pd.factorize(days.to_period(PERIODS[every]))
     return np.array([*map(str, periods), ""], dtype=object)[codes]

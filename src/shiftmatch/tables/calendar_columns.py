@@ -43,7 +43,7 @@ def _fields(order: Array, names: Array, are_dates: bool) -> pd.DataFrame:
         numbers = pd.to_numeric(names, errors="coerce")
         return pd.DataFrame({"batch": names, "number": numbers})
     days = pd.to_datetime(np.floor(order), unit="D")
-    parts = "year", "quarter", "month", "day", "dayofyear", "dayofweek"
+    parts = "year", "quarter", "month", "day", "day_of_year", "day_of_week"
     fields = pd.DataFrame({part: getattr(days, part) for part in parts})
     return fields.assign(
         batch=names,
@@ -71,7 +71,7 @@ def _restates(values: pd.Series, fields: pd.DataFrame) -> bool:
     if len(set(texts)) > len(texts) / 2:
         return False
     pairs = fields.assign(text=texts)
-    for part in fields.columns.intersection(["batch", "year", "quarter", "month", "dayofweek"]):
+    for part in fields.columns.intersection(["batch", "year", "quarter", "month", "day_of_week"]):
         found = pairs.drop_duplicates([part, "text"])
         if not found[part].is_unique:
             continue

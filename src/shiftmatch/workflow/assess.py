@@ -63,11 +63,12 @@ def summary_of(model: TableModel, sample: Reference, found: HeldOutFit, seed: in
     adapter, judge, (source, learnt, held_out) = adapter_of(model), None, found
     facts = facts_of(source, held_out, adapter.labels is not None).in_groups()
     if len(facts.labels) > 1 and not isinstance(model.estimator_, AdaptedClassifier):
-        judge, known = AdaptedClassifier(encoder="passthrough", random_state=seed), {}
+        judge = AdaptedClassifier(encoder="passthrough", random_state=seed)
+        known = {"groups": source.groups, "sample_domain": source.domains}
         if learnt is not None:
-            known = {"X_target_labeled": learnt.X, "y_target": as_learnt(adapter, learnt.y)}
+            known |= {"X_target_labeled": learnt.X, "y_target": as_learnt(adapter, learnt.y)}
         with silenced():
-            judge.fit(source.X, as_learnt(adapter, source.y), groups=source.groups, **known)
+            judge.fit(source.X, as_learnt(adapter, source.y), **known)
     is_committee = hasattr(model.estimator_, "backtest_")
     evidence = None if is_committee else by_fitting_copies(adapter, None, source)
     backtest = evidence.answers.to_keep() if evidence else None
@@ -90,7 +91,7 @@ def assessor_of(
     """
     adapter, known = adapter_of(model), has_label(target.y)
     if target_ids is not None:
-        adapter = adapter.with_targets(target.X, target_ids)
+        adapter = adapter.with_domains(target.X, target_ids)
     notes = _forget_source_labels(model, target.X, known)
     is_scored, learnt, more = without_learnt(adapter, target, known)
     is_free = ~is_scored if known.all() and not is_scored.any() else ~known

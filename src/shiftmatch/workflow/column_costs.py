@@ -4,6 +4,8 @@ Held-out source rows keep their labels and get the target's distribution in that
 least change. So a column that the model ignores costs nothing, however far it has moved.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -25,6 +27,7 @@ def column_costs(run: Run, columns: list[ColumnShift]) -> dict[str, float]:
     if assessor.data.held_out is None:
         return {}
     model, rows = assessor.data.held_out
+    model = replace(model, domains=None)  # a changed row would not be known by its domain
     X, y = (part[sample_rows(len(rows.y), _ROWS, seed)] for part in rows[:2])
     target, rng = spaced_rows(assessor.data.target.X, _TARGET_ROWS), np.random.default_rng(seed)
     before, costs = _loss(model, LabelledRows(X, y)), {}
