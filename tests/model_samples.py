@@ -117,6 +117,9 @@ SAMPLES = {
         make_pipeline(sm.TableEncoder(), LogisticRegression()), random_state=0
     ).fit(*customers(60, 0)[::2], X_target=CUSTOMERS),
     "adapted-later": lambda: sm.AdaptedClassifier(random_state=0).fit(X, LABELS).adapt(TARGET),
+    "adapted-sites": lambda: sm.AdaptedClassifier(class_weight="balanced", random_state=0).fit(
+        X, LABELS, sample_domain=np.arange(24) // 8, **ADAPT
+    ),
     "threshold": lambda: FixedThresholdClassifier(
         sm.AdaptedClassifier(threshold=0.4, random_state=0), threshold=0.2
     ).fit(X, CODES > 0),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import_module("shiftmatch._core")
 import_module("shiftmatch.base.fork")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that the command's help does not wait for scikit-learn.
 _HOMES = {

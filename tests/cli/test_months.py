@@ -58,7 +58,7 @@ def test_day_first_dates_in_any_order_give_the_same_batches():
 def test_the_report_in_a_browser():
     assert "Wrote r.html" in run(f"{BY} --report r.html").stdout
     seen = seen_in_browser(Path("r.html").resolve())
-    assert seen["title"] == "The model on log.csv, by day"
+    assert seen["title"] == "The model on log.csv, by “day”"
     assert {SENSOR, "2026-08"} <= set(seen["cells"]) and (seen["foreign"], seen["overflow"]) == (
         0,
         0,

@@ -1,9 +1,9 @@
 """Metrics without labels, from what happened on held-out domains.
 
 A classifier's estimate is the mean of three: the held-out domains' median score; the score that its
-own confidence foresees, less what that erred by on them; and the judge's. A judge that is far under
-the other two has seen what no held-out domain showed, and gains their say. The range is Student's
-for one more domain, from how those errors varied, and widens as the three disagree.
+own confidence foresees, less what that erred by on them; and the judge's. The range is Student's
+for one more domain, from how those errors varied, and widens as the three disagree. A judge that is
+far from the model has seen what no held-out domain showed, and its own figures then take over.
 
 A domain's gain is scaled by how much more, or less, adapting changes the answers on the target.
 The target's gain is the mean of theirs and the judge's, and its sign is likely if the two agree.
@@ -67,6 +67,13 @@ class BacktestEstimate:
     held_out: HeldOutDomains
     judged: UnlabelledEstimate
     confidence: Array
+    is_committee: bool
+
+    @property
+    def _disputed(self) -> float:
+        """A committee and its judge differ little, unless it is aimed at another target."""
+        differs = self.confidence.argmax(axis=1) != self.judged.opinion.argmax(axis=1)
+        return self.is_committee * float(differs.mean())
 
     def value(self, metric: Metric, answers: Answers) -> float:
         return metric(answers, (self.confidence + self.judged.expected) / 2 / len(answers.chosen))[
@@ -83,12 +90,15 @@ class BacktestEstimate:
         others = np.array([np.nanmedian(scores.adapted), own + np.nanmedian(errors)])
         fall = others.mean() - judged.value
         fall = max(-fall / (others.mean() + judged.value) if metric is log_loss else fall, 0)
-        part = (1 + 2 * fall**4 / (fall**4 + tuned.unseen_fall**4)) / 3
-        value = part * judged.value + (1 - part) * others.mean()
+        unseen = max(fall, self._disputed) ** 4
+        unseen /= unseen + tuned.unseen_fall**4
+        value = (judged.value + others.sum()) / 3
         by_chance = judged.variance * max(1 / n - 1 / self.held_out.mean_size, 0)
         between = np.var([*others, judged.value], ddof=1)
         reach = np.sqrt((spread.high - spread.value) ** 2 + between + Z_RANGE**2 * by_chance)
-        found = Range(float(value), value - reach, value + reach, judged.variance)
+        ends = value + reach * np.array([0, -1, 1])
+        value, low, high = ((1 - unseen) * ends + unseen * np.array(judged[:3])).tolist()
+        found = Range(value, low, high, judged.variance)
         return found.within(0, np.inf if metric is log_loss else 1)
 
     def difference(self, metric: Metric, ours: Answers, theirs: Answers) -> Range:

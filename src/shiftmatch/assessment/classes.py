@@ -71,7 +71,9 @@ class ClassScorer:
             estimate = compared = self.judged(rows)
             if self.evidence is not None:
                 opinion = replace(compared, relevance=0.0)  # the model's confidence counts apart
-                estimate = BacktestEstimate(self._held_out, opinion, self._confidence(ours))
+                estimate = BacktestEstimate(
+                    self._held_out, opinion, self._confidence(ours), self.evidence.costs is not None
+                )
                 compared = estimate if self.evidence.has_baseline else compared
         constant, facts, found = self._constant(len(rows)), self.data.facts, {}
         for name, metric in self.metrics.items():

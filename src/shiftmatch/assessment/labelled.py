@@ -61,7 +61,7 @@ class LabelledEstimate:
         is_linear = metric is accuracy or not self._has_few_rare
         change, variance = self._corrected(influence, mass, n + _IMAGINED_ROWS, is_linear)
         count = centre * (1 - centre) / variance - _IMAGINED_ROWS if variance else n
-        found = wilson(float(np.clip(value + change, 0, 1)), max(count, 1))
+        found = wilson(float(np.clip(value + change * (value > 0), 0, 1)), max(count, 1))
         # A few rows that happen to rank high make it many times too large.
         is_open = self._has_few_rare and getattr(metric, "func", metric) is average_precision
         return found._replace(low=0.0) if is_open else found

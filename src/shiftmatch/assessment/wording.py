@@ -14,7 +14,7 @@ from shiftmatch.assessment.verdict import (
     NO_DIFFERENCE,
     slight_gain,
 )
-from shiftmatch.tables.options import listed
+from shiftmatch.tables.options import listed, quoted
 
 if TYPE_CHECKING:
     from shiftmatch.assessment.result import Assessment, BatchAssessments
@@ -104,8 +104,8 @@ def _of_backtest(found: "Assessment") -> list[str]:
         return []
     scores, sign = [each["adapted"] for each in known], -1 if found.metric in LOSSES else 1
     sentence = (
-        f"On {len(known)} of your sources, each held out in its turn, it ran from "
-        f"{shown(min(scores), found.metric)} to {shown(max(scores), found.metric)}."
+        f"On {len(known)} of your sources, each held out in its turn, the "
+        f"{TITLES[found.metric]} ran from {shown(min(scores), found.metric)} to {shown(max(scores), found.metric)}."
     )
     gains = [
         sign * (each["adapted"] - each["unadapted"]) / (slight_gain(found.metric, level) or 1)
@@ -140,14 +140,14 @@ def table_of(found: "Assessment") -> list[list[str]]:
 def batch_findings(found: "BatchAssessments") -> list[str]:
     name, last = [*found.items()][-1]
     metric, frame = found.metric, found.to_frame()
-    sentences = [f"The {title_of(last)} of {len(found):,} batches by {found.by}."]
+    sentences = [f"Column {quoted(found.by)} makes {len(found):,} batches."]
     if not math.isnan(last.estimate):
         sentences.append(
-            f"In the last, {name}, it is {'' if last.n_labels else 'about '}"
+            f"In the last, {name}, the {title_of(last)} is {'' if last.n_labels else 'about '}"
             f"{shown(last.estimate, metric)} ({span(last.interval, metric)})."
         )
     if not math.isnan(last.source):
-        sentences.append(f"On the source it is {shown(last.source, metric)}.")
+        sentences.append(f"The source's {title_of(last)} is {shown(last.source, metric)}.")
     if len(both := frame.dropna(subset=["estimate", "score"])):
         n_held = both["score"].between(both["low"], both["high"]).sum()
         sentences.append(

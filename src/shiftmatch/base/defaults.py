@@ -218,7 +218,7 @@ class Defaults:
     # An estimate without labels
     judge_slope: float = 1.5  # a judge errs where the model does, so it agrees less than is right
     backtest_level: float = 0.8  # of the range from held-out domains
-    unseen_fall: float = 0.2  # a judge that is so far under those has half of their say
+    unseen_fall: float = 0.2  # a judge that is so far from the model has half of their say
     farthest_scaling: float = 3  # of a held-out domain's gain, to a target that adapting moves more
 
     # The range of one without a backtest, which should hold nine times in ten

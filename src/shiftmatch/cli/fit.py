@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shiftmatch.cli import options, terminal
 from shiftmatch.cli.methods import LabelKind, Method, build_estimator, settle_task
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed
+
+if TYPE_CHECKING:
+    from shiftmatch.assessment.result import Assessment
 
 _SHOWN_SOURCES = 12
 
@@ -163,7 +166,7 @@ def fit(
         elif predictions:
             write_table([outputs], predictions)
     assessed = None
-    if report or "held_out" in facts:
+    if report or "held_out" in facts or "backtest" in facts:
         with terminal.working("Assessing"):
             assessed = run.assess()
         facts["assessment"] = as_facts(assessed)
@@ -177,6 +180,8 @@ def fit(
         terminal.say_json(facts)
     else:
         _summarise(facts)
+        if assessed and assessed.backtest:
+            _say_backtest(assessed)
         if assessed:
             terminal.say(f"\n{assessed}\n")
         if written := [str(path) for path in (model, predictions, report) if path]:
@@ -196,16 +201,15 @@ def _check_row_columns(
         raise typer.BadParameter("only auto and dmm take it", param_hint="--group")
 
 
-def _say_backtest(scores: list[dict[str, Any]]) -> None:
-    metric = scores[0]["metric"]
-    figure = "{:.1%}" if metric == "accuracy" else "{:.4g}"
+def _say_backtest(found: "Assessment") -> None:
+    from shiftmatch.assessment.wording import shown, title_of
+
     rows = (
-        [s["domain"], f"{s['rows']:,}", *map(figure.format, (s["adapted"], s["unadapted"]))]
-        for s in scores[:_SHOWN_SOURCES]
+        [s["domain"], shown(s["adapted"], found.metric), shown(s["unadapted"], found.metric)]
+        for s in found.backtest[:_SHOWN_SOURCES]
     )
-    terminal.say(f"\nThe vote was learnt from {len(scores):,} sources that were held out in turn.")
-    terminal.say_table(["held out", "rows", f"{metric}, adapted", "unadapted"], rows, "lrrr")
-    terminal.say()
+    terminal.say(f"\n{len(found.backtest):,} sources were held out in turn.")
+    terminal.say_table(["held out", f"{title_of(found)}, adapted", "unadapted"], rows, "lrr")
 
 
 def _summarise(facts: dict[str, Any]) -> None:
@@ -234,8 +238,6 @@ def _summarise(facts: dict[str, Any]) -> None:
         terminal.say()
     if votes := votes_by_kind(facts):
         terminal.say(f"The vote: {', '.join(f'{kind} {share:.0%}' for kind, share in votes)}.")
-    if "backtest" in facts:
-        _say_backtest(facts["backtest"])
     if "effective_sample_size" in facts:
         terminal.say(
             f"The weighted rows count as {facts['effective_sample_size']:,.0f} equal ones."
