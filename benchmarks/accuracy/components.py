@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy/components.py [--kernel linear|rbf] [--penalty 1]
 
-Prints the table of docs/baselines.md. The SVM is chosen as in ``shiftmatch reproduce``.
+The SVM is chosen as in ``shiftmatch reproduce``.
 """
 
 import argparse

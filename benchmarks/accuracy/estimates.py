@@ -75,7 +75,7 @@ def run_task(name, place, n_draws):
         is_right = classes[on_source.chosen.argmax(axis=1)] == task.y_source
         for key, metric in scorer.metrics.items():
             truth = metric(on_target, np.eye(len(classes))[codes] / len(codes))[0]
-            ours, low, high, _ = judge.estimate(metric, on_target)
+            ours, low, high, *_ = judge.estimate(metric, on_target)
             if np.isnan(truth + ours):
                 continue
             record = {"set": name, "model": title, "metric": key, "truth": truth}

@@ -1,4 +1,4 @@
-"""How well the bounds choose α and the sources' weights. Prints the tables of docs/few-labels.md.
+"""How well the bounds choose α and the sources' weights.
 
     python benchmarks/accuracy/few_labels.py
 

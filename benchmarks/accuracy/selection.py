@@ -3,7 +3,7 @@
     python benchmarks/accuracy/selection.py [--family TCA|DMM] [BENCHMARK ...]
 
 Each candidate is fitted once a task, on 70% of the source rows. The scorers judge it on the other
-30%. The target's labels only judge the scorers. Prints the table of docs/model-selection.md.
+30%. The target's labels only judge the scorers.
 """
 
 import argparse

@@ -51,7 +51,7 @@ def test_a_threshold_moves_the_decisions_and_not_the_probabilities(tmp_path):
     assert model.predict_proba(NEW)[:, 1].mean() == pytest.approx(RARE.mean(), rel=0.25)
     assert_array_equal(model.decision_function(NEW) > 0, model.predict(NEW))
     known = {"X_target_labeled": NEW, "y_target": NEW_RARE}
-    found = shiftmatch.assess(model, NEW, NEW_RARE, X_target=None, **known, random_state=0)
+    found = shiftmatch.assess(model, NEW, NEW_RARE, X_target=None, **known, metric="accuracy")
     assert found.source == pytest.approx(model.score(NEW, NEW_RARE))
 
 

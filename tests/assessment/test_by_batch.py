@@ -74,3 +74,19 @@ def test_a_quantity_has_scores_where_it_has_labels():
     found = sm.assess(model, X[["hum"]][400:], X[SENSOR][400:], **given, **known)
     assert found[0].estimate < 2 < 3 < found[6].estimate and np.isnan(found[7].estimate)
     assert "<path" in found.to_html() and "nan" not in found.to_html()
+
+
+@pytest.mark.parametrize(
+    ("by", "names"),
+    [
+        (pd.PeriodIndex(["2026-02", "2025-12"], freq="M"), ["2025-12", "2026-02"]),
+        (np.array(["2026-02", "2025-12"]), ["2025-12", "2026-02"]),
+        (pd.Categorical(["Feb", "Dec"], ["Dec", "Feb"]), ["Dec", "Feb"]),
+        (np.array(["na", "NA"]), ["na", "NA"]),
+    ],
+    ids=["periods", "months", "categories", "words"],
+)
+def test_batches_come_in_their_own_order(by, names):
+    model = Ridge().fit(X[["hum"]], X[SENSOR])
+    found = sm.assess(model, X[["hum"]], X[SENSOR], X_target=NEW[["hum"]], by=by.repeat(800))
+    assert list(map(str, found)) == names

@@ -4,8 +4,8 @@ dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="package")
-def client():
+@pytest.fixture(scope="session")
+def worker_pair():
     """Two worker processes on loopback. A nanny restarts one that is killed."""
     with (
         # Dask closes a nanny whose worker is absent this long after it first left. At the default
@@ -19,6 +19,12 @@ def client():
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as cluster,
-        distributed.Client(cluster) as client,
     ):
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def client(worker_pair):
+    """While it is open it is Dask's default, so it must not outlast the tests that want it."""
+    with distributed.Client(worker_pair) as client:
         yield client

@@ -100,6 +100,7 @@ def test_the_page_on_assessing():
     shown = run_code("docs/assessing.md")
     low, high = shown["found"].interval
     assert low < shown["model"].score(shown["new"], shown["task"].y_target) < high < low + 0.15
+    assert shown["months"].to_frame()["labels"].tolist() == [100] * 3 + [0] * 3
 
 
 def test_the_page_on_large_data():

@@ -8,10 +8,10 @@ import pandas as pd
 
 from shiftmatch.assessment.data import TargetBatches
 from shiftmatch.base.domains import numbered_groups
-from shiftmatch.base.frames import as_pandas, column_names, computed, is_frame, is_pandas
+from shiftmatch.base.frames import as_pandas, column_names, computed, is_pandas
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.validation import check_choice
-from shiftmatch.tables.batch_names import PERIODS, batch_codes, batch_names
+from shiftmatch.tables.batch_names import PERIODS, BatchNames, are_dated, batch_codes, batch_names
 from shiftmatch.tables.calendar_columns import restating_columns
 from shiftmatch.tables.io.typed import frame_table
 from shiftmatch.tables.options import Notes, ReadOptions, in_python_terms
@@ -28,7 +28,9 @@ def per_row(given: Any, parts: list[Given], name: str) -> list[pd.Series | None]
             raise ValueError(f"{name} names the column {given!r}, which the rows do not have.")
         return found
     given = computed(given)
-    values = pd.Series(given.to_list() if is_frame(given) and not is_pandas(given) else given)
+    if np.ndim(given) != 1:
+        raise ValueError(f"{name} must be a column's name, or have one value for each row.")
+    values = pd.Series(given)
     sizes = [X.shape[0] for X in parts]
     ends = np.cumsum(sizes).tolist()
     if len(values) != ends[-1] and not (name == "groups" and len(values) == ends[0]):
@@ -58,9 +60,12 @@ def batches_of(by: Any, every: str | None, parts: list[Given]) -> TargetBatches:
         raise ValueError(f"X_target and X_target_labeled must both have the column {by!r}.")
     values = pd.concat(found, ignore_index=True)
     title = by if isinstance(by, str) else str(values.name or "batch")
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.tz_localize(None)  # the caller's own calendar
     with in_python_terms():
         table = frame_table(values.to_frame(title), "by", ReadOptions())
         batches = batch_names([table], table.names[0], every, Notes())
+        batches = batches if batches.are_periods else _as_given(values)
         codes, names = batch_codes(batches, title)
     if every is None and values[codes >= 0].nunique() == len(names):
         names = values[codes >= 0].groupby(codes[codes >= 0]).first().tolist()
@@ -70,6 +75,14 @@ def batches_of(by: Any, every: str | None, parts: list[Given]) -> TargetBatches:
     return TargetBatches(
         title, codes, names, [title, *map(str, restating_columns(columns, batches))]
     )
+
+
+def _as_given(values: pd.Series) -> BatchNames:
+    """Words come as they are met, and anything else in its own order."""
+    are_words = values.dtype != "category" and all(isinstance(v, str) for v in values.dropna())
+    order, distinct = pd.factorize(values, sort=not are_words or are_dated(values.dropna()))
+    texts = [str(value) or repr(value) for value in distinct]
+    return BatchNames([np.array([*texts, ""], object)[order]], [order], are_periods=False)
 
 
 def without_columns(X: Given, names: list[str]) -> Given:

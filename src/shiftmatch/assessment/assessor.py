@@ -25,6 +25,7 @@ from shiftmatch.base.given import take_given
 from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.validation import check_choice
+from shiftmatch.base.warn import silenced
 
 _UNSEEN = (
     "Without labels, these figures are the opinion of other models of the source. They cannot see "
@@ -172,7 +173,8 @@ class Assessor:
 
     def _drift(self, reference: Given, batches: Array) -> list[ColumnDrift]:
         target = self.data.target.X
-        return column_drift(self.model, reference, target, batches, self.spans, self.seed)
+        with silenced():  # the model has already said what it has to say of these rows
+            return column_drift(self.model, reference, target, batches, self.spans, self.seed)
 
     def _of_new_classes(self) -> list[str]:
         labels, facts, y, notes = self.model.labels, self.data.facts, self.data.target.y, []

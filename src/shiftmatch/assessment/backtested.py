@@ -68,6 +68,7 @@ class BacktestEstimate:
     judged: UnlabelledEstimate
     confidence: Array
     is_committee: bool
+    is_informed: bool  # whether the judge too has learnt from the domains apart
 
     @property
     def _disputed(self) -> float:
@@ -90,7 +91,7 @@ class BacktestEstimate:
         others = np.array([np.nanmedian(scores.adapted), own + np.nanmedian(errors)])
         fall = others.mean() - judged.value
         fall = max(-fall / (others.mean() + judged.value) if metric is log_loss else fall, 0)
-        unseen = max(fall, self._disputed) ** 4
+        unseen = self.is_informed * max(fall, self._disputed) ** 4
         unseen /= unseen + tuned.unseen_fall**4
         value = (judged.value + others.sum()) / 3
         by_chance = judged.variance * max(1 / n - 1 / self.held_out.mean_size, 0)

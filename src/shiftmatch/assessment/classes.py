@@ -70,9 +70,12 @@ class ClassScorer:
         else:
             estimate = compared = self.judged(rows)
             if self.evidence is not None:
-                opinion = replace(compared, relevance=0.0)  # the model's confidence counts apart
                 estimate = BacktestEstimate(
-                    self._held_out, opinion, self._confidence(ours), self.evidence.costs is not None
+                    self._held_out,
+                    replace(compared, relevance=0.0),  # the model's confidence counts apart
+                    self._confidence(ours),
+                    is_committee=self.evidence.costs is not None,
+                    is_informed=self._judge.committee.backtest_ is not None,
                 )
                 compared = estimate if self.evidence.has_baseline else compared
         constant, facts, found = self._constant(len(rows)), self.data.facts, {}

@@ -23,6 +23,8 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.types import Array
 
+_TINY = 1e-300
+
 
 class QuantityScorer:
     """Asks the model once for all batches."""
@@ -73,8 +75,10 @@ class QuantityScorer:
             gain = _foreseen(leads, _spread_over(facts.levels, len(leads)), power)
         if self.evidence is not None:
             adapted, unadapted, changes = self._held_out[name]
-            logs = around_next(np.log(adapted + 1e-300), defaults.current.backtest_level)
-            value, low, high = np.hypot(np.exp(logs[:3]), mean_error(drift, power)).tolist()
+            logs = around_next(np.log(adapted + _TINY), defaults.current.backtest_level)
+            value, low, high = np.hypot(
+                np.exp(logs[:3]) * adapted.any(), mean_error(drift, power)
+            ).tolist()
             own = Range(value, min(low, facts.score(name)), high)
             if leads is not None and self.evidence.has_baseline:
                 change = mean_error(leads, power)

@@ -105,7 +105,7 @@ def _of_backtest(found: "Assessment") -> list[str]:
     scores, sign = [each["adapted"] for each in known], -1 if found.metric in LOSSES else 1
     sentence = (
         f"On {len(known)} of your sources, each held out in its turn, the "
-        f"{TITLES[found.metric]} ran from {shown(min(scores), found.metric)} to {shown(max(scores), found.metric)}."
+        f"{TITLES[found.metric]} ran from {span((min(scores), max(scores)), found.metric)}."
     )
     gains = [
         sign * (each["adapted"] - each["unadapted"]) / (slight_gain(found.metric, level) or 1)
@@ -140,7 +140,7 @@ def table_of(found: "Assessment") -> list[list[str]]:
 def batch_findings(found: "BatchAssessments") -> list[str]:
     name, last = [*found.items()][-1]
     metric, frame = found.metric, found.to_frame()
-    sentences = [f"Column {quoted(found.by)} makes {len(found):,} batches."]
+    sentences = [f"Column {quoted(found.by)} makes {len(found):,} batch{'es' * (len(found) > 1)}."]
     if not math.isnan(last.estimate):
         sentences.append(
             f"In the last, {name}, the {title_of(last)} is {'' if last.n_labels else 'about '}"

@@ -34,7 +34,7 @@ class WeightProblem:
 
 
 def suits_osqp(n_rows: int, ridge: float) -> bool:
-    """Whether a problem is small and ill-conditioned. docs/performance.md has the measurements."""
+    """Whether a problem is small and ill-conditioned. benchmarks/weight_solvers.py measures it."""
     return n_rows <= 1000 and ridge < 1e-4
 
 

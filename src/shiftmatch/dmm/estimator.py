@@ -360,6 +360,7 @@ def fit_dmm(
     """Fit the estimator on places in its ``classes_``, and return what it has measured."""
     settings = replace(Settings.of(dmm), is_brief=brief, learnt=found.vote if found else None)
     dmm.backtest_ = found.answers.scores() if found else None
+    dmm.backtest_answers_ = None  # a committee that has this DMM as a member keeps its own
     settings.check_width(data.X.shape[1])
     dmm.learnt_classes_, codes = learnt_codes(data.y, data.weight)
     dmm.weights_ = data.weight.copy()

@@ -1,5 +1,7 @@
 """The batch that a column puts each row in: a name, or a date's period."""
 
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from shiftmatch.tables.options import Notes, option, quoted
 from shiftmatch.tables.table import Table
 
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_YEAR_FIRST = re.compile(r"(19|20)\d\d\D")
 _MOST_BATCHES = 200
 _PLENTY = 40  # periods; by default they are the shortest that make no more
 
@@ -39,8 +42,15 @@ def batch_names(tables: list[Table], column: str, every: str | None, notes: Note
         keys = np.concatenate([categorical.categories_of(t, column, False) for t in tables])
         names = np.array([spellings[key] for key in keys], object)
     order = np.arange(len(names)) if are_words.any() else values
+    if are_words.any() and are_dated(names[names != ""]):
+        order = np.unique(names, return_inverse=True)[1]
     ends = np.cumsum(list(map(len, tables)))[:-1]
     return BatchNames(np.split(names, ends), np.split(order, ends), are_dates)
+
+
+def are_dated(names: Iterable[str]) -> bool:
+    """Whether all begin with a year, as 2026-03 and 2026Q1 do, and so sort in time."""
+    return all(map(_YEAR_FIRST.match, set(names)))
 
 
 def batch_codes(batches: BatchNames, column: str) -> tuple[Array, list[Any]]:
