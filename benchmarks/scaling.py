@@ -115,7 +115,8 @@ def draw(records, path):
     for ax, (key, unit, title, scale) in zip(figure.subplots(1, 3), panels, strict=True):
         for model, marker in zip(MODELS, "osx^", strict=True):
             points = sorted((r["rows"], unit * r[key]) for r in records if r["model"] == model)
-            ax.plot(*np.reshape(points, (-1, 2)).T, marker=marker, label=model)
+            if points:
+                ax.plot(*np.transpose(points), marker=marker, label=model)
         ax.set(title=title, xlabel="rows in each domain", xscale="log", yscale=scale)
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.tick_params(which="minor", labelbottom=False)
