@@ -156,10 +156,8 @@ class Assessor:
             ]
         slight = slight_gain(metric, score.source if math.isnan(score.estimate) else score.estimate)
         verdict, needed = verdict_on(gain, slight, n_labels)
-        scores, name = (
-            {k: each.score for k, each in found.items()},
-            self.baseline and self.baseline.name,
-        )
+        scores = {key: each.score for key, each in found.items()}
+        name = self.baseline.name if self.baseline else None
         return Assessment(
             metric, verdict, needed, name, n_labels, scores, [], self.positive, n_rows, backtest
         )
@@ -179,10 +177,8 @@ class Assessor:
     def _of_new_classes(self) -> list[str]:
         labels, facts, y, notes = self.model.labels, self.data.facts, self.data.target.y, []
         assert labels is not None
-        for side, rows in (
-            ("source", facts),
-            ("target", SourceFacts.of(y, True) if len(y) else None),
-        ):
+        scored = SourceFacts.of(y, has_classes=True) if len(y) else None
+        for side, rows in (("source", facts), ("target", scored)):
             if rows is None or not (new := ~np.isin(rows.labels, labels)).any():
                 continue
             shown = shown_classes(rows.labels[new])

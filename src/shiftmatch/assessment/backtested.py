@@ -77,9 +77,8 @@ class BacktestEstimate:
         return self.is_committee * float(differs.mean())
 
     def value(self, metric: Metric, answers: Answers) -> float:
-        return metric(answers, (self.confidence + self.judged.expected) / 2 / len(answers.chosen))[
-            0
-        ]
+        expected = (self.confidence + self.judged.expected) / 2
+        return metric(answers, expected / len(expected))[0]
 
     def estimate(self, metric: Metric, answers: Answers) -> Range:
         tuned, scores, n = defaults.current, self.held_out.scores(metric), len(self.confidence)
