@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
-from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import (
     average_precision_score,
@@ -161,7 +160,7 @@ def test_a_class_that_the_source_rows_lack_keeps_its_place():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"class_weight": "balanced"}, {"threshold": 0.08}, {"estimator": DummyClassifier()}],
+    [{"class_weight": "balanced"}, {"threshold": 0.08}, {}],
     ids=str,
 )
 def test_costs_and_other_members_are_not_credited_to_adapting(settings):
@@ -171,6 +170,22 @@ def test_costs_and_other_members_are_not_credited_to_adapting(settings):
     assert found.verdict == "no difference"
     area = roc_auc_score(TRUTH, plain.predict_proba(NEW)[:, 1])
     assert found.scores["auc"].baseline == pytest.approx(area, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        KNeighborsClassifier(1),
+        LogisticRegression(class_weight="balanced"),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.08),
+    ],
+    ids=["plain", "weights", "threshold"],
+)
+def test_your_estimator_is_the_unadapted_model_and_keeps_its_aim(own):
+    model = sm.AdaptedClassifier(own, random_state=0).fit(*LEARNT, X_target=NEW)
+    found, alone = sm.assess(model, *HELD, **LABELLED), model.estimator_.score(NEW, TRUTH)
+    assert found.baseline == "your estimator alone"
+    assert found.scores["accuracy"].baseline == pytest.approx(alone, abs=0.02)
 
 
 @pytest.mark.parametrize("kind", [sm.AdaptedClassifier, sm.DMM])

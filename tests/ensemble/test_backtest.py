@@ -134,10 +134,15 @@ def test_a_member_that_may_know_the_rows_cannot_lead():
     assert vote.factors[KEYS[1]] <= vote.factors[KEYS[0]] and vote.slope <= 1
 
 
-def test_the_unadapted_score_is_that_of_the_whole_committee():
-    """Nothing shifts, and the caller's estimator is useless. The others' lead is not adapting."""
+def test_the_unadapted_score_is_of_the_callers_estimator_or_else_of_the_committee():
+    """Nothing shifts. A linear member leads the trees, which is no gain from adapting."""
     rng = np.random.default_rng(0)
-    X, site = rng.normal(size=(900, 3)), np.arange(900) // 300
-    model = AdaptedClassifier(DummyClassifier(), random_state=0)
-    scores = model.fit(X, X[:, 0] > 0, sample_domain=site, X_target=X[::-1] * -1).backtest_
-    assert all(abs(s["adapted"] - s["unadapted"]) < 0.05 < 0.85 < s["unadapted"] for s in scores)
+    X, site = rng.normal(size=(900, 20)), np.arange(900) // 300
+    ours, own = (
+        AdaptedClassifier(estimator, random_state=0)
+        .fit(X, X.sum(axis=1) > 0, sample_domain=site, X_target=-X)
+        .backtest_
+        for estimator in (None, DummyClassifier())
+    )
+    assert all(abs(s["adapted"] - s["unadapted"]) < 0.05 < 0.85 < s["unadapted"] for s in ours)
+    assert all(s["unadapted"] < 0.6 < 0.85 < s["adapted"] for s in own)

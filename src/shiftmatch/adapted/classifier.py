@@ -114,7 +114,7 @@ class AdaptedClassifier(
     members_ : list of dict
         As in `DMM`, with the further members last.
     backtest_ : list of dict or None
-        As in `DMM`. The unadapted model is the same committee without a target.
+        As in `DMM`. The unadapted model is ``estimator``, or the committee without a target.
     estimator_ : classifier or None
         The fitted copy of ``estimator``.
     dmm_ : DMM

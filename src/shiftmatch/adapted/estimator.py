@@ -233,6 +233,7 @@ class Adapted(DomainEstimator):
                 with suppress(*PARTIAL_FIT_ERRORS * (self.estimator is not None)):
                     found, members = fit(place)
                     plain = self._source_candidates(fold.train.source, ShiftStatistics(), None)
+                    plain = plain if self.estimator is None else plain[:1]
                     outputs.append(fold_outputs(fold, found, unadapted_members(members, plain)))
         self.backtest_ = self.backtest_answers_ = None
         if not outputs:
@@ -298,17 +299,21 @@ def given_rows(model: Adapted, X: RowsLike) -> Given:
 
 
 def unadapted_copy(model: Adapted) -> Adapted:
-    """Return the same committee, with the same costs and threshold, as it is without a target.
+    """Return what the caller would have without a target, with the same costs and threshold.
 
-    Without a summary of the source, the caller's estimator or the first trees stand for it.
+    That is their estimator, or else the committee. Without a summary, its first trees stand for it.
     """
-    alone, source = copy.copy(model), model.source_
-    if source is None:
+    alone, source, costs = copy.copy(model), model.source_, cost_offsets(model)
+    if source is not None and model.estimator is None:
+        ensemble = model._revote(source, ShiftStatistics(), None)
+    else:
         own = model.ensemble_.members[is_classifier(model)]
         identity = Calibration.identity(len(own.calibration.slopes))
-        alone.ensemble_ = Ensemble([replace(own, calibration=identity, weight=1.0)], identity)
-        return alone
-    ensemble, costs = model._revote(source, ShiftStatistics(), None), cost_offsets(model)
+        # Costs and thresholds act on calibrated scores. Without any, it answers as it does alone.
+        aims = costs, getattr(model, "decision_offsets_", None), getattr(model, "threshold", None)
+        is_aimed = source is not None and any(map(np.any, aims))
+        calibration = source.members[0].member.calibration if source and is_aimed else identity
+        ensemble = Ensemble([replace(own, calibration=calibration, weight=1.0)], identity)
     alone.ensemble_ = ensemble if costs is None else ensemble.shifted(costs)
     return alone
 

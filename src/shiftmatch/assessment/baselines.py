@@ -34,8 +34,8 @@ def baseline_of(model: ModelAdapter, data: EvaluationData) -> Baseline | None:
     if _has_not_adapted(estimator):
         return Baseline(model, ITSELF)
     if isinstance(estimator, Adapted):
-        name = "boosted trees" if estimator.estimator is None else "your estimator"
-        name = "the same model without adapting" if estimator.source_ else f"{name} alone"
+        name = "the same model without adapting" if estimator.source_ else "boosted trees alone"
+        name = name if estimator.estimator is None else "your estimator alone"
         return Baseline(replace(model, estimator=unadapted_copy(estimator)), name + labels)
     if isinstance(estimator, DMM) and model.labels is not None and estimator.anchor_ is not None:
         classes = model.labels[estimator.learnt_classes_]
