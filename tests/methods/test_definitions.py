@@ -66,7 +66,8 @@ def test_tjm(kernel, n_source):
 @pytest.mark.parametrize("kind", [TCA, TJM])
 def test_unit_rows_only_scale_the_features(kind):
     task, rows, _ = problem(30, 25)
-    plain, unit = (fit(kind(unit_rows=flag), task).transform(rows) for flag in (False, True))
+    models = (kind(n_components=30, unit_rows=flag) for flag in (False, True))
+    plain, unit = (fit(model, task).transform(rows) for model in models)
     assert_allclose(unit, plain / np.linalg.norm(plain, axis=1, keepdims=True))
 
 

@@ -25,7 +25,8 @@ from shiftmatch.methods.evidence import Samples
 MOVERS = [CORAL(), SubspaceAlignment(), OptimalTransport(), OptimalTransport(method="entropic")]
 WEIGHTINGS = [ImportanceWeighted(), ImportanceWeighted(method="rulsif")]
 LABEL_SHIFTS = [LabelShift(), LabelShift(method="bbse")]
-EVERY = MOVERS + WEIGHTINGS + LABEL_SHIFTS
+SUBSPACES = [shiftmatch.TCA(), shiftmatch.TJM(), shiftmatch.LSSA()]
+EVERY = MOVERS + WEIGHTINGS + LABEL_SHIFTS + SUBSPACES + [shiftmatch.KMM()]
 SCALED = make_pipeline(StandardScaler(), LogisticRegression())
 
 
@@ -72,7 +73,7 @@ def test_without_a_shift_none_is_two_points_under_its_estimator(
         assert fitted.score(T, truth) >= alone - 0.02, model
 
 
-@pytest.mark.parametrize("model", MOVERS, ids=repr)
+@pytest.mark.parametrize("model", MOVERS + SUBSPACES, ids=repr)
 def test_without_a_shift_no_bit_of_a_row_changes(model):
     (X, y), (T, _) = blobs(100, 0), blobs(100, 1)
     rows = around(model, SCALED).fit_transform(awkward(X), y, X_target=awkward(T))
@@ -146,11 +147,43 @@ def test_entropic_transport_follows_a_bend_that_leaves_the_moments():
     assert np.mean(np.abs(rows) > 0.7) > 0.85
 
 
-def test_sparse_rows_are_projected_only_if_they_have_changed():
+@pytest.mark.parametrize("model", [SubspaceAlignment(), *SUBSPACES], ids=repr)
+def test_sparse_rows_are_projected_only_if_they_have_changed_or_must_be_dense(model):
     (X, y), (T, _) = blobs(100, 0, 60), blobs(100, 1, 60)
     X, same, other = (sparse.csr_matrix(rows * (rows > 1)) for rows in (X, T, T + 0.5))
-    assert (SubspaceAlignment().fit(X, y, X_target=same).transform(same) != same).nnz == 0
-    assert SubspaceAlignment().fit(X, y, X_target=other).transform(other).shape == (100, 30)
+    assert (clone(model).fit(X, y, X_target=same).transform(same) != same).nnz == 0
+    assert clone(model).fit(X, y, X_target=other).transform(other).shape == (100, 30)
+    assert around(model, GaussianNB()).fit(X, y, X_target=same).transform(same).shape == (100, 30)
+
+
+@pytest.mark.parametrize("model", SUBSPACES, ids=repr)
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_baseline_in_mixed_units_through_a_refit_and_a_file(model, shift, tmp_path):
+    (X, y), (T, truth) = blobs(200, 0, 8), blobs(200, 1, 8)
+    T[:, 4:] += shift
+    in_one_unit = around(model, SCALED).fit(X, y, X_target=T).score(T, truth)
+    units = 10.0 ** np.r_[-4, -4, 0:6]  # the classes differ in the first two
+    X, T = (np.c_[rows * units, np.full(200, 1e9)] for rows in (X, T))
+    model = around(model, SCALED).fit(X[:, :3], y, X_target=2 * T[:, :3]).fit(X, y, X_target=T)
+    assert (model.components_ is not None) == shift
+    assert model.score(T, truth) > max(in_one_unit - 0.03, 0.7)
+    assert len(model.get_feature_names_out()) == model.transform(T).shape[1]
+    shiftmatch.save(model, tmp_path / "model")
+    trusted = [StandardScaler, LogisticRegression, type(SCALED)]
+    loaded = shiftmatch.load(tmp_path / "model", trusted=trusted)
+    assert_array_equal(loaded.predict(T), model.predict(T))
+
+
+@pytest.mark.parametrize("model", SUBSPACES, ids=repr)
+def test_without_a_shift_components_are_kept_where_they_clearly_help(model):
+    rng = np.random.default_rng(0)
+    y = np.arange(480) % 2
+    X = 3 * rng.normal(size=(480, 300)) + y[:, None] - 0.5  # no one column tells a stump much
+    stump = DecisionTreeClassifier(max_depth=1, random_state=0)
+    fitted = around(model, stump).fit(X[:240], y[:240], X_target=X[240:])
+    assert (
+        fitted.score(X[240:], y[240:]) > stump.fit(X[:240], y[:240]).score(X[240:], y[240:]) + 0.2
+    )
 
 
 @pytest.mark.parametrize("name", ["ImportanceWeighted", "KMM", "TCA", "TJM", "LSSA"])

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from shiftmatch.base import defaults
 from shiftmatch.base.rows import column_moments, effective_size
 from shiftmatch.base.types import Array
 from shiftmatch.methods.evidence import Samples, Weighted, belief_in_means
@@ -45,6 +46,16 @@ def move_columns(rows: Array, means: Array, scales: Array) -> Array:
     """Move rows from the first mean and scale to the second. If those are equal, no bit changes."""
     ratios = scales[1] / scales[0]
     return rows * ratios + (means[1] - means[0] * ratios)
+
+
+def evened(spreads: Array) -> Array:
+    """Return divisors that make the columns' spreads the more equal, the further apart they are.
+
+    Among columns of one unit the wider ones tend to matter more, so those are left as they are.
+    """
+    logs = np.log(spreads).mean(axis=0)
+    kept = logs / max(np.ptp(logs) / np.log(defaults.current.widest_ratio), 1) ** 2
+    return np.exp([logs - kept] * 2)
 
 
 def _between(pair: Array, part: Array) -> Array:

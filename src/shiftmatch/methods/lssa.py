@@ -24,7 +24,6 @@ from shiftmatch.base.rows import take_rows
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
 from shiftmatch.methods.eigen import leading_directions
-from shiftmatch.methods.evidence import Samples, belief_in_any_change
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_blocks, kernel_moments
 from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
@@ -49,9 +48,10 @@ class LSSA(SubspaceMethod):
     Parameters
     ----------
     estimator : classifier, default=WeightedSVC()
-    n_components : int, default=30
-        Reduced to the rank of the target's kernel values where that is lower. But a target with too
-        few rows for so many, which differs only by chance, is pooled with the source.
+    n_components : int or "auto", default="auto"
+        A number is reduced to the rank of the target's kernel values where that is lower. But a
+        target with too few rows for so many, which differs only by chance, is pooled with the
+        source. "auto" is as in `TCA`, and pools any target that differs only by chance.
     threshold : float, default=0.3
         The overlap, from 0 to 1, that a landmark must exceed.
     n_landmarks : int or None, default=4000
@@ -61,6 +61,8 @@ class LSSA(SubspaceMethod):
 
     Attributes
     ----------
+    scales_ : ndarray of shape (n_features,) or None
+        As in `TCA`.
     landmarks_ : array or CSR matrix of shape (n_selected, n_features)
     components_, source_components_ : ndarray of shape (n_components, n_selected)
         The maps of target and source rows, scaled so that the target's total variance is 1.
@@ -71,14 +73,15 @@ class LSSA(SubspaceMethod):
     classes_ : ndarray
     """
 
-    source_components_: Annotated[Array, "floats[r,l]"]
-    source_offset_: Annotated[Array, "floats[r]"]
+    source_components_: Annotated[Any, "floats[r,l]?"]
+    source_offset_: Annotated[Any, "floats[r]?"]
+    _map_attributes = *SubspaceMethod._map_attributes, "source_components_", "source_offset_"
 
     def __init__(
         self,
         estimator: Any = None,
         *,
-        n_components: int = 30,
+        n_components: int | str = "auto",
         threshold: float = 0.3,
         n_landmarks: int | None = 4000,
         random_state: Seed = None,
@@ -103,19 +106,23 @@ class LSSA(SubspaceMethod):
         predicted, y, sample_weight = scored_rows(predicted, y, sample_weight, sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number(self.threshold, "threshold", high=1)
+
     def _measure(self, pool: Pool) -> _DomainMoments:
-        threshold = check_number(self.threshold, "threshold", high=1)
-        if 0 < np.count_nonzero(~pool.in_source) <= self.n_components and _are_alike(pool):
+        is_tiny = np.count_nonzero(~pool.in_source) <= self._most_components
+        if (is_tiny or self.n_components == "auto") and not pool.has_changed:
             pool = replace(pool, in_source=np.ones_like(pool.in_source))
         gammas = _bandwidths(pool, self.random_state)
         chosen = np.full(len(pool.landmarks), pool.in_source.all())
         for gamma in gammas:
             if not chosen.all():
-                chosen[~chosen] = _overlaps(pool, pool.landmarks[~chosen], gamma) > threshold
+                chosen[~chosen] = _overlaps(pool, pool.landmarks[~chosen], gamma) > self.threshold
         if not chosen.any():
             raise ValueError(
-                f"No row has an overlap above threshold={threshold:g}: the domains are too far "
-                "apart. Lower it, or standardise each domain with DomainScaler."
+                f"No row has an overlap above threshold={self.threshold:g}: the domains are too "
+                "far apart. Lower it, or standardise each domain with DomainScaler."
             )
         self.gamma_ = float(gammas[0])
         self.landmarks_ = pool.rows[pool.landmarks[chosen]]
@@ -133,15 +140,15 @@ class LSSA(SubspaceMethod):
     def _solve(self, moments: _DomainMoments) -> None:
         # A landmark that stands for k rows is k equal columns, which is PCA in the metric 1/k.
         metric = 1 / moments.multiplicity
-        bases = [leading_directions(S, self.n_components, metric) for S in moments.scatters]
+        bases = [leading_directions(S, self._most_components, metric) for S in moments.scatters]
         (_, source), (variances, target) = bases[0], bases[-1]
         target = target / np.sqrt(variances.sum())
         aligned = source @ (source.T * metric @ target)
         self.components_, self.offset_ = target.T, moments.means[-1] @ target
         self.source_components_, self.source_offset_ = aligned.T, moments.means[0] @ aligned
 
-    def map_rows(self, rows: Rows, in_source: Array) -> Array:
-        """Return the features of checked rows, each by its own domain's map."""
+    def _project(self, rows: Rows, in_source: Array) -> Array:
+        """Each row has its own domain's map."""
         features = np.empty((len(in_source), len(self.components_)))
         for members, components, offset in (
             (in_source, self.source_components_, self.source_offset_),
@@ -154,12 +161,6 @@ class LSSA(SubspaceMethod):
                 )
                 features[members] -= offset
         return features
-
-
-def _are_alike(pool: Pool) -> bool:
-    source = take_rows(pool.rows, pool.in_source), pool.weights[pool.in_source]
-    target = take_rows(pool.rows, ~pool.in_source), None
-    return belief_in_any_change(Samples.of(source, target)) < 0.5
 
 
 def _bandwidths(pool: Pool, random_state: Seed) -> Array:

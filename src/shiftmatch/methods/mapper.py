@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 
 from shiftmatch.base.domains import Domains, check_sample_domain
 from shiftmatch.base.nested import holds_frozen
@@ -46,8 +46,25 @@ class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         ids = check_sample_domain(sample_domain, len(np.asarray(y)))
         return Wrapper._new_features(self, X, ids)
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Return the names of the columns of ``transform``."""
+        mixin = OneToOneFeatureMixin if self._keeps_columns() else ClassNamePrefixFeaturesOutMixin
+        return mixin.get_feature_names_out(self, input_features)
+
+    def _keeps_columns(self) -> bool:
+        return True
+
     def _default_estimator(self) -> WeightedSVC:
         return WeightedSVC()
+
+    def _takes_sparse(self) -> bool:
+        template = self._template()
+        return hasattr(template, "__sklearn_tags__") and get_tags(template).input_tags.sparse
+
+    def _check_estimator_width(self) -> None:
+        width = self.n_features_in_ if self._keeps_columns() else self._n_features_out
+        is_own = getattr(self.estimator_, "n_features_in_", width) == width
+        require(is_own, "The estimator must be of the adapted features.")
 
 
 class SourceMover(Mapper, WrapperOfEither):
@@ -76,11 +93,6 @@ class SourceMover(Mapper, WrapperOfEither):
             moved[moves] = self._move(moved[moves])
         return moved
 
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """Return the names of the columns of ``transform``."""
-        mixin = OneToOneFeatureMixin if self._keeps_columns() else ClassNamePrefixFeaturesOutMixin
-        return mixin.get_feature_names_out(self, input_features)
-
     def _fit_map(self, source: Weighted, target: Weighted) -> None:
         raise NotImplementedError
 
@@ -90,9 +102,6 @@ class SourceMover(Mapper, WrapperOfEither):
     def _directed(self, pair: Any) -> Any:
         """Given something of the source and of the target, put first that of the one that moves."""
         return pair[::-1] if self.moves_target_ else pair
-
-    def _keeps_columns(self) -> bool:
-        return True
 
     def _fit_estimator(self, domains: Domains, weighting: Weighting) -> None:
         used, template = weighting.used, self._template()

@@ -2,22 +2,29 @@
 
 import copy
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import check_random_state
 
 from shiftmatch.base.domains import Domains
-from shiftmatch.base.rows import stack_rows, take_rows
+from shiftmatch.base.rows import column_moments, stack_rows, take_rows
+from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
-from shiftmatch.base.validation import check_count
+from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.base.wrapped import Weighting, refuse_frozen
 from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
+from shiftmatch.methods.columns import evened
+from shiftmatch.methods.evidence import Samples, belief_in_any_change, belief_in_correlations
+from shiftmatch.methods.feature_trial import features_help
 from shiftmatch.methods.mapper import Mapper
 
 MAX_LANDMARKS = 10_000
+_COMPONENTS = 30
 
 
 @dataclass(frozen=True)
@@ -34,35 +41,95 @@ class Pool:
         weights = self.weights[self.landmarks]
         return weights * self.weights.sum() / weights.sum()
 
+    @property
+    def source(self) -> tuple[Rows, Array]:
+        return take_rows(self.rows, self.in_source), self.weights[self.in_source]
+
+    @cached_property
+    def has_changed(self) -> bool:
+        """Whether there is a target, which differs from the source by more than sampling error."""
+        if self.in_source.all():
+            return False
+        target = take_rows(self.rows, ~self.in_source), None
+        samples = Samples.of(self.source, target)
+        if belief_in_any_change(samples) > 0.5:
+            return True
+        return not sparse.issparse(self.rows) and belief_in_correlations(samples) > 0.5
+
+    def even_scales(self) -> Array:
+        """Return divisors that keep a column in large units from being all that a kernel sees."""
+        varies = np.ptp(self.rows, axis=0) > 0
+        # A constant column would otherwise count as one in the smallest unit.
+        scales = np.maximum(np.abs(self.rows[0]), 1.0, dtype=np.float64)
+        if varies.any():
+            spreads = np.sqrt(column_moments(self.rows, self.weights)[1][varies])
+            scales[varies] = evened(spreads[None])[0]
+        return scales
+
 
 class SubspaceMethod(Mapper, WrapperClassifier):
     """Fits in two stages: ``_measure`` passes over the rows, and ``_solve`` finds components."""
 
-    n_components: int
+    n_components: int | str
     n_landmarks: int | None
     random_state: Seed
     classes_: Annotated[Array, "labels[k]"]
-    landmarks_: Annotated[Rows, "rows[l,d]"]
-    components_: Annotated[Array, "floats[r,l]"]
-    offset_: Annotated[Array, "floats[r]"]
+    scales_: Annotated[Array | None, "floats[d]?"] = None
+    landmarks_: Annotated[Any, "rows[l,d]?"]
+    components_: Annotated[Any, "floats[r,l]?"]
+    offset_: Annotated[Any, "floats[r]?"]
     gamma_: Annotated[float | None, "positive?"]
-    estimator_: Annotated[Any, "model[r,k]"]
+    estimator_: Annotated[Any, "model[f,k]"]
+    _map_attributes: ClassVar[tuple[str, ...]] = "landmarks_", "components_", "offset_"
 
     def fit_adapter(self, domains: Domains) -> Weighting:
         """Find the components, without fitting ``estimator``."""
-        check_count(self.n_components, "n_components")
+        self._check_parameters()
         refuse_frozen(self, self._template(), "to new features")
-        self._solve(self._measure(self._pool(domains)))
+        pool, self.scales_ = self._pool(domains), None
+        if isinstance(self.n_components, str):
+            self._fit_by_evidence(pool, domains.y[domains.sample_weight > 0])
+        else:
+            self._solve(self._measure(pool))
         return Weighting.as_given(domains.sample_weight)
+
+    def map_rows(self, rows: Rows, in_source: Array) -> Rows:
+        """Return the features of checked rows."""
+        return rows if self._keeps_columns() else self._project(self._scaled(rows), in_source)
 
     def fit_each_size(
         self, sizes: Iterable[int], X: RowsLike, y: ArrayLike, X_target: RowsLike
     ) -> Iterator[Self]:
         """Yield a fitted copy for each number of components, measuring the rows only once."""
+        self._check_parameters()
         domains = wrapper_domains(self, X, y, None, X_target=X_target)
         moments = self._measure(self._pool(domains))
         for size in sizes:
             yield copy.copy(self).set_params(n_components=size)._finish(domains, moments)
+
+    def _fit_by_evidence(self, pool: Pool, y: Array) -> None:
+        """Where the domains are alike, the source can show whether components help."""
+        is_sparse = sparse.issparse(pool.rows)
+        self.scales_ = None if is_sparse else pool.even_scales()
+        scaled = replace(pool, rows=self._scaled(pool.rows))
+        self._solve(self._measure(scaled))
+        if scaled.has_changed or (is_sparse and not self._takes_sparse()):
+            return
+        rows, weights = pool.source
+        features = self.map_rows(rows, np.ones(len(y), bool))
+        if not features_help(self._template(), features, rows, y, weights):
+            for name in (*self._map_attributes, "gamma_", "scales_"):
+                setattr(self, name, None)
+
+    def _check_parameters(self) -> None:
+        if isinstance(self.n_components, str):
+            check_choice(self.n_components, "n_components, if not a number,", ["auto"])
+        else:
+            check_count(self.n_components, "n_components")
+
+    @property
+    def _most_components(self) -> int:
+        return _COMPONENTS if isinstance(self.n_components, str) else self.n_components
 
     def _finish(self, domains: Domains, moments: Any) -> Self:
         self._solve(moments)
@@ -73,6 +140,16 @@ class SubspaceMethod(Mapper, WrapperClassifier):
         raise NotImplementedError
 
     def _solve(self, moments: Any) -> None:
+        raise NotImplementedError
+
+    def _scaled(self, rows: Rows) -> Rows:
+        if self.scales_ is None:
+            return rows
+        return (
+            rows @ sparse.diags(1 / self.scales_) if sparse.issparse(rows) else rows / self.scales_
+        )
+
+    def _project(self, rows: Rows, in_source: Array) -> Array:
         raise NotImplementedError
 
     def _pool(self, domains: Domains) -> Pool:
@@ -98,3 +175,12 @@ class SubspaceMethod(Mapper, WrapperClassifier):
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    def _keeps_columns(self) -> bool:
+        return self.components_ is None
+
+    def __check_stored__(self) -> None:
+        are_missing = {getattr(self, name, None) is None for name in self._map_attributes}
+        require(len(are_missing) == 1, "The components must come with their landmarks and offsets.")
+        require(self.scales_ is None or self.scales_.min() > 0, "The scales must be positive.")
+        self._check_estimator_width()

@@ -5,15 +5,14 @@ from typing import Annotated, Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 
-from shiftmatch.base import defaults
 from shiftmatch.base.rows import column_moments, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.columns import ColumnChanges, move_columns
+from shiftmatch.methods.columns import ColumnChanges, evened, move_columns
 from shiftmatch.methods.evidence import Samples, Weighted, belief_in_correlations, belief_in_means
 from shiftmatch.methods.mapper import SourceMover
 from shiftmatch.methods.moments import mean_and_covariance
@@ -99,7 +98,7 @@ class SubspaceAlignment(SourceMover):
             # A frozen model cannot learn to do without the directions that a projection drops.
             may_project = width > _COMPONENTS and not self.moves_target_
             if may_project and belief_in_correlations(remainder) > 0.5:
-                self.scales_ = _evening(self.scales_)
+                self.scales_ = evened(self.scales_)
                 self._align(source, target, _COMPONENTS)
 
     def _align(self, source: Weighted, target: Weighted, count: int) -> Array:
@@ -121,10 +120,6 @@ class SubspaceAlignment(SourceMover):
     def _keeps_columns(self) -> bool:
         return self.components_ is None or self.moves_target_
 
-    def _takes_sparse(self) -> bool:
-        template = self._template()
-        return hasattr(template, "__sklearn_tags__") and get_tags(template).input_tags.sparse
-
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
@@ -138,19 +133,7 @@ class SubspaceAlignment(SourceMover):
         super().__check_stored__()
         is_whole = (self.components_ is None) == (self.source_components_ is None)
         require(is_whole, "The components must be those of two domains.")
-        width = self.n_features_in_ if self._keeps_columns() else len(self.components_)
-        is_own = getattr(self.estimator_, "n_features_in_", width) == width
-        require(is_own, "The estimator must be of the aligned features.")
-
-
-def _evening(spreads: Array) -> Array:
-    """Return divisors that make the columns' spreads the more equal, the further apart they are.
-
-    Among columns of one unit the wider ones tend to matter more, so those are left as they are.
-    """
-    logs = np.log(spreads).mean(axis=0)
-    kept = logs / max(np.ptp(logs) / np.log(defaults.current.widest_ratio), 1) ** 2
-    return np.exp([logs - kept] * 2)
+        self._check_estimator_width()
 
 
 def _principal(X: Rows, weights: Array | None, scale: Array, count: int) -> tuple[Array, Array]:

@@ -41,8 +41,11 @@ class TCA(SubspaceMethod):
     Parameters
     ----------
     estimator : classifier, default=WeightedSVC()
-    n_components : int, default=30
-        Reduced to the rank of the kernel where that is lower.
+    n_components : int or "auto", default="auto"
+        A number is reduced to the rank of the kernel where that is lower. "auto" takes 30, and
+        first evens out dense columns in very different units. But if the domains differ only by
+        sampling error, and the components do not clearly help on held-out source rows, the rows
+        stay as they are. The map's attributes are then None.
     kernel : {"linear", "rbf"}, default="linear"
     gamma : float, optional
         Of the Gaussian kernel. Default: from the median distance.
@@ -59,6 +62,8 @@ class TCA(SubspaceMethod):
 
     Attributes
     ----------
+    scales_ : ndarray of shape (n_features,) or None
+        What "auto" divides the columns by, before anything else.
     landmarks_ : array or CSR matrix of shape (n_landmarks, n_features)
     components_ : ndarray of shape (n_components, n_landmarks)
         Wᵀ times √N, so that each feature has variance 1 over the rows of ``fit``.
@@ -73,7 +78,7 @@ class TCA(SubspaceMethod):
         self,
         estimator: Any = None,
         *,
-        n_components: int = 30,
+        n_components: int | str = "auto",
         kernel: str = "linear",
         gamma: float | None = None,
         penalty: float = 1.0,
@@ -90,12 +95,17 @@ class TCA(SubspaceMethod):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def _measure(self, pool: Pool) -> KernelMoments:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_choice(self.kernel, "kernel", ("linear", "rbf"))
         check_choice(self.unit_rows, "unit_rows", (True, False))
         check_number(self.penalty, "penalty", above=True)
-        gamma = None if self.gamma is None else check_number(self.gamma, "gamma", above=True)
-        self.gamma_ = None if self.kernel == "linear" else gamma or median_gamma(pool.rows)
+        if self.gamma is not None:
+            check_number(self.gamma, "gamma", above=True)
+
+    def _measure(self, pool: Pool) -> KernelMoments:
+        is_linear = self.kernel == "linear"
+        self.gamma_ = None if is_linear else float(self.gamma or median_gamma(pool.rows))
         self.landmarks_ = pool.rows[pool.landmarks]
         contrast = pool.weights * mean_contrast(pool)
         return KernelMoments(
@@ -112,12 +122,12 @@ class TCA(SubspaceMethod):
     def _best_coefficients(self, moments: KernelMoments, row_penalties: Array) -> Array:
         """Return the W that is best under the penalty μ·tr(Wᵀ·diag(row_penalties)·W)."""
         values, W = leading_directions(
-            moments.scatter, self.n_components, self.penalty * row_penalties, moments.gap
+            moments.scatter, self._most_components, self.penalty * row_penalties, moments.gap
         )
         return W / np.sqrt(values)
 
-    def map_rows(self, rows: Rows, in_source: Array) -> Array:
-        """Return the features of checked rows. Both domains have the same map."""
+    def _project(self, rows: Rows, in_source: Array) -> Array:
+        """Both domains have the same map."""
         features = combine_columns(rows, self.landmarks_, self.gamma_, self.components_.T)
         features -= self.offset_
         return normalize(features, copy=False) if self.unit_rows else features

@@ -35,7 +35,7 @@ class TJM(TCA):
 
     Attributes
     ----------
-    landmarks_, components_, offset_, gamma_, estimator_, classes_
+    scales_, landmarks_, components_, offset_, gamma_, estimator_, classes_
         As in `TCA`.
     """
 
@@ -43,7 +43,7 @@ class TJM(TCA):
         self,
         estimator: Any = None,
         *,
-        n_components: int = 30,
+        n_components: int | str = "auto",
         kernel: str = "linear",
         gamma: float | None = None,
         penalty: float = 1.0,
@@ -64,13 +64,17 @@ class TJM(TCA):
         )
         self.n_rounds = n_rounds
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.n_rounds, "n_rounds")
+
     def _coefficients(self, moments: KernelMoments) -> Array:
         pool = moments.pool
         length = np.sqrt(pool.weights @ mean_contrast(pool) ** 2)
         moments = moments._replace(gap=moments.gap / (length or 1.0))
         in_source = pool.in_source[pool.landmarks]
         G = 1 / pool.multiplicity()
-        for _ in range(check_count(self.n_rounds, "n_rounds")):
+        for _ in range(self.n_rounds):
             W = self._best_coefficients(moments, G)
             norms = np.linalg.norm(W, axis=1)
             G[in_source] = 0.5 / np.maximum(norms[in_source], _SMALLEST_NORM * norms.max())

@@ -28,7 +28,7 @@ def write_figures(
     dmm = shiftmatch.DMM(match="marginal", random_state=seed)
     adapting = {
         "KMM": shiftmatch.KMM(ridge=0),
-        "TCA": shiftmatch.TCA(random_state=seed),
+        "TCA": shiftmatch.TCA(n_components=30, random_state=seed),
         "DMM": dmm,
     }
     models = {"SVM": None} | {
