@@ -73,6 +73,7 @@ class Adapted(DomainEstimator):
     backtest_answers_: Annotated[BacktestAnswers | None, "BacktestAnswers?"] = None
     saw_target_: Annotated[bool, "flag?"] = True
     column_types_: ColumnTypes | None
+    cost_offsets_: Any  # what class weights add to the logits, or a quantile to the mean
     members_: Unchecked
     backtest_: Unchecked
 
@@ -303,7 +304,7 @@ def unadapted_copy(model: Adapted) -> Adapted:
 
     That is their estimator, or else the committee. Without a summary, its first trees stand for it.
     """
-    alone, source, costs = copy.copy(model), model.source_, cost_offsets(model)
+    alone, source, costs = copy.copy(model), model.source_, model.cost_offsets_
     if source is not None and model.estimator is None:
         ensemble = model._revote(source, ShiftStatistics(), None)
     else:
@@ -316,12 +317,6 @@ def unadapted_copy(model: Adapted) -> Adapted:
         ensemble = Ensemble([replace(own, calibration=calibration, weight=1.0)], identity)
     alone.ensemble_ = ensemble if costs is None else ensemble.shifted(costs)
     return alone
-
-
-def cost_offsets(model: Adapted) -> Array | None:
-    """Return what class weights add to the logits, or a quantile to the mean."""
-    aim = model.source_.aim if model.source_ else None
-    return getattr(model, "cost_offsets_", aim)
 
 
 def realigned(model: Adapted, rows: Dataset) -> tuple[Ensemble, ShiftStatistics]:

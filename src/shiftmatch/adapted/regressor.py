@@ -198,6 +198,10 @@ class AdaptedRegressor(DomainRegressor, Adapted):
         candidates = source.with_trials(self._source_candidates(data, shift, alignment), loss)
         return fit_ensemble(candidates, data, holdout(data), loss, _selectivity(shift), learnt)
 
+    @property
+    def cost_offsets_(self) -> Array | None:
+        return self.source_.aim if self.source_ else None
+
     def __check_stored__(self) -> None:
         width = self.features_.output_width(getattr(self, "n_features_in_", 1))
         require(self.ensemble_.n_outputs(width) == 1, "A regressor must have one output.")

@@ -6,21 +6,23 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from shiftmatch.assessment.data import TargetBatches
 from shiftmatch.base.domains import numbered_groups
 from shiftmatch.base.frames import as_pandas, column_names, computed, is_pandas
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.validation import check_choice
 from shiftmatch.tables.batch_names import PERIODS, BatchNames, are_dated, batch_codes, batch_names
+from shiftmatch.tables.batch_rows import BatchRows
 from shiftmatch.tables.calendar_columns import restating_columns
 from shiftmatch.tables.io.typed import frame_table
 from shiftmatch.tables.options import Notes, ReadOptions, in_python_terms
 
 
-def per_row(given: Any, parts: list[Given], name: str) -> list[pd.Series | None]:
+def per_row(
+    given: Any, parts: list[Given], name: str, first_will_do: bool = False
+) -> list[pd.Series | None]:
     """Return each part's values, from a column's name or from one value for each row.
 
-    Values for the first part alone will do for groups.
+    With ``first_will_do``, the values may be for the first part alone.
     """
     if isinstance(given, str):
         found = [_column(X, given) for X in parts]
@@ -33,7 +35,7 @@ def per_row(given: Any, parts: list[Given], name: str) -> list[pd.Series | None]
     values = pd.Series(given)
     sizes = [X.shape[0] for X in parts]
     ends = np.cumsum(sizes).tolist()
-    if len(values) != ends[-1] and not (name == "groups" and len(values) == ends[0]):
+    if len(values) != ends[-1] and not (first_will_do and len(values) == ends[0]):
         raise ValueError(
             f"{name} must be a column's name, or have a value for each of "
             f"{' + '.join(f'{size:,}' for size in sizes)} rows; got {len(values):,}."
@@ -52,7 +54,7 @@ def group_codes(parts: list[pd.Series | None]) -> Array | None:
     return numbered_groups(pd.concat(known).to_numpy())
 
 
-def batches_of(by: Any, every: str | None, parts: list[Given]) -> TargetBatches:
+def batches_of(by: Any, every: str | None, parts: list[Given]) -> BatchRows:
     """Dates are grouped into periods. Other batches keep the caller's own values as their names."""
     check_choice(every, "every", (None, *PERIODS))
     found = per_row(by, parts, "by")
@@ -72,9 +74,7 @@ def batches_of(by: Any, every: str | None, parts: list[Given]) -> TargetBatches:
     columns = {}
     if all(column_names(X) for X in parts):
         columns = dict(pd.concat(list(map(as_pandas, parts)), ignore_index=True).items())
-    return TargetBatches(
-        title, codes, names, [title, *map(str, restating_columns(columns, batches))]
-    )
+    return BatchRows(title, codes, names, [title, *map(str, restating_columns(columns, batches))])
 
 
 def _as_given(values: pd.Series) -> BatchNames:

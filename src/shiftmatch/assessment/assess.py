@@ -127,7 +127,9 @@ def assess(  # type: ignore[misc]
     )
     given = {"X": X, "X_target": X_target, "X_target_labeled": X_target_labeled}
     parts = {name: check_given(rows, name) for name, rows in given.items() if rows is not None}
-    names = [None] * len(parts) if groups is None else per_row(groups, [*parts.values()], "groups")
+    names = [None] * len(parts)
+    if groups is not None:
+        names = per_row(groups, [*parts.values()], "groups", first_will_do=True)
     batches = None if by is None else batches_of(by, every, [*parts.values()][1:])
 
     unread = _unread(model, [name for name in (groups, by) if isinstance(name, str)], parts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shiftmatch.assessment.baselines import Baseline, baseline_of
 from shiftmatch.assessment.classes import ClassScorer
-from shiftmatch.assessment.data import EvaluationData, LabelledRows, TargetBatches
+from shiftmatch.assessment.data import EvaluationData, LabelledRows
 from shiftmatch.assessment.details import class_details
 from shiftmatch.assessment.domain_evidence import DomainEvidence, evidence_of
 from shiftmatch.assessment.drift import ColumnDrift, Spans, column_drift
@@ -26,6 +26,7 @@ from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.validation import check_choice
 from shiftmatch.base.warn import silenced
+from shiftmatch.tables.batch_rows import BatchRows
 
 _UNSEEN = (
     "Without labels, these figures are the opinion of other models of the source. They cannot see "
@@ -63,7 +64,7 @@ class Assessor:
         assessment = self._assessment(found, metric, n_rows, n_labels)
         return replace(assessment, notes=notes + self._limits(not n_labels), details=details)
 
-    def by_batch(self, given: TargetBatches) -> BatchAssessments:
+    def by_batch(self, given: BatchRows) -> BatchAssessments:
         by, names, sizes = given.by, given.names, np.bincount(given.codes + 1)[1:]
         target, scorer, batches = self.data.target, self.scorer, {}
         assert target.batches is not None

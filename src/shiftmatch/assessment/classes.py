@@ -46,7 +46,7 @@ class ClassScorer:
         self.theirs = baseline.answers(data.target.X, self.classes) if baseline else None
         place = None if positive is None else self.classes.tolist().index(positive)
         self.metrics = metrics.metrics_for(self.ours, place)
-        self._estimates: dict[bytes, UnlabelledEstimate] = {}
+        self._last_judged: tuple[Array, UnlabelledEstimate] | None = None
 
     @property
     def can_estimate(self) -> bool:
@@ -111,12 +111,13 @@ class ClassScorer:
         return Judge.of(self.model, self.data, self.classes, self.seed)
 
     def judged(self, rows: Array) -> UnlabelledEstimate:
-        if (key := rows.tobytes()) not in self._estimates:
+        """A batch is asked for twice in a row, with its labels and without them."""
+        if self._last_judged is None or not np.array_equal(self._last_judged[0], rows):
             is_all = len(rows) == len(self.ours.chosen)
             opinions = self._judge.on_all if is_all else self._judge.on_batch(rows)
             given = self.data.known(), self.ours.at(rows), self._logs[rows], self.classes
-            self._estimates = {key: UnlabelledEstimate.of(opinions, *given)}
-        return self._estimates[key]
+            self._last_judged = rows, UnlabelledEstimate.of(opinions, *given)
+        return self._last_judged[1]
 
     @cached_property
     def _logs(self) -> Array:

@@ -34,13 +34,6 @@ class LabelledRows(NamedTuple):
         return type(self)(take_given(self.X, rows), *parts)
 
 
-class TargetBatches(NamedTuple):
-    by: str
-    codes: Array  # of each target row, or −1 for a gap
-    names: list[Any]
-    restating: list[str]  # the columns that say no more than the batch
-
-
 class TargetRows(NamedTuple):
     """The rows that the estimates are of. The last ones have the labels ``y``, and are scored."""
 

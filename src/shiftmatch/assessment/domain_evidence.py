@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from shiftmatch.adapted.classifier import AdaptedClassifier, decision_offsets
-from shiftmatch.adapted.estimator import Adapted, cost_offsets
+from shiftmatch.adapted.estimator import Adapted
 from shiftmatch.assessment.baselines import baseline_of
 from shiftmatch.assessment.data import EvaluationData, LabelledRows, TargetRows
 from shiftmatch.assessment.holdout import codes_of, fit_copy
@@ -53,7 +53,7 @@ def _of_committee(model: ModelAdapter) -> DomainEvidence | None:
     estimator = model.estimator
     if (answers := getattr(estimator, "backtest_answers_", None)) is None:
         return None
-    costs = cost_offsets(estimator) if isinstance(estimator, Adapted) else None
+    costs = estimator.cost_offsets_ if isinstance(estimator, Adapted) else None
     costs = np.zeros(answers.adapted.shape[1]) if costs is None else costs
     tables = answers.adapted, answers.unadapted
     if model.labels is None:

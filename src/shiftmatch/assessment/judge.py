@@ -12,7 +12,7 @@ import numpy as np
 
 from shiftmatch.adapted.classifier import AdaptedClassifier
 from shiftmatch.adapted.estimator import dataset_of, realigned
-from shiftmatch.assessment.data import TARGET_ROWS, EvaluationData, sampled
+from shiftmatch.assessment.data import TARGET_ROWS, EvaluationData, LabelledRows, sampled
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.grouping import FEWEST_ROWS
@@ -44,7 +44,9 @@ class Judge:
         target = model.rows(data.target.X) if model.is_encoded or is_kept else data.target.X
         sample = sampled(target, seed, TARGET_ROWS)
         with silenced():
-            committee, labels = (_kept if is_kept else _fitted)(model, data, sample, seed)
+            committee, labels = (
+                _kept(model, data, sample) if is_kept else _fitted(model, data, sample, seed)
+            )
             return cls(committee, dataset_of(committee, target), classes[:, None] == labels)
 
     @cached_property
@@ -74,8 +76,24 @@ class Judge:
         return np.exp(logs) @ self.is_known.T
 
 
+def fit_judge(
+    source: LabelledRows,
+    learnt: LabelledRows | None,
+    target: Given | None,
+    is_encoded: bool,
+    seed: int,
+) -> AdaptedClassifier:
+    """``learnt`` has the labelled target rows that the assessed model has seen."""
+    known: dict[str, Any] = {"groups": source.groups, "sample_domain": source.domains}
+    if learnt is not None:
+        known |= {"X_target_labeled": learnt.X, "y_target": learnt.y}
+    judge = AdaptedClassifier(encoder="passthrough" if is_encoded else "auto", random_state=seed)
+    with silenced():
+        return judge.fit(source.X, source.y, X_target=target, **known)
+
+
 def _kept(
-    model: ModelAdapter, data: EvaluationData, target: Given, seed: int
+    model: ModelAdapter, data: EvaluationData, target: Given
 ) -> tuple[AdaptedClassifier, Array]:
     """Return the model itself or its summary's judge, aimed at the target, and its labels."""
     assert model.labels is not None
@@ -98,12 +116,8 @@ def _fitted(
     assert data.source is not None
     source = data.source.at(sample_rows(len(data.source.y), SOURCE_ROWS, seed))
     assert source is not None
-    learnt = data.learnt
-    known: dict[str, Any] = {"groups": source.groups, "sample_domain": source.domains}
+    learnt, count = data.learnt, len(source.y)
     labels, codes = np.unique(np.r_[source.y, (learnt or source).y], return_inverse=True)
-    if learnt is not None:
-        known |= {"X_target_labeled": rows(learnt.X), "y_target": codes[len(source.y) :]}
-    encoder = "passthrough" if model.is_encoded else "auto"
-    judge = AdaptedClassifier(encoder=encoder, random_state=seed)
-    X, y = rows(source.X, True), codes[: len(source.y)]
-    return judge.fit(X, y, X_target=target, **known), labels
+    source = source._replace(X=rows(source.X, True), y=codes[:count])
+    learnt = learnt and learnt._replace(X=rows(learnt.X), y=codes[count:])
+    return fit_judge(source, learnt, target, model.is_encoded, seed), labels

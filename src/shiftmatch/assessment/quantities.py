@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shiftmatch.adapted.estimator import Adapted, cost_offsets, dataset_of, realigned
+from shiftmatch.adapted.estimator import Adapted, dataset_of, realigned
 from shiftmatch.assessment.backtested import scaled_gain
 from shiftmatch.assessment.data import EvaluationData
 from shiftmatch.assessment.domain_evidence import DomainEvidence
@@ -109,7 +109,7 @@ class QuantityScorer:
         can_aim = isinstance(committee, Adapted) and committee.source_ is not None
         if not (can_aim and self.evidence and len(rows) >= FEWEST_ROWS):
             return np.zeros(1)
-        batch, aim = self._features.take(rows), cost_offsets(committee)
+        batch, aim = self._features.take(rows), committee.cost_offsets_
         aimed = realigned(committee, batch)[0].scores(batch)[:, 0]
         return aimed + (0 if aim is None else aim) - self.ours[rows]
 

@@ -42,8 +42,7 @@ def shortened(prints: Array) -> Array:
 
 def among(prints: Array, known: Array) -> Array:
     """Mark the rows that are known. One known row accounts for one of several equal ones."""
-    bits = np.bitwise_or.reduce(known)
-    prints = prints & (bits | -bits)  # from the lowest that any has, as they may be shortened
+    prints = _as_short(prints, known)
     order, known = np.argsort(prints, kind="stable"), np.sort(known)
     ranked = prints[order]
     repeats = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
@@ -54,8 +53,7 @@ def among(prints: Array, known: Array) -> Array:
 def repeated_among(prints: Array, known: Array) -> Array:
     """`among`, but no row is marked if other rows of so coarse a table would match as often."""
     found = among(prints, known)
-    bits = np.bitwise_or.reduce(known)
-    sides = prints & (bits | -bits), known
+    sides = _as_short(prints, known), known
     if not found.any() or all(len(np.unique(side)) >= _DISTINCT * len(side) for side in sides):
         return found
     # A permutation test: fresh rows and known ones could as well have been dealt the other way.
@@ -65,6 +63,12 @@ def repeated_among(prints: Array, known: Array) -> Array:
     dealt = rng.multivariate_hypergeometric(counts, len(prints), _DEALS)[:, :-1]
     by_chance = np.minimum(dealt, totals - dealt).sum(axis=1)
     return found & (np.mean(by_chance >= found.sum()) < _LEVEL)
+
+
+def _as_short(prints: Array, known: Array) -> Array:
+    """The known ones may be shortened, so keep the bits from the lowest that any of them has."""
+    bits = np.bitwise_or.reduce(known)
+    return prints & (bits | -bits)
 
 
 def _columns(X: Given) -> Iterable[Array]:

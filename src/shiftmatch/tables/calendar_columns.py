@@ -20,22 +20,29 @@ _FEWEST_VALUES = 3  # two may follow the calendar by chance, unless they spell i
 _LINEAR = 0.99999
 
 
-def restating_columns(columns: Mapping[Any, Any], batches: BatchNames) -> list[Any]:
+def restating_columns(columns: Mapping[Any, pd.Series], batches: BatchNames) -> list[Any]:
     """``batches`` are of one table, whose values ``columns`` have."""
-    (names,), (order,) = batches.names, batches.order
-    rows = spaced_rows(np.flatnonzero(names != ""), _ROWS)
-    fields = _fields(order[rows], names[rows], batches.are_periods)
-    taken = {name: pd.Series(values).iloc[rows] for name, values in columns.items()}
-    return [name for name, values in taken.items() if _restates(values, fields)]
+    rows = _sample(batches)
+    return _restating({name: values.iloc[rows] for name, values in columns.items()}, batches)
 
 
 def restating_in_table(table: Table, by: str, batches: BatchNames) -> list[str]:
-    columns = {}
+    sample, columns = table.take(_sample(batches)), {}
     for name in table.names:
         if name != by and not table.is_unreadable(name) and not table[name].type.num_fields:
-            texts, codes = table.spellings(name)
-            columns[name] = np.array([*texts, None], object)[codes]
-    return restating_columns(columns, batches)
+            texts, codes = sample.spellings(name)
+            columns[name] = pd.Series(np.array([*texts, None], object)[codes])
+    return _restating(columns, batches)
+
+
+def _sample(batches: BatchNames) -> Array:
+    return spaced_rows(np.flatnonzero(batches.names[0] != ""), _ROWS)
+
+
+def _restating(sampled: Mapping[Any, pd.Series], batches: BatchNames) -> list[Any]:
+    (names,), (order,), rows = batches.names, batches.order, _sample(batches)
+    fields = _fields(order[rows], names[rows], batches.are_periods)
+    return [name for name, values in sampled.items() if _restates(values, fields)]
 
 
 def _fields(order: Array, names: Array, are_dates: bool) -> pd.DataFrame:

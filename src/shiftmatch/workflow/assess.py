@@ -19,11 +19,11 @@ from shiftmatch.assessment.data import (
 from shiftmatch.assessment.domain_evidence import by_fitting_copies
 from shiftmatch.assessment.drift import Spans, plain_spans
 from shiftmatch.assessment.holdout import as_learnt, fit_holdout, with_groups, with_label_groups
+from shiftmatch.assessment.judge import fit_judge
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.fingerprints import fingerprints, repeated_among, shortened
 from shiftmatch.base.given import take_given
 from shiftmatch.base.types import Array, Given
-from shiftmatch.base.warn import silenced
 from shiftmatch.tables.columns import layout
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.reference import Reference
@@ -63,12 +63,8 @@ def summary_of(model: TableModel, sample: Reference, found: HeldOutFit, seed: in
     adapter, judge, (source, learnt, held_out) = adapter_of(model), None, found
     facts = facts_of(source, held_out, adapter.labels is not None).in_groups()
     if len(facts.labels) > 1 and not isinstance(model.estimator_, AdaptedClassifier):
-        judge = AdaptedClassifier(encoder="passthrough", random_state=seed)
-        known = {"groups": source.groups, "sample_domain": source.domains}
-        if learnt is not None:
-            known |= {"X_target_labeled": learnt.X, "y_target": as_learnt(adapter, learnt.y)}
-        with silenced():
-            judge.fit(source.X, as_learnt(adapter, source.y), **known)
+        learnt = learnt and learnt._replace(y=as_learnt(adapter, learnt.y))
+        judge = fit_judge(source._replace(y=as_learnt(adapter, source.y)), learnt, None, True, seed)
     is_committee = hasattr(model.estimator_, "backtest_")
     evidence = None if is_committee else by_fitting_copies(adapter, None, source)
     backtest = evidence.answers.to_keep() if evidence else None

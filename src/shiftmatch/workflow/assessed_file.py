@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from shiftmatch.assessment.data import LabelledRows, TargetBatches
+from shiftmatch.assessment.data import LabelledRows
 from shiftmatch.tables.asked import MARKER, read_answers, with_answers
-from shiftmatch.tables.batch_names import batch_codes, batch_names
-from shiftmatch.tables.calendar_columns import restating_in_table
+from shiftmatch.tables.batch_rows import BatchRows
 from shiftmatch.tables.labels import match_classes, read_quantities
 from shiftmatch.tables.notation import with_own_notations
-from shiftmatch.tables.options import Notes, ReadOptions, quoted
+from shiftmatch.tables.options import Notes, ReadOptions
 from shiftmatch.tables.table import Table
 from shiftmatch.workflow.model import TableModel
 from shiftmatch.workflow.row_domains import groups_of
@@ -61,11 +60,7 @@ def encoded_rows(
 
 def file_batches(
     table: Table, by: str, every: str | None, read: ReadOptions, notes: Notes
-) -> TargetBatches:
+) -> BatchRows:
     by = table.resolve(by, "--by")
     (table,) = with_own_notations([table], [by], read.decimal)
-    batches = batch_names([table], by, every, notes)
-    codes, names = batch_codes(batches, by)
-    sentence = f"{table.origin}: left out {{rows}} without a value in {quoted(by)}."
-    notes.tally(sentence, table.lines[codes < 0])
-    return TargetBatches(by, codes, names, [by, *restating_in_table(table, by, batches)])
+    return BatchRows.of(table, by, every, notes)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shiftmatch.kernels.tasks import map_small_tasks
-from shiftmatch.tables.batch_names import batch_codes, batch_names
-from shiftmatch.tables.calendar_columns import restating_in_table
+from shiftmatch.tables.batch_rows import BatchRows
 from shiftmatch.tables.compare.column_shifts import ColumnShift, holm
 from shiftmatch.tables.compare.comparison import Shift, measure_shift
 from shiftmatch.tables.inputs import encode_tables
 from shiftmatch.tables.options import FeatureOptions, Notes, ReadOptions, listed, quoted
 from shiftmatch.tables.table import Table
+
+_LANDMARKS = 128  # one of many batches gets a quicker test of the same level
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,16 @@ def cut(
     """Return the batches in order, and the columns left out of them for restating the batch."""
     if table.block is not None:
         raise ValueError(f"{table.origin} is a sparse matrix, which has no column for --by.")
-    found = batch_names([table], by, every, notes)
-    codes, names = batch_codes(found, by)
-    sentence = f"{table.origin}: left out {{rows}} without a value in {quoted(by)}."
-    notes.tally(sentence, table.lines[codes < 0])
-    if restating := restating_in_table(table, by, found):
-        notes.add(f"Left out {listed(restating)}, as saying no more than {quoted(by)}.")
-    rest, batches = table.without([by, *restating]), {}
+    _, codes, names, restating = BatchRows.of(table, by, every, notes)
+    if restating[1:]:
+        notes.add(f"Left out {listed(restating[1:])}, as saying no more than {quoted(by)}.")
+    rest, batches = table.without(restating), {}
     for code, name in enumerate(names):
         if len(rows := np.flatnonzero(codes == code)) > 1:
             batches[name] = rest.take(rows)
         else:
             notes.collect("Left out the batches of one row: {texts}.", [quoted(name)])
-    return batches, [by, *restating]
+    return batches, restating
 
 
 def compare_batches(
@@ -56,7 +54,7 @@ def compare_batches(
 
     def compared(name: str, table: Table) -> Batch:
         inputs = encode_tables([reference, table], read, features, Notes())
-        return Batch(name, len(table), *measure_shift(inputs, limit, seed, notes, is_batch=True))
+        return Batch(name, len(table), *measure_shift(inputs, limit, seed, notes, _LANDMARKS))
 
     found = map_small_tasks(compared, [*batches.items()])
     corrected = holm([batch.shift.pvalue for batch in found])

@@ -42,13 +42,13 @@ class ColumnShift:
 
 
 def column_shifts(
-    inputs: Inputs, limit: int | None, seed: int, is_batch: bool = False
+    inputs: Inputs, limit: int | None, seed: int, landmarks: int | None = None
 ) -> list[ColumnShift]:
     """Return every column's shift, the largest first, with p-values corrected by Holm's method."""
     shifts = list(_sparse_shifts(inputs)) if inputs.encoder.matrix_ else []
     for column in inputs.encoder.columns_:
         if column.kind != "ignored" and (
-            found := _of_column(column, inputs, limit, seed, is_batch)
+            found := _of_column(column, inputs, limit, seed, landmarks)
         ):
             size, pvalue, change = found
             shifts.append(ColumnShift(column.name, column.kind, float(size), float(pvalue), change))
@@ -65,7 +65,7 @@ def holm(pvalues: list[float]) -> list[float]:
 
 
 def _of_column(
-    column: Column, inputs: Inputs, limit: int | None, seed: int, is_batch: bool
+    column: Column, inputs: Inputs, limit: int | None, seed: int, landmarks: int | None
 ) -> _Found | None:
     """A column that is not learnt from, such as an id or a date, is tested only for its gaps."""
     name, kind, tables = column.name, column.kind, inputs.tables
@@ -88,7 +88,7 @@ def _of_column(
         x, y = _sides(list(map(column.numbers, tables)))
         found = _numbers(x[~a], y[~b], column.limits)
     else:
-        found = _block(column, inputs, limit, seed, is_batch)
+        found = _block(column, inputs, limit, seed, landmarks)
     if of_gaps is None:
         return found
     pvalue = min(1, 2 * found[1], 2 * of_gaps[1])
@@ -160,7 +160,9 @@ def _rare_categories(counts: Array, rng: np.random.Generator) -> tuple[float, fl
     return max(distances[0] - chance, 0) / max(1 - chance, 1e-9), pvalue
 
 
-def _block(column: Column, inputs: Inputs, limit: int | None, seed: int, is_batch: bool) -> _Found:
+def _block(
+    column: Column, inputs: Inputs, limit: int | None, seed: int, landmarks: int | None
+) -> _Found:
     """How much better than chance the words or vectors tell the files apart, and the MMD test."""
     terms = column.terms if isinstance(column, TextColumn) else None
     alone = replace(inputs, rows=[column.transform(table, Notes()) for table in inputs.tables])
@@ -171,7 +173,7 @@ def _block(column: Column, inputs: Inputs, limit: int | None, seed: int, is_batc
         gains = details.features["mean_difference"]
         fewer, more = (listed(gains[side].index[:3]) or "none" for side in (gains < 0, gains > 0))
         change = f"less {fewer}; more {more}"
-    return details.proxy_a_distance / 2, rows_pvalue(alone, limit, seed, is_batch), change
+    return details.proxy_a_distance / 2, rows_pvalue(alone, limit, seed, landmarks), change
 
 
 def _sparse_shifts(inputs: Inputs) -> Iterator[ColumnShift]:

@@ -36,7 +36,7 @@ class Shift:
 
 
 def measure_shift(
-    inputs: Inputs, limit: int | None, seed: int, notes: Notes, is_batch: bool = False
+    inputs: Inputs, limit: int | None, seed: int, notes: Notes, landmarks: int | None = None
 ) -> tuple[Shift, list[ColumnShift]]:
     """Test all rows, and measure the shift's size on a sample. A ``limit`` holds for both.
 
@@ -50,14 +50,14 @@ def measure_shift(
             sizes = f"the sizes (squared MMD and zeta) a sample of {SIZED_ROWS:,}"
             notes.add(f"{table.origin}: the tests use all rows, and {sizes}.", routine=True)
     X, Y = two_samples(inputs, limit or SIZED_ROWS, seed)
-    columns = column_shifts(inputs, limit, seed, is_batch)
+    columns = column_shifts(inputs, limit, seed, landmarks)
     least = min((column.pvalue for column in columns), default=1.0)
     largest = max((column.size for column in columns if column.pvalue <= _SURE), default=0.0)
     if not X.shape[1]:
         if not columns:
             raise ValueError(f"{inputs.tables[0].origin} has no column left to compare.")
         return Shift(least, 1.0, 0.0, 0.0, 0.0, largest), columns
-    of_rows, zeta = rows_pvalue(inputs, limit, seed, is_batch), domain_distance_details(X, Y, seed)
+    of_rows, zeta = rows_pvalue(inputs, limit, seed, landmarks), domain_distance_details(X, Y, seed)
     pvalue = min(1.0, 2 * of_rows, 2 * least)
     size = max(zeta.distance, largest)
     return Shift(pvalue, of_rows, mmd2(X, Y), zeta.distance, zeta.standard_error, size), columns

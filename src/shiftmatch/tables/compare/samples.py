@@ -8,7 +8,7 @@ from shiftmatch.discrepancy.two_sample import mmd_test
 from shiftmatch.tables.inputs import Inputs
 
 SIZED_ROWS = 5000  # of each file; ζ grows with the rows, so it needs a fixed number
-_EXACT_ROWS, _LANDMARKS, _BATCH_LANDMARKS = 2000, 1024, 128
+_EXACT_ROWS, _LANDMARKS = 2000, 1024
 _PERMUTATIONS = 1999  # so that half of the least --level can be reached
 
 
@@ -30,9 +30,11 @@ def two_samples(inputs: Inputs, limit: int | None = None, seed: int = 0) -> list
     return [X[sample_rows(X.shape[0], limit, seed + side)] for side, X in enumerate(sides)]
 
 
-def rows_pvalue(inputs: Inputs, limit: int | None, seed: int, is_batch: bool = False) -> float:
-    """Return the p-value of MMD-FUSE. One of many batches gets a quicker test of the same level."""
+def rows_pvalue(
+    inputs: Inputs, limit: int | None, seed: int, landmarks: int | None = None
+) -> float:
+    """Return the p-value of MMD-FUSE. By default, only a large table has landmarks."""
     X, Y = two_samples(inputs, limit, seed)
-    landmarks = _LANDMARKS if X.shape[0] + Y.shape[0] > _EXACT_ROWS else None
-    landmarks = _BATCH_LANDMARKS if is_batch else landmarks
+    if landmarks is None and X.shape[0] + Y.shape[0] > _EXACT_ROWS:
+        landmarks = _LANDMARKS
     return mmd_test(X, Y, _PERMUTATIONS, seed, gamma="fuse", n_landmarks=landmarks).pvalue
