@@ -41,9 +41,23 @@ struct Centring {
 
   Buffer<T> pack(Dense<T> block, T rate) const {
     const T factor = is_expanded ? 2 * rate : 1;
-    const T* mean = origin.data();
-    return pack_panels<T>(block.size, block.dim, simd.width,
-                          [&](Index i, Index k) { return factor * (block.row(i)[k] - mean[k]); });
+    const Index width = simd.width, dim = block.dim;
+    const T* const mean = origin.data();
+    Buffer<T> panels(round_up(block.size, width) * dim);
+    // Every width is a multiple of four lanes, which are written as one vector.
+    for (Index i = 0; i < round_up(block.size, width); i += 4) {
+      // A padding lane is at the origin.
+      const auto point = [&](Index l) { return i + l < block.size ? block.row(i + l) : mean; };
+      const T *a = point(0), *b = point(1), *c = point(2), *d = point(3);
+      T* __restrict lanes = &panels[i / width * width * dim + i % width];
+      for (Index k = 0; k < dim; ++k, lanes += width) {
+        lanes[0] = factor * (a[k] - mean[k]);
+        lanes[1] = factor * (b[k] - mean[k]);
+        lanes[2] = factor * (c[k] - mean[k]);
+        lanes[3] = factor * (d[k] - mean[k]);
+      }
+    }
+    return panels;
   }
 };
 

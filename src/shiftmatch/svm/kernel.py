@@ -204,10 +204,11 @@ class WeightedSVC(ClassifierMixin, BaseEstimator):
         """Solve the duals, and return the support vectors' indices."""
         # As Σβ = 0, centring changes only the intercept, and it keeps the dot products' digits.
         origin = X.mean(axis=0) if gamma is None and not sparse.issparse(X) else None
-        machines = solve_machines(
-            X if origin is None else X - origin, signs, caps, gamma, **options
-        )
-        supporting = _adopt(self, machines)
+        with single_threaded_blas():
+            machines = solve_machines(
+                X if origin is None else X - origin, signs, caps, gamma, **options
+            )
+            supporting = _adopt(self, machines)
         if origin is not None:
             self.intercept_ = machines.intercept - machines.beta @ X @ origin
         return supporting
