@@ -9,11 +9,13 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils.extmath import row_norms
 
 from shiftmatch.base.rows import stack_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.discrepancy.lazy_sample import LazySample
 from shiftmatch.kernels import engine
+from shiftmatch.kernels.threads import side_by_side
 
 _PASS_VALUES, _PASS_VECTORS = 1 << 24, 1200  # the most of S in one pass
 _FEWEST_BINS, _MOST_BINS = 128, 1024  # of the smaller sample, and of the larger
@@ -66,10 +68,14 @@ def binned_forms(
         for gamma, *parts in zip(gammas, *bins, fixed, strict=True)
     ]
 
+    def squares(vectors: Array) -> Array:
+        with_fixed = np.c_[vectors, np.ones(len(vectors))]
+        return np.array([row_norms(with_fixed @ F.T, squared=True) for F in features])
+
     def forms(vectors: Array) -> Array:
-        return np.array(
-            [np.sum((F[:, :-1] @ vectors.T + F[:, -1:]) ** 2, axis=0) for F in features]
-        )
+        # BLAS is held to one thread, so the halves share the cores instead.
+        first, second = (partial(squares, half) for half in np.array_split(vectors, 2))
+        return np.hstack(side_by_side(first, second))
 
     return _permuted(np.concatenate(signs), forms, count, rng)
 
