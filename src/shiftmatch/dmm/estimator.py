@@ -14,7 +14,7 @@ from shiftmatch.base.atomic_fit import atomic_fit
 from shiftmatch.base.calibration import decision_values
 from shiftmatch.base.centres import Grouping
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.domains import DomainClassifier, ids_of_new_rows, split_domains
+from shiftmatch.base.domains import DomainClassifier, Domains, ids_of_new_rows, split_domains
 from shiftmatch.base.frames import is_lazy
 from shiftmatch.base.outcomes import check_learnt_classes, for_all_classes, learnt_codes
 from shiftmatch.base.progress import showing_progress
@@ -249,7 +249,13 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         if settings.batch_size is not None:  # an exact fit needs all rows at once
             with showing_progress("Sampling", self.verbose and is_lazy(X)):
                 given, population = sampled_arguments(self, **given)
-        domains = split_domains(self, **given)
+        with single_threaded_blas():
+            self._fit_domains(split_domains(self, **given), population)
+        for sentence in self.warnings_.values():
+            warn(sentence, AdaptationWarning)
+        return self
+
+    def _fit_domains(self, domains: Domains, population: Population | None) -> None:
         self.classes_, codes = encode_classes(domains.y, domains.sample_weight)
         data, unlabelled = without_strays(*domains.datasets(codes))
         data = with_repeats_grouped(with_nearest_targets(data, unlabelled))
@@ -267,9 +273,6 @@ class DMM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainClassifier):
         assert self.novelty_ is not None
         rows = sample.labelled.spaced(ROWS).followed_by(sample.target.without_labels().spaced(ROWS))
         self.novelty_ = self.novelty_.on_centres(Grouping.of(rows, self.novelty_.projection))
-        for sentence in self.warnings_.values():
-            warn(sentence, AdaptationWarning)
-        return self
 
     @by_partition
     def transform(
