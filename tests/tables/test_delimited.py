@@ -232,6 +232,7 @@ WORDS = {
     "cp1255": "חיפה נתניה ירושלים",
     "cp1256": "القاهرة بغداد الرياض",
     "cp1257": "Rīga Liepāja Jēkabpils",
+    "cp850": "München Köln Düsseldorf Gießen",
     "cp874": "กรุงเทพ เชียงใหม่",
     "shift_jis euc-jp utf-16-be": "さいたま 横浜 つくば 京都",
     "gbk": "深圳 成都 杭州 重庆",

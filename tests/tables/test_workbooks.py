@@ -58,17 +58,23 @@ def write_xls(path):
     book.save(path)
 
 
-def write_ods(path):
+def write_ods(path, height=2, below="<table:covered-table-cell/>"):
     def cell(kind, value):
         key = "value" if kind == "float" else f"{kind}-value"
         return f'<table:table-cell office:value-type="{kind}" office:{key}="{value}"/>'
 
     same = cell("date", "2024-01-31") + cell("time", "PT03H04M05S") + cell("time", "PT36H00M00S")
     same += cell("boolean", "true")
-    rows = ["", "", "".join(cell("string", name) for name in NAMES)]
-    rows += [cell("string", "A") + same + cell("float", 1.234)]
-    rows += [cell("string", "A") + same + cell("string", "#DIV/0!")]
-    body = "".join(f"<table:table-row><table:table-cell/>{row}</table:table-row>" for row in rows)
+    merged = cell("string", "A").replace("/>", f' table:number-rows-spanned="{height}"/>')
+    rows = ["".join(cell("string", name) for name in NAMES)]
+    rows += [merged + same + cell("float", 1.234)]
+    rows += [below + same + cell("string", "#DIV/0!")]
+    start = '<table:table-cell table:number-columns-repeated="2"/>'
+    body = f'<table:table-row table:number-rows-repeated="2">{start}</table:table-row>'
+    body += "".join(f"<table:table-row>{start}{row}</table:table-row>" for row in rows)
+    other = (
+        f'<table:table table:name="note"><table:table-row>{merged}</table:table-row></table:table>'
+    )
     spaces = (
         f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
     )
@@ -78,7 +84,7 @@ def write_ods(path):
         book.writestr(
             "content.xml",
             f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
-            f'<table:table table:name="data">{body}</table:table>'
+            f'{other}<table:table table:name="data">{body}</table:table>'
             "</office:spreadsheet></office:body></office:document-content>",
         )
 
@@ -87,13 +93,20 @@ each_kind = pytest.mark.parametrize("write", [write_xlsx, write_strict, write_xl
 
 
 @each_kind
-def test_the_cells_of_a_table_that_starts_at_b3(tmp_path, write):
+def test_the_cells_of_a_table_that_starts_in_row_3(tmp_path, write):
     write(tmp_path / "book")
     table = read(tmp_path / "book")
     assert (table.names, table.lines.tolist()) == (NAMES, [4, 5])
     assert [table.texts(name)[1] for name in ("site", "day", "x")] == ["A", "2024-01-31", ""]
     numbers = [read_numbers(table, name)[0] for name in NAMES[2:]]
     assert numbers == [11_045, 129_600, 1, 1.234]
+
+
+@pytest.mark.parametrize(("kind", "site"), [("covered-table-cell", "A"), ("table-cell", "7")])
+def test_a_merged_range_of_an_ods_ends_at_the_next_value_that_shows(tmp_path, kind, site):
+    below = f'<table:{kind} office:value-type="float" office:value="7"/>'
+    write_ods(tmp_path / "book", 50, below)
+    assert read(tmp_path / "book").texts("site") == ["A", site]
 
 
 @pytest.mark.parametrize("write", [write_xlsx, write_strict])

@@ -15,7 +15,7 @@ from shiftmatch.tables.options import Notes, ReadOptions, listed
 LONGEST_LINE = 1 << 24
 _SAMPLE_BYTES, _BLOCK, _WHOLE_BLOCK = 1 << 25, 1 << 22, 1 << 26
 _UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_LATIN = ["cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2", "mac-roman"]
+_LATIN = ["cp1250", "cp1252", "cp1254", "cp1257", "cp850", "iso8859-2", "mac-roman"]
 _OTHER = ["cp1251", "cp1253", "cp1255", "cp1256", "cp866", "cp874", "koi8-r"]
 _OTHER += ["cp932", "euc-jp", "gb18030", "big5", "cp949"]
 _WESTERN_LEAD = 0.02  # in chardet's confidence, as a few accents fit many code pages

@@ -20,6 +20,7 @@ from shiftmatch.tables import cells
 from shiftmatch.tables.io.formulas import NO_RESULT, with_formulas_marked
 from shiftmatch.tables.io.grid import grid_tables
 from shiftmatch.tables.io.header import expected_keys
+from shiftmatch.tables.io.merged_cells import merged_in_ods
 from shiftmatch.tables.io.rows import LISTS, Grid
 from shiftmatch.tables.options import Notes, ReadOptions, listed, quoted
 from shiftmatch.tables.table import Table
@@ -32,7 +33,8 @@ def read_workbook(
 ) -> Iterator[Table]:
     try:
         with load_workbook(with_formulas_marked(path)) as book:
-            sheet, merged = _load_sheet(book, _choose_sheet(book, part, origin, options, notes))
+            title = _choose_sheet(book, part, origin, options, notes)
+            sheet, merged = _load_sheet(book, path, title)
     except CalamineError as error:
         is_vast = "limit" in str(error)
         cause = "has a cell far from the others" if is_vast else "is damaged or password-protected"
@@ -52,12 +54,13 @@ def read_workbook(
         yield table
 
 
-def _load_sheet(book: Any, title: str) -> tuple[Any, list[Any]]:
-    """Return a sheet and its merged ranges, which calamine cannot read in .ods."""
+def _load_sheet(book: Any, path: Path, title: str) -> tuple[Any, list[Any]]:
+    """Return a sheet and its merged ranges."""
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     except MergedCellsNotSupported:
-        return book.get_sheet_by_name(title, load_merged_cells=False), []
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        return sheet, merged_in_ods(path, title) if sheet.start else []
     return sheet, sheet.merged_cell_ranges if sheet.start else []
 
 
