@@ -82,6 +82,20 @@ def labelled_fit(folder, relabel):
     return (folder / "r.html").read_text(encoding="utf-8"), counts.to_numpy().ravel().tolist()
 
 
+def test_with_a_rare_class_a_columns_cost_is_in_the_leading_metric(tmp_path):
+    """The target's x is capped where the rare class begins, which accuracy would hardly show."""
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    table = pd.DataFrame(X, columns=["x", "z"]).assign(y=np.where(X[:, 0] > 1.8, "ill", "well"))
+    table[:1500].to_csv(tmp_path / "s.csv", index=False)
+    table[1500:][["x", "z"]].clip(upper=pd.Series({"x": 0.5, "z": 9}), axis=1).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    run(f"fit {tmp_path}/s.csv --target {tmp_path}/t.csv --label y --report {tmp_path}/r.html")
+    text = section((tmp_path / "r.html").read_text(encoding="utf-8"), "The shifted columns")
+    assert "points of average precision for ill" in text
+    assert float(re.findall(r'"name">x</td>\s*<td[^>]*>(.*?)<', text)[0]) > 30
+
+
 def test_columns_are_ranked_by_cost_and_mistakes_are_counted(tmp_path):
     page, counts = labelled_fit(tmp_path, np.asarray)
     text = section(page, "The shifted columns")

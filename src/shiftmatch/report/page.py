@@ -40,7 +40,7 @@ def write_report(path: Path, run: Run, found: Assessment, facts: dict[str, Any])
     shift, columns = (
         measure_shift(run.inputs, _MEASURED_ROWS, seed, Notes()) if measurable else (None, [])
     )
-    ranked = _ranked(run, columns)
+    ranked = _ranked(run, columns, found.metric)
     page = render(
         "fit.html",
         **verdict_context(found, for_command=True),
@@ -66,10 +66,10 @@ def write_report(path: Path, run: Run, found: Assessment, facts: dict[str, Any])
     write_text(page, path)
 
 
-def _ranked(run: Run, columns: list[ColumnShift]) -> list[dict[str, Any]]:
+def _ranked(run: Run, columns: list[ColumnShift], metric: str) -> list[dict[str, Any]]:
     """Return the columns that differ beyond chance, the costliest first."""
     shifted = [column for column in columns if column.pvalue <= _SURE][:_COSTED]
-    costs = column_costs(run, shifted)
+    costs = column_costs(run, shifted, metric)
     shifted.sort(key=lambda column: -costs.get(column.name, -math.inf))
     return [{"shift": column, "cost": costs.get(column.name)} for column in shifted[:_LISTED]]
 

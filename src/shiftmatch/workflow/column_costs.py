@@ -5,11 +5,13 @@ least change. So a column that the model ignores costs nothing, however far it h
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from shiftmatch.assessment.data import LabelledRows
+from shiftmatch.assessment.metrics import metrics_for
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.rows import as_dense, spaced_rows
 from shiftmatch.base.types import Array, Rows
@@ -21,8 +23,8 @@ from shiftmatch.workflow.run import Run
 _ROWS, _TARGET_ROWS = 1000, 3000
 
 
-def column_costs(run: Run, columns: list[ColumnShift]) -> dict[str, float]:
-    """Return the accuracy lost, or the RMSE added, for the columns that the model reads."""
+def column_costs(run: Run, columns: list[ColumnShift], metric: str) -> dict[str, float]:
+    """Return the ``metric`` lost, or the RMSE added, for the columns that the model reads."""
     assessor, seed = run.assessor, run.seed
     if assessor.data.held_out is None:
         return {}
@@ -30,7 +32,8 @@ def column_costs(run: Run, columns: list[ColumnShift]) -> dict[str, float]:
     model = replace(model, domains=None)  # a changed row would not be known by its domain
     X, y = (part[sample_rows(len(rows.y), _ROWS, seed)] for part in rows[:2])
     target, rng = spaced_rows(assessor.data.target.X, _TARGET_ROWS), np.random.default_rng(seed)
-    before, costs = _loss(model, LabelledRows(X, y)), {}
+    loss = partial(_loss, model, metric, assessor.positive, y)
+    before, costs = loss(X), {}
     spans = layout.spans(run.inputs.encoder.columns_)
     if run.inputs.encoder.matrix_:
         first = 0 if run.inputs.tables[0].open_ended else 1
@@ -40,8 +43,8 @@ def column_costs(run: Run, columns: list[ColumnShift]) -> dict[str, float]:
         for span in (span for name, span in spans if name == column.name):
             changed = _moved(changed, target, span, column.kind, rng)
         if changed is not X:
-            costs[column.name] = _loss(model, LabelledRows(changed, y)) - before
-    return costs
+            costs[column.name] = loss(changed) - before
+    return {name: cost for name, cost in costs.items() if np.isfinite(cost)}
 
 
 def _moved(X: Rows, target: Rows, span: slice, kind: str, rng: np.random.Generator) -> Rows:
@@ -55,11 +58,14 @@ def _moved(X: Rows, target: Rows, span: slice, kind: str, rng: np.random.Generat
     return sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
 
 
-def _loss(model: ModelAdapter, rows: LabelledRows) -> float:
+def _loss(model: ModelAdapter, metric: str, positive: Any, y: Array, X: Rows) -> float:
+    """It is NaN where the rows do not define the metric."""
     if model.labels is None:
-        return float(np.sqrt(np.mean((model.quantities(rows.X, True) - rows.y) ** 2)))
-    classes = np.unique(model.labels)
-    return float(np.mean(classes[model.answers(rows.X, classes, True).chosen.argmax(1)] != rows.y))
+        return float(np.sqrt(np.mean((model.quantities(X, True) - y) ** 2)))
+    classes = np.union1d(model.labels, y)
+    answers = model.answers(X, classes, True)
+    score = metrics_for(answers, classes.tolist().index(positive) if positive else None)[metric]
+    return 1 - score(answers, (y[:, None] == classes) / len(y))[0]
 
 
 def _with_quantiles(ours: Array, theirs: Array, rng: np.random.Generator) -> Array:
