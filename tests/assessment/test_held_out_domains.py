@@ -52,6 +52,25 @@ def test_a_committee_brings_its_own_backtest_also_from_a_file(kind, tmp_path):
         assert ours == pytest.approx({key: own[key] for key in ours})
 
 
+def test_several_targets_are_scored_as_the_model_predicts_with_their_ids():
+    X, y, new, truth = sites("instruments")
+    new, truth = np.r_[X[800:], new], np.r_[y[800:], truth]
+    ids = np.where(SITE < 4, SITE, 3 - SITE)
+    model = sm.AdaptedClassifier(random_state=0)
+    model.fit(np.r_[X[:800], new], np.r_[y[:800], 0 * truth], sample_domain=ids)
+    accuracy = np.mean(model.predict(new, sample_domain=ids[800:]) == truth)
+    assert accuracy > model.score(new, truth) + 0.05
+    given = {"X_target": None, "X_target_labeled": new, "y_target": truth, "random_state": 0}
+    found = sm.assess(model, X[:800], y[:800], sample_domain=ids, **given)
+    assert found.estimate == pytest.approx(accuracy, abs=0.01)
+    blind = sm.assess(model, X[:800], y[:800], sample_domain=ids, X_target=new, random_state=0)
+    assert blind.interval[0] < accuracy < blind.interval[1]
+    order = np.random.default_rng(0).permutation(400)
+    mixed = {"X_target": new[order], "sample_domain": np.r_[ids[:800], ids[800:][order]]}
+    for half in sm.assess(model, X[:800], y[:800], **mixed, by=order % 2, random_state=0).values():
+        assert half.estimate == pytest.approx(accuracy, abs=0.08)
+
+
 def test_the_backtest_follows_a_threshold_that_is_set_later():
     X, y, new, _ = sites("instruments")
     model = sm.AdaptedClassifier(random_state=0).fit(X, y, sample_domain=SITE[:1000], X_target=new)
@@ -89,7 +108,8 @@ def test_a_quantity_gets_an_estimate(is_ours):
     ("change", "said"),
     [
         ({"sample_domain": SITE[:1000] - 1}, "negative"),
-        ({"sample_domain": SITE}, "sample_domain has shape"),
+        ({"sample_domain": SITE[:1100]}, "sample_domain has shape"),
+        ({"sample_domain": SITE}, "must be negative for the target"),
         ({"groups": SITE[:7]}, "groups must"),
         ({"groups": "patient"}, "column 'patient'"),
         ({"by": SITE}, "by must"),

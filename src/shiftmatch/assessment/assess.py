@@ -22,7 +22,7 @@ from shiftmatch.assessment.result import Assessment, BatchAssessments
 from shiftmatch.base.domains import check_sample_domain
 from shiftmatch.base.frames import column_names, computed, is_lazy
 from shiftmatch.base.given import check_given, stack_given
-from shiftmatch.base.types import Given, RowsLike, Seed
+from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import seeded_generator
 from shiftmatch.partitions.arguments import sampled_rows
 from shiftmatch.partitions.sampling import TARGET_PARTS
@@ -87,6 +87,8 @@ def assess(  # type: ignore[misc]
         The source of each row of X. With several, copies of the model are fitted on parts of X, so
         X may be the rows that it has learnt. Three give any model a backtest. shiftmatch's
         committees bring their own, but need this for the source's score if they align each source.
+        For a model of several targets, go on with their negative ids, for each row of ``X_target``
+        and then of ``X_target_labeled``. No rows may then be in a Dask collection.
     by : str or array-like, optional
         The batches to assess apart: a column's name, or a value for each row of ``X_target`` and
         then of ``X_target_labeled``.
@@ -145,6 +147,9 @@ def assess(  # type: ignore[misc]
     has_label = np.arange(rows.shape[0]) >= rows.shape[0] - n_labels
     labels = np.r_[np.resize(known, rows.shape[0] - n_labels), known[:n_labels]]
     target = LabelledRows(rows, labels, group_codes(names[1:]))
+    source_ids, target_ids = _domain_ids(sample_domain, X.shape[0], rows.shape[0])
+    if target_ids is not None:
+        adapter = adapter.with_domains(adapter.rows(rows), target_ids)
     is_scored, learnt, notes = without_learnt(adapter, target, has_label)
     if has_label.all() and not is_scored.any():
         raise ValueError("The model has learnt from every target row, so none is left to assess.")
@@ -153,7 +158,7 @@ def assess(  # type: ignore[misc]
     if batches and (n_gaps := np.count_nonzero(batches.codes < 0)):
         notes.append(f"{n_gaps:,} rows without a value in {batches.by!r} are left out.")
     kept = TargetRows.of(target, is_scored, ~has_label, batches and batches.codes, seed)
-    source, held_out = _held_out(adapter, source, sample_domain, kept, learnt)
+    source, held_out = _held_out(adapter, source, source_ids, kept, learnt)
     has_classes = adapter.labels is not None
     data = EvaluationData(
         has_classes, source, held_out, with_label_groups(kept, has_classes), learnt
@@ -184,17 +189,30 @@ def _unread(model: Any, named: list[str], parts: dict[str, Given]) -> list[str]:
     return [name for name in named if name not in list(own)]
 
 
+def _domain_ids(
+    given: ArrayLike | None, n_source: int, n_target: int
+) -> tuple[Array, Array | None]:
+    """Return the ids of X's rows, and those of the target's if they follow."""
+    given = computed(given)
+    has_targets = np.shape(given) == (n_source + n_target,)
+    ids, target_ids = np.split(
+        check_sample_domain(given, n_source + n_target * has_targets), [n_source]
+    )
+    if ids.min() < 0:
+        raise ValueError("sample_domain must not be negative for X. Pass target rows as X_target.")
+    if np.any(target_ids >= 0):
+        raise ValueError("sample_domain must be negative for the target's rows.")
+    return ids, target_ids if has_targets else None
+
+
 def _held_out(
     model: ModelAdapter,
     source: LabelledRows,
-    sample_domain: ArrayLike | None,
+    ids: Array,
     target: TargetRows,
     learnt: LabelledRows | None,
 ) -> tuple[LabelledRows, HeldOut]:
     """With several sources, the model may have learnt their rows, so a copy is scored."""
-    ids = check_sample_domain(computed(sample_domain), len(source.y))
-    if ids.min() < 0:
-        raise ValueError("sample_domain must not be negative here. Pass target rows as X_target.")
     if not np.ptp(ids):
         return source, HeldOut(model, source)
     source = with_groups(source._replace(domains=ids), model.labels is not None)

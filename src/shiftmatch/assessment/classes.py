@@ -12,7 +12,7 @@ from shiftmatch.assessment.backtested import BacktestEstimate, HeldOutDomain, He
 from shiftmatch.assessment.data import EvaluationData
 from shiftmatch.assessment.domain_evidence import DomainEvidence
 from shiftmatch.assessment.intervals import UNKNOWN, Range
-from shiftmatch.assessment.judge import Judge
+from shiftmatch.assessment.judge import Judges
 from shiftmatch.assessment.labelled import LabelledEstimate
 from shiftmatch.assessment.metrics import Answers, Metric
 from shiftmatch.assessment.model_adapter import ModelAdapter
@@ -75,7 +75,7 @@ class ClassScorer:
                     replace(compared, relevance=0.0),  # the model's confidence counts apart
                     self._confidence(ours),
                     is_committee=self.evidence.costs is not None,
-                    is_informed=self._judge.committee.backtest_ is not None,
+                    is_informed=self._judges.have_backtest,
                 )
                 compared = estimate if self.evidence.has_baseline else compared
         constant, facts, found = self._constant(len(rows)), self.data.facts, {}
@@ -107,16 +107,14 @@ class ClassScorer:
         return self._held_out.scores(self.metrics[name])[:2]
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge.of(self.model, self.data, self.classes, self.seed)
+    def _judges(self) -> Judges:
+        return Judges.of(self.model, self.data, self.classes, self.seed)
 
     def judged(self, rows: Array) -> UnlabelledEstimate:
         """A batch is asked for twice in a row, with its labels and without them."""
         if self._last_judged is None or not np.array_equal(self._last_judged[0], rows):
-            is_all = len(rows) == len(self.ours.chosen)
-            opinions = self._judge.on_all if is_all else self._judge.on_batch(rows)
             given = self.data.known(), self.ours.at(rows), self._logs[rows], self.classes
-            self._last_judged = rows, UnlabelledEstimate.of(opinions, *given)
+            self._last_judged = rows, UnlabelledEstimate.of(self._judges.on(rows), *given)
         return self._last_judged[1]
 
     @cached_property

@@ -1,6 +1,6 @@
 """An `AdaptedClassifier` whose opinion of the target's classes stands in for labels.
 
-It is fitted once. For a batch, its members are only aligned and weighed again.
+It is fitted once, and aimed at each target. For a batch, it is only aligned and weighed again.
 """
 
 import copy
@@ -15,6 +15,7 @@ from shiftmatch.adapted.estimator import dataset_of, realigned
 from shiftmatch.assessment.data import TARGET_ROWS, EvaluationData, LabelledRows, sampled
 from shiftmatch.assessment.model_adapter import ModelAdapter
 from shiftmatch.base.dataset import Dataset
+from shiftmatch.base.given import take_given
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
@@ -36,18 +37,6 @@ class Judge:
     committee: AdaptedClassifier
     target: Dataset
     is_known: Array  # for each class of the assessment, and each of the committee: if it is that
-
-    @classmethod
-    def of(cls, model: ModelAdapter, data: EvaluationData, classes: Array, seed: int) -> Self:
-        own = model.estimator  # with a backtest, it has learnt whom to trust under a shift
-        is_kept = data.summary or (isinstance(own, AdaptedClassifier) and own.backtest_answers_)
-        target = model.rows(data.target.X) if model.is_encoded or is_kept else data.target.X
-        sample = sampled(target, seed, TARGET_ROWS)
-        with silenced():
-            committee, labels = (
-                _kept(model, data, sample) if is_kept else _fitted(model, data, sample, seed)
-            )
-            return cls(committee, dataset_of(committee, target), classes[:, None] == labels)
 
     @cached_property
     def on_all(self) -> Opinions:
@@ -74,6 +63,52 @@ class Judge:
 
     def _widened(self, logs: Array) -> Array:
         return np.exp(logs) @ self.is_known.T
+
+
+@dataclass(frozen=True)
+class Judges:
+    """One for each target."""
+
+    each: list[Judge]
+    of_rows: Array  # the place of each row's judge
+
+    @classmethod
+    def of(cls, model: ModelAdapter, data: EvaluationData, classes: Array, seed: int) -> Self:
+        own = model.estimator  # with a backtest, it has learnt whom to trust under a shift
+        is_kept = data.summary or (isinstance(own, AdaptedClassifier) and own.backtest_answers_)
+        target = model.rows(data.target.X) if model.is_encoded or is_kept else data.target.X
+        ids, of_rows = np.unique(model.target_ids(data.target.X), return_inverse=True)
+        sample, each = sampled(target, seed, TARGET_ROWS), []
+        with silenced():
+            pooled, labels = (
+                _kept(model, data, sample) if is_kept else _fitted(model, data, sample, seed)
+            )
+            for place in range(len(ids)):
+                rows, aimed = take_given(target, of_rows == place), pooled
+                if len(ids) > 1 and pooled.source_ is not None and rows.shape[0] >= FEWEST_ROWS:
+                    aimed = pooled.adapt(sampled(rows, seed, TARGET_ROWS))
+                each.append(Judge(aimed, dataset_of(aimed, rows), classes[:, None] == labels))
+        return cls(each, of_rows)
+
+    @property
+    def have_backtest(self) -> bool:
+        return self.each[0].committee.backtest_ is not None
+
+    def on(self, rows: Array) -> Opinions:
+        """``rows`` are rising places. Where a judge has fewer members, its vote fills in."""
+        parts, sides = [], self.of_rows[rows]
+        for place in np.unique(sides):
+            judge, own = self.each[place], np.flatnonzero(self.of_rows == place)
+            asked = np.searchsorted(own, rows[sides == place])
+            parts.append(judge.on_all if len(asked) == len(own) else judge.on_batch(asked))
+        if len(parts) == 1:
+            return parts[0]
+        count = max(len(part.members) for part in parts)
+        tables = ([p.vote, *p.members, *[p.vote] * (count - len(p.members))] for p in parts)
+        back = np.argsort(np.argsort(sides, kind="stable"))
+        vote, *members = (np.vstack(table)[back] for table in zip(*tables, strict=True))
+        coverage = sum(part.coverage * len(part.vote) for part in parts) / len(rows)
+        return Opinions(vote, members, coverage)
 
 
 def fit_judge(

@@ -69,6 +69,12 @@ class ModelAdapter:
         domains = pd.Series(ids, fingerprints(rows))
         return replace(self, domains=domains[~domains.index.duplicated()])
 
+    def target_ids(self, X: Given) -> Array:
+        """Return which target each row is of."""
+        if self.domains is None:
+            return np.full(X.shape[0], TARGET_ID)
+        return self._ids(self.rows(X), in_source=False)
+
     def rows(self, X: Given, in_source: bool = False) -> Given:
         """Return the rows as the estimator gets them."""
         for step in self.steps:
@@ -122,12 +128,15 @@ class ModelAdapter:
     def _numbers(self, method: str, rows: Given, in_source: bool) -> Array:
         return np.asarray(self._call(self.estimator, method, rows, in_source), np.float64)
 
+    def _ids(self, rows: Given, in_source: bool) -> Array:
+        assert self.domains is not None
+        pooled = SOURCE_ID if in_source else TARGET_ID
+        ids = self.domains.reindex(fingerprints(rows), fill_value=pooled).to_numpy()
+        return np.where((ids >= 0) == in_source, ids, pooled)
+
     def _call(self, part: Any, method: str, X: Given, in_source: bool) -> Any:
         if self.domains is not None and isinstance(part, Adapted | DMM):
-            pooled = SOURCE_ID if in_source else TARGET_ID
-            ids = self.domains.reindex(fingerprints(X), fill_value=pooled).to_numpy()
-            ids = np.where((ids >= 0) == in_source, ids, pooled)
-            return getattr(part, method)(X, sample_domain=ids)
+            return getattr(part, method)(X, sample_domain=self._ids(X, in_source))
         if (in_source or self.sees_only_source) and isinstance(part, DomainEstimator):
             return getattr(part, method)(X, sample_domain=_source_ids(part, X.shape[0]))
         return getattr(part, method)(X)
