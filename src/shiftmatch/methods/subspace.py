@@ -15,7 +15,7 @@ from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import column_moments, stack_rows, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
-from shiftmatch.base.validation import check_choice, check_count
+from shiftmatch.base.validation import check_choice, check_count, check_magnitude
 from shiftmatch.base.wrapped import Weighting, refuse_frozen
 from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
 from shiftmatch.methods.columns import evened
@@ -58,12 +58,13 @@ class Pool:
 
     def even_scales(self) -> Array:
         """Return divisors that keep a column in large units from being all that a kernel sees."""
-        varies = np.ptp(self.rows, axis=0) > 0
+        check_magnitude(self.rows, "X")
+        spreads = np.sqrt(column_moments(self.rows, self.weights)[1])
+        varies = (np.ptp(self.rows, axis=0) > 0) & (spreads > 0)
         # A constant column would otherwise count as one in the smallest unit.
         scales = np.maximum(np.abs(self.rows[0]), 1.0, dtype=np.float64)
         if varies.any():
-            spreads = np.sqrt(column_moments(self.rows, self.weights)[1][varies])
-            scales[varies] = evened(spreads[None])[0]
+            scales[varies] = evened(spreads[None, varies])[0]
         return scales
 
 
