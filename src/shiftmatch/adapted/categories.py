@@ -12,7 +12,8 @@ from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.frames import as_pandas
 from shiftmatch.base.grouping import FEWEST_ROWS
 from shiftmatch.base.rows import spaced_rows
-from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS
+from shiftmatch.learners.external import ExternalEstimator
 
 _PROBED_ROWS = 200
 

@@ -32,7 +32,7 @@ from shiftmatch.base.transforms import DomainAffine, Projection
 from shiftmatch.base.types import Array, Given, RowsLike, Seed
 from shiftmatch.base.validation import check_magnitude, recorded_names, seeded_generator
 from shiftmatch.base.warn import silenced
-from shiftmatch.base.wrapped import check_same_kind
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, check_same_kind
 from shiftmatch.diagnostics.shift import ShiftStatistics
 from shiftmatch.diagnostics.targets import with_nearest_targets
 from shiftmatch.ensemble.backtest import backtest, fold_outputs
@@ -42,7 +42,7 @@ from shiftmatch.ensemble.ensemble import Ensemble, Member
 from shiftmatch.ensemble.fit import Candidate, EnsembleFit
 from shiftmatch.ensemble.voting import LearntVote
 from shiftmatch.kernels.threads import single_threaded_blas
-from shiftmatch.learners.external import PARTIAL_FIT_ERRORS, ExternalEstimator
+from shiftmatch.learners.external import ExternalEstimator
 from shiftmatch.learners.svm import SVMPredictor
 from shiftmatch.mixing.domain_weights import is_bound, weigh_domains
 from shiftmatch.partitions.arguments import sampled_arguments, sampled_rows

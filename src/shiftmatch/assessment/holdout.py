@@ -14,9 +14,8 @@ from shiftmatch.base.given import is_table, take_given
 from shiftmatch.base.splits import folds
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
-from shiftmatch.base.wrapped import unfitted_copy
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, unfitted_copy
 from shiftmatch.diagnostics.repeats import with_repeats_grouped
-from shiftmatch.learners.external import PARTIAL_FIT_ERRORS
 from shiftmatch.tables.encoder import TableEncoder
 
 _FOLDS, _TARGET_ROWS = 3, 3000

@@ -18,6 +18,8 @@ from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
 from shiftmatch.base.weighted_fit import fit_weighted
 
+# A search, or SMOTE, may need more rows than are left, and an encoder may then lack a category.
+PARTIAL_FIT_ERRORS = (ValueError, IndexError)
 _LEAST_PROBABILITY = 1e-4  # so that one confident mistake cannot set a calibration
 
 

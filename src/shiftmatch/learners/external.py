@@ -13,10 +13,8 @@ from shiftmatch.base.nested import final_estimator, is_from, nested_estimators
 from shiftmatch.base.outcomes import shown_classes
 from shiftmatch.base.splits import Split
 from shiftmatch.base.types import Array
-from shiftmatch.base.wrapped import ask, ask_scores, fit_clone
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, ask, ask_scores, fit_clone
 
-# A search, or SMOTE, may need more rows than are left, and an encoder may then lack a category.
-PARTIAL_FIT_ERRORS = (ValueError, IndexError)
 _CLEAR_RISE = 2  # standard errors
 
 

@@ -14,8 +14,7 @@ from shiftmatch.base.rows import content_keys, take_rows
 from shiftmatch.base.splits import folds
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import silenced
-from shiftmatch.base.wrapped import Weighting, ask, fit_clone
-from shiftmatch.learners.external import PARTIAL_FIT_ERRORS
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, Weighting, ask, fit_clone
 
 _FOLDS = 3
 
