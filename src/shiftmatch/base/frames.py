@@ -3,6 +3,7 @@
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 from narwhals import dependencies
 
 
@@ -48,6 +49,8 @@ def as_pandas(frame: Any) -> Any:
 
 
 def _wrapped(data: Any) -> Any:
+    if type(data) is np.ndarray:  # the search for its library would double a small call's time
+        return data
     if (arrow := dependencies.get_pyarrow()) and isinstance(data, arrow.RecordBatch):
         data = arrow.table(data)
     return nw.from_native(data, pass_through=True)
