@@ -1,6 +1,7 @@
 """Fitting and asking an estimator that the caller chose."""
 
 import copy
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +14,7 @@ from sklearn.utils import get_tags
 
 from shiftmatch.base.calibration import class_scores
 from shiftmatch.base.frames import is_frame
+from shiftmatch.base.given import take_given
 from shiftmatch.base.nested import final_estimator, nested_estimators
 from shiftmatch.base.types import Array, Given
 from shiftmatch.base.warn import silenced
@@ -98,6 +100,16 @@ def fit_clone(estimator: Any, X: Given, y: Array, weights: Array | None) -> Any:
     else:
         fit_weighted(fitted, X, y, weights)
     return fitted
+
+
+def fold_models(
+    estimator: Any, X: Given, y: Array, weights: Array, folds: Array
+) -> Iterator[tuple[Array, Any]]:
+    """Yield each fold's mask, and a copy fitted on the other rows. Fold −1 is never held out."""
+    for fold in np.unique(folds[folds >= 0]):
+        held = folds == fold
+        rest = Weighting.unless_ones(~held, weights[~held])
+        yield held, fit_clone(estimator, take_given(X, ~held), y[~held], rest.weights)
 
 
 def ask(estimator: Any, method: str, X: Given) -> Array:

@@ -48,14 +48,15 @@ def move_columns(rows: Array, means: Array, scales: Array) -> Array:
     return rows * ratios + (means[1] - means[0] * ratios)
 
 
-def evened(spreads: Array) -> Array:
+def even_divisors(spreads: Array) -> Array:
     """Return divisors that make the columns' spreads the more equal, the further apart they are.
 
-    Among columns of one unit the wider ones tend to matter more, so those are left as they are.
+    ``spreads`` has a row for each domain. Among columns of one unit the wider ones tend to matter
+    more, so those are left as they are.
     """
     logs = np.log(spreads).mean(axis=0)
     kept = logs / max(np.ptp(logs) / np.log(defaults.current.widest_ratio), 1) ** 2
-    return np.exp([logs - kept] * 2)
+    return np.exp(logs - kept)
 
 
 def _between(pair: Array, part: Array) -> Array:

@@ -14,7 +14,7 @@ from shiftmatch.base.rows import content_keys, take_rows
 from shiftmatch.base.splits import folds
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.base.warn import silenced
-from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, Weighting, ask, fit_clone
+from shiftmatch.base.wrapped import PARTIAL_FIT_ERRORS, ask, fold_models
 
 _FOLDS = 3
 
@@ -37,9 +37,6 @@ def features_help(estimator: Any, features: Array, rows: Rows, y: Array, weights
 def _are_right(estimator: Any, X: Rows, y: Array, weights: Array, numbers: Array) -> Array:
     is_right = np.zeros(len(y), bool)
     with silenced():  # the fit on all rows gives any warning that matters
-        for fold in np.unique(numbers[numbers >= 0]):
-            held = numbers == fold
-            rest = Weighting.unless_ones(~held, weights[~held])
-            model = fit_clone(estimator, take_rows(X, ~held), y[~held], rest.weights)
+        for held, model in fold_models(estimator, X, y, weights, numbers):
             is_right[held] = ask(model, "predict", take_rows(X, held)) == y[held]
     return is_right

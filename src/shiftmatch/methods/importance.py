@@ -12,7 +12,7 @@ from shiftmatch.base.rows import column_moments, stack_rows
 from shiftmatch.base.splits import folds
 from shiftmatch.base.types import Array, Given, Rows
 from shiftmatch.base.validation import check_choice, check_number
-from shiftmatch.base.wrapped import Weighting, ask_scores, fit_clone, refuse_frozen
+from shiftmatch.base.wrapped import Weighting, ask_scores, fold_models, refuse_frozen
 from shiftmatch.base.wrapper import WrapperOfEither
 from shiftmatch.discrepancy.density_ratio import fit_rulsif
 from shiftmatch.kernels.threads import single_threaded_blas
@@ -145,8 +145,6 @@ def _cross_fitted(classifier: Any, X: Given, in_target: Array, weights: Array) -
     if min(in_target.sum(), (~in_target).sum()) < _FOLDS:
         raise ValueError(f"To cross-fit classifier, each domain needs at least {_FOLDS} rows.")
     log_odds, codes = np.empty(len(weights)), in_target.astype(int)
-    for held in folds(codes, _FOLDS) == np.arange(_FOLDS)[:, None]:
-        kept = Weighting.unless_ones(~held, weights[~held])
-        model = fit_clone(classifier, take_given(X, ~held), codes[~held], kept.weights)
+    for held, model in fold_models(classifier, X, codes, weights, folds(codes, _FOLDS)):
         log_odds[held] = ask_scores(model, take_given(X, held), np.arange(2)) @ [-1, 1]
     return log_odds

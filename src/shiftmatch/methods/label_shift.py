@@ -16,7 +16,7 @@ from shiftmatch.base.given import take_given
 from shiftmatch.base.types import Array, Given, RowsLike
 from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.base.warn import warn
-from shiftmatch.base.wrapped import Weighting, ask, ask_scores, check_same_kind, fit_clone
+from shiftmatch.base.wrapped import Weighting, ask, ask_scores, check_same_kind, fold_models
 from shiftmatch.base.wrapper import WrapperClassifier
 from shiftmatch.kernels.threads import single_threaded_blas
 from shiftmatch.methods.encoded import encoded_domains
@@ -156,16 +156,11 @@ class LabelShift(WrapperClassifier):
         if folds.max() < 0:
             raise ValueError("LabelShift needs two labelled rows of a class, to hold one out.")
         scores, theirs = np.empty((len(codes), len(self.classes_))), []
-        numbers = np.unique(folds[folds >= 0])
-        turns = np.resize(numbers, X_target.shape[0])
-        for fold in numbers:
-            held = folds == fold
-            rest = Weighting.unless_ones(~held, weights[~held])
-            labels = self.classes_[codes[~held]]
-            model = fit_clone(self._template(), take_given(X, ~held), labels, rest.weights)
+        turns = np.resize(np.unique(folds[folds >= 0]), X_target.shape[0])
+        for held, model in fold_models(self._template(), X, self.classes_[codes], weights, folds):
             scores[held] = ask_scores(model, take_given(X, held), self.classes_)
-            if fold in turns:
-                theirs.append(ask_scores(model, take_given(X_target, turns == fold), self.classes_))
+            if (asked := turns == folds[held][0]).any():
+                theirs.append(ask_scores(model, take_given(X_target, asked), self.classes_))
         return scores[folds >= 0], folds >= 0, np.vstack(theirs)
 
     def _logits(self, X: RowsLike, sample_domain: ArrayLike | None) -> Array:

@@ -25,6 +25,7 @@ from shiftmatch.base.types import Array, Rows, RowsLike, Seed
 from shiftmatch.base.validation import check_number
 from shiftmatch.methods.eigen import leading_directions
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_blocks, kernel_moments
+from shiftmatch.methods.mapper import most_components
 from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
 # The median comes first: it is also the features' bandwidth.
@@ -111,7 +112,7 @@ class LSSA(SubspaceMethod):
         check_number(self.threshold, "threshold", high=1)
 
     def _measure(self, pool: Pool) -> _DomainMoments:
-        is_tiny = np.count_nonzero(~pool.in_source) <= self._most_components
+        is_tiny = np.count_nonzero(~pool.in_source) <= most_components(self.n_components)
         if (is_tiny or self.n_components == "auto") and not pool.has_changed:
             pool = replace(pool, in_source=np.ones_like(pool.in_source))
         gammas = _bandwidths(pool, self.random_state)
@@ -140,7 +141,10 @@ class LSSA(SubspaceMethod):
     def _solve(self, moments: _DomainMoments) -> None:
         # A landmark that stands for k rows is k equal columns, which is PCA in the metric 1/k.
         metric = 1 / moments.multiplicity
-        bases = [leading_directions(S, self._most_components, metric) for S in moments.scatters]
+        bases = [
+            leading_directions(S, most_components(self.n_components), metric)
+            for S in moments.scatters
+        ]
         (_, source), (variances, target) = bases[0], bases[-1]
         target = target / np.sqrt(variances.sum())
         aligned = source @ (source.T * metric @ target)

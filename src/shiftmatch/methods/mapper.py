@@ -13,12 +13,14 @@ from shiftmatch.base.nested import holds_frozen
 from shiftmatch.base.rows import take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Given, Rows, RowsLike
-from shiftmatch.base.validation import check_magnitude
+from shiftmatch.base.validation import check_choice, check_count, check_magnitude
 from shiftmatch.base.wrapped import Weighting, fit_clone
 from shiftmatch.base.wrapper import Wrapper, WrapperOfEither
 from shiftmatch.methods.evidence import Weighted
 from shiftmatch.partitions.outputs import by_partition
 from shiftmatch.svm.kernel import WeightedSVC
+
+_AUTO_COMPONENTS = 30
 
 
 class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
@@ -65,6 +67,10 @@ class Mapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         width = self.n_features_in_ if self._keeps_columns() else self._n_features_out
         is_own = getattr(self.estimator_, "n_features_in_", width) == width
         require(is_own, "The estimator must be of the adapted features.")
+
+    def __check_stored__(self) -> None:
+        scales = getattr(self, "scales_", None)
+        require(scales is None or scales.min() > 0, "The scales must be positive.")
 
 
 class SourceMover(Mapper, WrapperOfEither):
@@ -138,9 +144,16 @@ class SourceMover(Mapper, WrapperOfEither):
         return tags
 
     def __check_stored__(self) -> None:
+        super().__check_stored__()
         require(len(self.means_) == 2, "The means must be those of two domains.")
-        scales = getattr(self, "scales_", None)
-        require(scales is None or scales.min() > 0, "The scales must be positive.")
+
+
+def most_components(n_components: int | str) -> int:
+    """Check the parameter, and return how many directions a projection may keep."""
+    if not isinstance(n_components, str):
+        return check_count(n_components, "n_components")
+    check_choice(n_components, "n_components, if not a number,", ["auto"])
+    return _AUTO_COMPONENTS
 
 
 def both_domains(domains: Domains) -> tuple[Weighted, Weighted]:

@@ -15,16 +15,15 @@ from shiftmatch.base.domains import Domains
 from shiftmatch.base.rows import column_moments, stack_rows, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows, RowsLike, Seed
-from shiftmatch.base.validation import check_choice, check_count, check_magnitude
+from shiftmatch.base.validation import check_count, check_magnitude
 from shiftmatch.base.wrapped import Weighting, refuse_frozen
 from shiftmatch.base.wrapper import WrapperClassifier, wrapper_domains
-from shiftmatch.methods.columns import evened
+from shiftmatch.methods.columns import even_divisors
 from shiftmatch.methods.evidence import Samples, belief_in_any_change, belief_in_correlations
 from shiftmatch.methods.feature_trial import features_help
-from shiftmatch.methods.mapper import Mapper
+from shiftmatch.methods.mapper import Mapper, most_components
 
 MAX_LANDMARKS = 10_000
-_COMPONENTS = 30
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Pool:
         # A constant column would otherwise count as one in the smallest unit.
         scales = np.maximum(np.abs(self.rows[0]), 1.0, dtype=np.float64)
         if varies.any():
-            scales[varies] = evened(spreads[None, varies])[0]
+            scales[varies] = even_divisors(spreads[None, varies])
         return scales
 
 
@@ -123,14 +122,7 @@ class SubspaceMethod(Mapper, WrapperClassifier):
                 setattr(self, name, None)
 
     def _check_parameters(self) -> None:
-        if isinstance(self.n_components, str):
-            check_choice(self.n_components, "n_components, if not a number,", ["auto"])
-        else:
-            check_count(self.n_components, "n_components")
-
-    @property
-    def _most_components(self) -> int:
-        return _COMPONENTS if isinstance(self.n_components, str) else self.n_components
+        most_components(self.n_components)
 
     def _finish(self, domains: Domains, moments: Any) -> Self:
         self._solve(moments)
@@ -181,7 +173,7 @@ class SubspaceMethod(Mapper, WrapperClassifier):
         return self.components_ is None
 
     def __check_stored__(self) -> None:
+        super().__check_stored__()
         are_missing = {getattr(self, name, None) is None for name in self._map_attributes}
         require(len(are_missing) == 1, "The components must come with their landmarks and offsets.")
-        require(self.scales_ is None or self.scales_.min() > 0, "The scales must be positive.")
         self._check_estimator_width()

@@ -10,14 +10,12 @@ from sklearn.utils import Tags
 from shiftmatch.base.rows import column_moments, take_rows
 from shiftmatch.base.stored import require
 from shiftmatch.base.types import Array, Rows
-from shiftmatch.base.validation import check_choice, check_count
 from shiftmatch.kernels.threads import blas_for_width
-from shiftmatch.methods.columns import ColumnChanges, evened, move_columns
+from shiftmatch.methods.columns import ColumnChanges, even_divisors, move_columns
 from shiftmatch.methods.evidence import Samples, Weighted, belief_in_correlations, belief_in_means
-from shiftmatch.methods.mapper import SourceMover
+from shiftmatch.methods.mapper import SourceMover, most_components
 from shiftmatch.methods.moments import mean_and_covariance
 
-_COMPONENTS = 30
 _COVARIANCE_COLUMNS = 1000  # with more, iterating is faster than forming the covariance
 
 
@@ -75,7 +73,7 @@ class SubspaceAlignment(SourceMover):
         return super().map_rows(rows, in_source)
 
     def _fit_map(self, source: Weighted, target: Weighted) -> None:
-        width = source[0].shape[1]
+        width, count = source[0].shape[1], most_components(self.n_components)
         if self.moves_target_ and sparse.issparse(source[0]):
             raise ValueError(
                 "A FrozenEstimator needs target rows moved in its own columns, which sparse rows "
@@ -85,21 +83,19 @@ class SubspaceAlignment(SourceMover):
         self.components_ = self.source_components_ = None
         with blas_for_width(width):
             if not isinstance(self.n_components, str):
-                count = check_count(self.n_components, "n_components")
                 self.means_ = self._align(source, target, count)
                 return
-            check_choice(self.n_components, "n_components, if not a number,", ["auto"])
             if sparse.issparse(source[0]):
                 belief = belief_in_means(Samples.of(source, target)).max()
                 if belief > 0.5 or not self._takes_sparse():
-                    self.means_ = self._align(source, target, _COMPONENTS)
+                    self.means_ = self._align(source, target, count)
                 return
             self.means_, self.scales_, remainder = ColumnChanges.of(source, target)
             # A frozen model cannot learn to do without the directions that a projection drops.
-            may_project = width > _COMPONENTS and not self.moves_target_
+            may_project = width > count and not self.moves_target_
             if may_project and belief_in_correlations(remainder) > 0.5:
-                self.scales_ = evened(self.scales_)
-                self._align(source, target, _COMPONENTS)
+                self.scales_[:] = even_divisors(self.scales_)
+                self._align(source, target, count)
 
     def _align(self, source: Weighted, target: Weighted, count: int) -> Array:
         """Find the components, and return the means."""

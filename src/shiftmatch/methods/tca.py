@@ -20,6 +20,7 @@ from shiftmatch.base.validation import check_choice, check_number
 from shiftmatch.kernels.gaussian import median_gamma
 from shiftmatch.methods.eigen import leading_directions
 from shiftmatch.methods.kernel_columns import combine_columns, kernel_moments
+from shiftmatch.methods.mapper import most_components
 from shiftmatch.methods.subspace import Pool, SubspaceMethod
 
 
@@ -122,7 +123,10 @@ class TCA(SubspaceMethod):
     def _best_coefficients(self, moments: KernelMoments, row_penalties: Array) -> Array:
         """Return the W that is best under the penalty μ·tr(Wᵀ·diag(row_penalties)·W)."""
         values, W = leading_directions(
-            moments.scatter, self._most_components, self.penalty * row_penalties, moments.gap
+            moments.scatter,
+            most_components(self.n_components),
+            self.penalty * row_penalties,
+            moments.gap,
         )
         return W / np.sqrt(values)
 
