@@ -80,13 +80,13 @@ class Judges:
         ids, of_rows = np.unique(model.target_ids(data.target.X), return_inverse=True)
         sample, each = sampled(target, seed, TARGET_ROWS), []
         with silenced():
-            pooled, labels = (
-                _kept(model, data, sample) if is_kept else _fitted(model, data, sample, seed)
-            )
+            judge, labels = _kept(model, data) if is_kept else _fitted(model, data, sample, seed)
             for place in range(len(ids)):
-                rows, aimed = take_given(target, of_rows == place), pooled
-                if len(ids) > 1 and pooled.source_ is not None and rows.shape[0] >= FEWEST_ROWS:
-                    aimed = pooled.adapt(sampled(rows, seed, TARGET_ROWS))
+                rows, aimed = take_given(target, of_rows == place), judge
+                if len(ids) > 1 and rows.shape[0] >= FEWEST_ROWS:
+                    aimed = _aimed(judge, sampled(rows, seed, TARGET_ROWS))
+                elif is_kept:
+                    aimed = _aimed(judge, sample)
                 each.append(Judge(aimed, dataset_of(aimed, rows), classes[:, None] == labels))
         return cls(each, of_rows)
 
@@ -127,19 +127,20 @@ def fit_judge(
         return judge.fit(source.X, source.y, X_target=target, **known)
 
 
-def _kept(
-    model: ModelAdapter, data: EvaluationData, target: Given
-) -> tuple[AdaptedClassifier, Array]:
-    """Return the model itself or its summary's judge, aimed at the target, and its labels."""
+def _kept(model: ModelAdapter, data: EvaluationData) -> tuple[AdaptedClassifier, Array]:
+    """Return the model itself or its summary's judge, without any costs, and its labels."""
     assert model.labels is not None
     judge = copy.copy((data.summary and data.summary.judge) or model.estimator)
     judge.set_params(class_weight={}, target_shares=None)
-    if judge.source_ is not None and target.shape[0] >= FEWEST_ROWS:
-        judge = judge.adapt(target)
-    elif judge.cost_offsets_ is not None:
+    if judge.cost_offsets_ is not None:
         judge.ensemble_ = judge.ensemble_.shifted(-judge.cost_offsets_)
     places = np.searchsorted(model.estimator.classes_, judge.classes_[judge.learnt_classes_])
     return judge, model.labels[places]
+
+
+def _aimed(judge: AdaptedClassifier, target: Given) -> AdaptedClassifier:
+    can_adapt = judge.source_ is not None and target.shape[0] >= FEWEST_ROWS
+    return judge.adapt(target) if can_adapt else judge
 
 
 def _fitted(

@@ -23,24 +23,25 @@ _LINEAR = 0.99999
 def restating_columns(columns: Mapping[Any, pd.Series], batches: BatchNames) -> list[Any]:
     """``batches`` are of one table, whose values ``columns`` have."""
     rows = _sample(batches)
-    return _restating({name: values.iloc[rows] for name, values in columns.items()}, batches)
+    return _restating({name: values.iloc[rows] for name, values in columns.items()}, batches, rows)
 
 
 def restating_in_table(table: Table, by: str, batches: BatchNames) -> list[str]:
-    sample, columns = table.take(_sample(batches)), {}
+    rows = _sample(batches)
+    sample, columns = table.take(rows), {}
     for name in table.names:
         if name != by and not table.is_unreadable(name) and not table[name].type.num_fields:
             texts, codes = sample.spellings(name)
             columns[name] = pd.Series(np.array([*texts, None], object)[codes])
-    return _restating(columns, batches)
+    return _restating(columns, batches, rows)
 
 
 def _sample(batches: BatchNames) -> Array:
     return spaced_rows(np.flatnonzero(batches.names[0] != ""), _ROWS)
 
 
-def _restating(sampled: Mapping[Any, pd.Series], batches: BatchNames) -> list[Any]:
-    (names,), (order,), rows = batches.names, batches.order, _sample(batches)
+def _restating(sampled: Mapping[Any, pd.Series], batches: BatchNames, rows: Array) -> list[Any]:
+    (names,), (order,) = batches.names, batches.order
     fields = _fields(order[rows], names[rows], batches.are_periods)
     return [name for name, values in sampled.items() if _restates(values, fields)]
 

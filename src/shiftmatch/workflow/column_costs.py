@@ -64,7 +64,8 @@ def _loss(model: ModelAdapter, metric: str, positive: Any, y: Array, X: Rows) ->
         return float(np.sqrt(np.mean((model.quantities(X, True) - y) ** 2)))
     classes = np.union1d(model.labels, y)
     answers = model.answers(X, classes, True)
-    score = metrics_for(answers, classes.tolist().index(positive) if positive else None)[metric]
+    place = None if positive is None else classes.tolist().index(positive)
+    score = metrics_for(answers, place)[metric]
     return 1 - score(answers, (y[:, None] == classes) / len(y))[0]
 
 
