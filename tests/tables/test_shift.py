@@ -70,6 +70,12 @@ def test_a_wild_cell_does_not_set_the_mean_that_is_shown():
     assert found.columns.change[0].startswith("mean 2 to 1.998")
 
 
+def test_large_numbers_are_shown_without_an_exponent():
+    table = pd.DataFrame({"x": np.tile([11_000.0, 13_980], 200)})
+    (change,) = compare_tables(table, table * 10).columns.change
+    assert change == "mean 12490 to 124900, spread 1490 to 14900"
+
+
 def test_a_small_batch_of_one_new_category():
     old = pd.DataFrame({"shop": [f"Shop{i % 20}" for i in range(1000)]})
     (shop,) = compare_tables(old, pd.DataFrame({"shop": ["Web"] * 40})).columns.itertuples()

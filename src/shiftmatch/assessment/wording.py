@@ -14,7 +14,7 @@ from shiftmatch.assessment.verdict import (
     NO_DIFFERENCE,
     slight_gain,
 )
-from shiftmatch.tables.options import listed, quoted
+from shiftmatch.tables.options import listed, quoted, rounded
 
 if TYPE_CHECKING:
     from shiftmatch.assessment.result import Assessment, BatchAssessments
@@ -82,11 +82,10 @@ def findings(found: "Assessment") -> list[str]:
     if found.baseline is None:
         sentences.append("There is no unadapted model to compare with.")
     elif found.baseline != ITSELF and not math.isnan(score.gain):
-        scale, spec, unit = (1, ".3g", "") if metric in LOSSES else (100, "z.1f", " points")
         verb, sign = ("loses", -1) if score.gain < 0 else ("gains", 1)
-        size, *ends = (sign * scale * x for x in (score.gain, *score.gain_interval[::sign]))
-        between = _between(*("" if math.isinf(end) else format(end, spec) for end in ends))
-        sentences.append(f"Against {found.baseline}, it {verb} {size:{spec}}{unit} ({between}).")
+        size, *ends = (_gain(sign * x, metric) for x in (score.gain, *score.gain_interval[::sign]))
+        unit = "" if metric in LOSSES else " points"
+        sentences.append(f"Against {found.baseline}, it {verb} {size}{unit} ({_between(*ends)}).")
     sentences += _of_backtest(found)
     if found.labels_needed:
         sentences.append(f"About {found.labels_needed:,} random target labels would settle it.")
@@ -176,12 +175,19 @@ def batches_table(found: "BatchAssessments") -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
+def _gain(value: float, metric: str) -> str:
+    """An open end is empty."""
+    if math.isinf(value):
+        return ""
+    return rounded(value, 3) if metric in LOSSES else f"{100 * value:z.1f}"
+
+
 def shown(value: float, metric: str) -> str:
     if math.isnan(value):
         return "-"
-    return format(
-        value, ".4g" if metric in ("rmse", "mae") else ".3f" if metric in LOSSES else ".1%"
-    )
+    if metric in ("rmse", "mae"):
+        return rounded(value)
+    return format(value, ".3f" if metric in LOSSES else ".1%")
 
 
 def span(interval: tuple[float, float] | list[float], metric: str) -> str:

@@ -169,6 +169,11 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
 
 
+def rounded(value: float, digits: int = 4) -> str:
+    """Show so many significant digits, with no exponent for a number of everyday size."""
+    return f"{float(f'{value:.{digits}g}'):.12g}"
+
+
 def listed(texts: Iterable[str], limit: int = 8) -> str:
     """Show the first few of a user's names or values in a message."""
     items = list(texts)

@@ -10,7 +10,7 @@ from shiftmatch.tables.columns import categorical, wild
 from shiftmatch.tables.columns.categorical import CategoricalColumn
 from shiftmatch.tables.columns.column import Column
 from shiftmatch.tables.columns.numeric import NumericColumn
-from shiftmatch.tables.options import Notes, listed, option, quoted
+from shiftmatch.tables.options import Notes, listed, option, quoted, rounded
 from shiftmatch.tables.table import Table
 
 FEWEST_ROWS = 5  # fewer may all be unusual by chance
@@ -93,7 +93,7 @@ class Watch:
         ):
             sentence = (
                 f"{table.origin}: in {{rows}}, column {quoted(name)} has values far outside the "
-                f"fitted range of {ends[0]:.4g} to {ends[1]:.4g}: {{texts}}.{what}"
+                f"fitted range of {rounded(ends[0])} to {rounded(ends[1])}: {{texts}}.{what}"
             )
             notes.tally(sentence, table.lines[rows])
             notes.collect(sentence, (f"{value:.10g}" for value in values[rows][:100]), quotes=True)

@@ -22,7 +22,7 @@ from shiftmatch.tables.columns.text import TextColumn
 from shiftmatch.tables.compare.samples import SIZED_ROWS, rows_pvalue, two_samples
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.numbers import parse_numbers
-from shiftmatch.tables.options import Notes, listed, quoted
+from shiftmatch.tables.options import Notes, listed, quoted, rounded
 
 _FEWEST_EXPECTED = 5  # the chi-squared test needs about this many rows in each cell
 _DRAWS, _MOST_LEVELS = 1999, 1000
@@ -102,7 +102,10 @@ def _sides(parts: list[Array]) -> tuple[Array, Array]:
 def _numbers(a: Array, b: Array, limits: Array) -> _Found:
     test = stats.ks_2samp(a, b, method="asymp" if min(len(a), len(b)) > 25 else "auto")
     a, b = wild.drawn_in(a, limits), wild.drawn_in(b, limits)
-    change = f"mean {a.mean():.4g} to {b.mean():.4g}, spread {a.std():.3g} to {b.std():.3g}"
+    change = (
+        f"mean {rounded(a.mean())} to {rounded(b.mean())}, "
+        f"spread {rounded(a.std(), 3)} to {rounded(b.std(), 3)}"
+    )
     return test.statistic, test.pvalue, change
 
 
@@ -188,7 +191,7 @@ def _sparse_shifts(inputs: Inputs) -> Iterator[ColumnShift]:
     first = 0 if inputs.tables[0].open_ended else 1  # svmlight's own numbers, or else positions
     for i in np.flatnonzero(shares[0] + shares[1]):
         change = (
-            f"mean {mean_a[i] * scale[i]:.4g} to {mean_b[i] * scale[i]:.4g}, "
+            f"mean {rounded(mean_a[i] * scale[i])} to {rounded(mean_b[i] * scale[i])}, "
             f"non-zero {shares[0][i]:.0%} to {shares[1][i]:.0%}"
         )
         size = float(abs(shares[0][i] - shares[1][i]))

@@ -14,6 +14,7 @@ from shiftmatch.tables.columns.categorical import (
 )
 from shiftmatch.tables.columns.numeric import NumericColumn
 from shiftmatch.tables.inputs import Inputs
+from shiftmatch.tables.options import rounded
 
 _BINS, _SHOWN_CATEGORIES, _SHOWN_CHARACTERS = 20, 6, 9
 
@@ -52,7 +53,7 @@ def _of_numbers(parts: list[Any]) -> dict[str, Any] | None:
         ticks = [(place + 0.5, f"{low + place:g}") for place in range(0, bins, bins // 8 + 1)]
     else:
         bins = _BINS
-        ticks = [(place, f"{low + (high - low) * place / bins:.4g}") for place in (2, 10, 18)]
+        ticks = [(place, rounded(low + (high - low) * place / bins)) for place in (2, 10, 18)]
     places = ((side.clip(low, high) - low) / (high - low or 1) * bins for side in sides)
     counts = [np.bincount(p.astype(int).clip(max=bins - 1), minlength=bins) for p in places]
     return charts.paired_bars(np.array([count / count.sum() for count in counts]), ticks)
