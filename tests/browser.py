@@ -18,6 +18,7 @@ document.body.textContent = JSON.stringify({
   charts: all('svg').map(svg => Math.min(svg.getBBox().width, svg.getBBox().height)),
   dots: all('.timeline circle').map(dot => dot.getBoundingClientRect().y),
   headings: style('h1'),
+  colours: [...new Set(all('.shiftmatch, tr').map(e => getComputedStyle(e).backgroundColor))],
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
 })"></iframe>"""
 

@@ -59,10 +59,8 @@ def test_the_report_in_a_browser():
     assert "Wrote r.html" in run(f"{BY} --report r.html").stdout
     seen = seen_in_browser(Path("r.html").resolve())
     assert seen["title"] == "The model on log.csv, by “day”"
-    assert {SENSOR, "2026-08"} <= set(seen["cells"]) and (seen["foreign"], seen["overflow"]) == (
-        0,
-        0,
-    )
+    assert {SENSOR, "2026-08"} <= set(seen["cells"])
+    assert (seen["foreign"], seen["overflow"]) == (0, 0)
     assert len(seen["dots"]) == 8 and min(seen["dots"][5:]) > max(seen["dots"][:5]) + 20
 
 
@@ -74,10 +72,13 @@ def test_python_has_the_reports_and_a_notebook_keeps_its_styles():
     compared = sm.compare_tables(held, new, label="state")
     for result, title in ((found, "The mistakes"), (compared, "There is a shift")):
         assert result.to_html().startswith("<!DOCTYPE") and title in result.to_html()
-    cells = "<h1>Notebook</h1>" + found._repr_html_() + compared._repr_html_()
+    theme = ":root { color-scheme: dark } .output tbody tr:nth-child(odd) { background: red }"
+    cells = f"<style>{theme}</style><h1>Notebook</h1><div class=output>"
+    cells += found._repr_html_() + compared._repr_html_()
     Path("notebook.html").write_text(f'<!DOCTYPE html><meta charset="utf-8">{cells}', "utf-8")
     seen = seen_in_browser(Path("notebook.html").resolve())
     assert seen["headings"] == ["32px", "27.2px", "27.2px"] and len(seen["charts"]) == 3
+    assert seen["colours"] == ["rgb(20, 24, 30)", "rgba(0, 0, 0, 0)"]  # dark, and without stripes
     assert seen["cells"].count(SENSOR) == 2 and (seen["foreign"], seen["overflow"]) == (0, 0)
 
 
