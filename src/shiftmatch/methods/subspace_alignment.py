@@ -64,7 +64,10 @@ class SubspaceAlignment(SourceMover):
             sides = (in_source, self.source_components_), (~in_source, self.components_)
             for mean, (members, components) in zip(self.means_, sides, strict=True):
                 if members.any():
-                    points[members] = take_rows(rows, members) @ components.T - components @ mean
+                    with blas_for_width(rows.shape[1]):
+                        projected = take_rows(rows, members) @ components.T
+                    projected -= components @ mean
+                    points[members] = projected
             return points
         if sparse.issparse(rows):
             if self.components_ is None and not np.diff([self.means_, self.scales_], axis=1).any():
