@@ -49,7 +49,7 @@ def as_pandas(frame: Any) -> Any:
 
 
 def _wrapped(data: Any) -> Any:
-    if type(data) is np.ndarray:  # the search for its library would double a small call's time
+    if type(data) is np.ndarray:  # it has no frame library to search for
         return data
     if (arrow := dependencies.get_pyarrow()) and isinstance(data, arrow.RecordBatch):
         data = arrow.table(data)
