@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
-from shiftmatch import DMM
+from shiftmatch import DMM, AdaptedClassifier
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.splits import holdout
@@ -105,6 +106,27 @@ def test_machines_that_have_learnt_a_patients_visits_do_not_take_the_vote():
     visits = np.repeat(traits[:100], 10, axis=0) + 0.1 * rng.normal(size=(1000, 8))
     model = DMM(random_state=0).fit(visits, np.repeat(ill[:100], 10), X_target=traits[100:])
     assert log_loss(ill[100:], model.predict_proba(traits[100:])) < 0.75
+
+
+def halves(n, width, **options):
+    X, y = make_classification(2 * n, width, n_redundant=0, random_state=0, **options)
+    return X[:n], y[:n], X[n:], y[n:]
+
+
+def test_a_projection_that_has_fitted_few_wide_rows_does_not_take_the_vote():
+    Xs, ys, Xt, yt = halves(500, 200, n_informative=10, n_classes=5, n_clusters_per_class=1)
+    model = AdaptedClassifier(random_state=0).fit(Xs, ys, X_target=Xt)
+    assert model.dmm_.trust_ < 0.5 and model.score(Xt, yt) > 0.65
+    with defaults.changed(projection_freedom=0):
+        flattered = AdaptedClassifier(random_state=0).fit(Xs, ys, X_target=Xt)
+    assert flattered.dmm_.trust_ > 0.9 and flattered.score(Xt, yt) < 0.6
+
+
+def test_a_machine_keeps_a_lead_that_many_rows_have_shown():
+    Xs, ys, Xt, _ = halves(3000, 64, n_informative=6, n_classes=4, n_clusters_per_class=3)
+    model = DMM(random_state=0).fit(Xs, ys, X_target=Xt)
+    machine, *anchors = (each["held_out_brier"] for each in model.members_)
+    assert machine < min(anchors) - 0.03
 
 
 def test_without_clusters_one_quick_machine_stands_for_the_patient_one():

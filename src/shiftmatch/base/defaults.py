@@ -125,6 +125,7 @@ class Defaults:
     least_error: float = 0.05  # differences between Brier scores near 0 are chance
     least_weight: float = 0.01  # a member with less is not worth its time
     selectivity: float = 15  # times h, since held-out rows speak only for a target like them
+    projection_freedom: float = 0.5  # the part of its free numbers that a few rounds fit to labels
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
     least_machine_prior: float = 0.4  # with less, one quick machine stands for all

@@ -21,10 +21,11 @@ from shiftmatch.base.transforms import View
 from shiftmatch.base.types import Array
 from shiftmatch.dmm.machine import Machine, run_rounds
 from shiftmatch.dmm.memory import warn_if_long
-from shiftmatch.dmm.plan import ROUGH, is_rough, make_plan
+from shiftmatch.dmm.plan import ROUGH, Plan, is_rough, make_plan
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Learner, Trial
+from shiftmatch.ensemble.losses import Evaluation
 from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.learners.linear import RidgeLearner
 from shiftmatch.learners.svm import SVMLearner, SVMPredictor
@@ -122,8 +123,7 @@ def wide_linear_anchor(
     learner = RidgeLearner(tuned.anchor_penalty)
     predictor, asked = learner.fit(split.train), [split.test, problem.split.train.target]
     evaluation = loss.evaluate(split.test, *map(predictor.scores, asked))
-    best = min(each.trial.evaluation.error for each in sampled if each.trial)
-    lead = (best + _SLIGHT_ERROR) / (evaluation.error + _SLIGHT_ERROR)
+    lead = (_least_error(sampled) + _SLIGHT_ERROR) / (evaluation.error + _SLIGHT_ERROR)
     is_ahead = lead > tuned.linear_lead and problem.settings.trust != 1
     trial = Trial(predictor, evaluation, NEVER if split.is_final else ANY_VOTE)
     return Candidate(LINEAR, learner, lead**2 if is_ahead else 1, trial=trial), is_ahead
@@ -163,7 +163,7 @@ def focused_anchor(
 
 
 def matched_machines(
-    problem: Problem, is_large: bool, rng: np.random.Generator, seed: int
+    problem: Problem, sampled: list[Candidate], is_large: bool, rng: np.random.Generator, seed: int
 ) -> list[Candidate]:
     """Run all the machines' rounds side by side. What is left to learn is each one's last SVM."""
     settings, (shapes, priors) = problem.settings, zip(*_machine_shapes(problem), strict=True)
@@ -181,6 +181,7 @@ def matched_machines(
         machine = Machine(problem, plan, result, projection, seed)
         scores = result.held_out_scores[problem.split.places], result.scores[plan.n_source :]
         evaluation = problem.loss.evaluate(problem.split.test, *map(class_scores, scores))
+        evaluation = _without_optimism(evaluation, plan, _least_error(sampled))
         is_shown = not candidates and not is_large
         refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
         trial = Trial(machine.on_sample(), evaluation, refit_from)
@@ -190,6 +191,25 @@ def matched_machines(
             )
         )
     return candidates
+
+
+def _without_optimism(evaluation: Evaluation, plan: Plan, anchors_error: float) -> Evaluation:
+    """The projection has learnt from the held-out rows too, so its error on them is too low.
+
+    As in least squares, p free numbers fitted to n rows leave about 1 − p/n of the true error. That
+    is rough, so it only takes away a lead over the anchors.
+    """
+    if plan.is_blind or evaluation.error >= anchors_error:
+        return evaluation
+    size, width = plan.start.shape
+    freedom = defaults.current.projection_freedom * size * (width - size)
+    left = 1 - freedom / np.count_nonzero(plan.weights)
+    has_lead = evaluation.error < left * anchors_error
+    return evaluation._replace(error=evaluation.error / left if has_lead else anchors_error)
+
+
+def _least_error(candidates: list[Candidate]) -> float:
+    return min(each.trial.evaluation.error for each in candidates if each.trial)
 
 
 def _machine_shapes(problem: Problem) -> list[tuple[MachineShape, float]]:

@@ -136,7 +136,7 @@ def _adapting(
             novelty()
 
     machines, _ = side_by_side(
-        lambda: kinds.matched_machines(problem, is_large, rng, seed), fill_caches
+        lambda: kinds.matched_machines(problem, anchors, is_large, rng, seed), fill_caches
     )
     registered = [registration.candidate(registration.run(), seed)] if registration else []
     return problem, machines + registered
