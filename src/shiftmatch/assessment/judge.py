@@ -5,7 +5,7 @@ It is fitted once, and aimed at each target. For a batch, it is only aligned and
 
 import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -81,12 +81,11 @@ class Judges:
         sample, each = sampled(target, seed, TARGET_ROWS), []
         with silenced():
             judge, labels = _kept(model, data) if is_kept else _fitted(model, data, sample, seed)
+            pooled = cache(lambda: _aimed(judge, sample) if is_kept else judge)
             for place in range(len(ids)):
-                rows, aimed = take_given(target, of_rows == place), judge
-                if len(ids) > 1 and rows.shape[0] >= FEWEST_ROWS:
-                    aimed = _aimed(judge, sampled(rows, seed, TARGET_ROWS))
-                elif is_kept:
-                    aimed = _aimed(judge, sample)
+                rows = take_given(target, of_rows == place)
+                has_own = len(ids) > 1 and rows.shape[0] >= FEWEST_ROWS
+                aimed = _aimed(judge, sampled(rows, seed, TARGET_ROWS)) if has_own else pooled()
                 each.append(Judge(aimed, dataset_of(aimed, rows), classes[:, None] == labels))
         return cls(each, of_rows)
 
