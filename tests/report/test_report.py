@@ -96,6 +96,16 @@ def test_with_a_rare_class_a_columns_cost_is_in_the_leading_metric(tmp_path):
     assert float(re.findall(r'"name">x</td>\s*<td[^>]*>(.*?)<', text)[0]) > 30
 
 
+def test_prices_are_shown_without_an_exponent(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 2)), columns=["x", "z"])
+    table[:300].assign(y=5e6 + 1e6 * table.x).to_csv(tmp_path / "s.csv", index=False)
+    (table[300:] + 1).to_csv(tmp_path / "t.csv", index=False)
+    said = run(f"fit {tmp_path}/s.csv --target {tmp_path}/t.csv --label y --report {tmp_path}/r")
+    assert re.search(r"from \d{7} to \d{7},", said.stderr)
+    text = section((tmp_path / "r").read_text(encoding="utf-8"), "The shifted columns")
+    assert re.search(r'"name">x</td>\s*<td[^>]*>\d{6,7}<', text)
+
+
 def test_columns_are_ranked_by_cost_and_mistakes_are_counted(tmp_path):
     page, counts = labelled_fit(tmp_path, np.asarray)
     text = section(page, "The shifted columns")

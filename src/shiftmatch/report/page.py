@@ -15,7 +15,7 @@ from shiftmatch.tables.compare.column_shifts import ColumnShift
 from shiftmatch.tables.compare.comparison import measure_shift
 from shiftmatch.tables.compare.spreads import column_chart
 from shiftmatch.tables.io.outputs import write_text
-from shiftmatch.tables.options import Notes
+from shiftmatch.tables.options import Notes, rounded
 from shiftmatch.workflow.column_costs import column_costs
 from shiftmatch.workflow.run import Run, votes_by_kind
 
@@ -53,6 +53,7 @@ def write_report(path: Path, run: Run, found: Assessment, facts: dict[str, Any])
         shift=shift,
         refitted_rows=len(run.sample.labels),
         columns=ranked,
+        rounded=rounded,
         spreads={
             c["shift"].name: column_chart(run.inputs, c["shift"].name) for c in ranked[:_DRAWN]
         },

@@ -12,7 +12,7 @@ from shiftmatch.tables.compare.samples import sample_rows
 from shiftmatch.tables.inputs import Inputs
 from shiftmatch.tables.labels import FEW_CLASSES
 from shiftmatch.tables.numbers import parse_numbers
-from shiftmatch.tables.options import Notes, quoted
+from shiftmatch.tables.options import Notes, quoted, rounded
 
 _JUDGED_ROWS = 3000
 _LEAST_LEAD = 0.1
@@ -42,9 +42,10 @@ def label_is_quantity(inputs: Inputs, notes: Notes) -> bool:
             return False
     elif len(distinct) <= FEW_CLASSES and not (hardly_repeats and len(distinct) > 5):
         return False
+    low, high = rounded(distinct[0], 6), rounded(distinct[-1], 6)
     notes.add(
-        f"Column {quoted(label)} has {len(distinct):,} different numbers, from {distinct[0]:g} to "
-        f"{distinct[-1]:g}, and is taken for a quantity. If they are classes, pass --task classes."
+        f"Column {quoted(label)} has {len(distinct):,} different numbers, from {low} to {high}, "
+        "and is taken for a quantity. If they are classes, pass --task classes."
     )
     return True
 
