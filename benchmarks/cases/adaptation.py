@@ -27,7 +27,8 @@ class _Adaptation(Case):
     measure, tolerance = "accuracy lost", 0.01
 
     def difference(self, ours, theirs):
-        return self.quality(theirs) - self.quality(ours)
+        # In floating point, 0.66 - 0.65 is over 0.01.
+        return round(self.quality(theirs) - self.quality(ours), 9)
 
 
 class Surf(_Adaptation):
