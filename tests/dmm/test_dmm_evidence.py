@@ -129,6 +129,15 @@ def test_a_machine_keeps_a_lead_that_many_rows_have_shown():
     assert machine < min(anchors) - 0.03
 
 
+def test_a_machine_whose_lead_is_in_doubt_keeps_an_anchors_vote():
+    Xs, ys, Xt, _ = halves(300, 64, n_informative=16, n_clusters_per_class=4)
+    machine, *anchors = (
+        DMM(random_state=0).fit(Xs / Xs.std(0), ys, X_target=Xt / Xs.std(0)).members_
+    )
+    assert machine["held_out_brier"] == min(each["held_out_brier"] for each in anchors)
+    assert 0.2 < machine["weight"] < 0.6
+
+
 def test_without_clusters_one_quick_machine_stands_for_the_patient_one():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(2, 360, 10)), rng.integers(2, size=360)

@@ -25,7 +25,6 @@ from shiftmatch.dmm.plan import ROUGH, Plan, is_rough, make_plan
 from shiftmatch.dmm.problem import Problem
 from shiftmatch.dmm.settings import Settings
 from shiftmatch.ensemble.fit import ALWAYS, ANY_VOTE, NEVER, Candidate, Learner, Trial
-from shiftmatch.ensemble.losses import Evaluation
 from shiftmatch.kernels.threads import side_by_side
 from shiftmatch.learners.linear import RidgeLearner
 from shiftmatch.learners.svm import SVMLearner, SVMPredictor
@@ -181,7 +180,10 @@ def matched_machines(
         machine = Machine(problem, plan, result, projection, seed)
         scores = result.held_out_scores[problem.split.places], result.scores[plan.n_source :]
         evaluation = problem.loss.evaluate(problem.split.test, *map(class_scores, scores))
-        evaluation = _without_optimism(evaluation, plan, _least_error(sampled))
+        if not plan.is_blind and evaluation.error < (least := _least_error(sampled)):
+            evaluation = evaluation._replace(error=min(_true_error(evaluation.error, plan), least))
+            # That is rough. So as far as held-out rows decide, it stays an anchor's equal.
+            prior = max(prior, 0 if problem.shift.has_backtest else problem.shift.relevance)
         is_shown = not candidates and not is_large
         refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
         trial = Trial(machine.on_sample(), evaluation, refit_from)
@@ -193,19 +195,15 @@ def matched_machines(
     return candidates
 
 
-def _without_optimism(evaluation: Evaluation, plan: Plan, anchors_error: float) -> Evaluation:
+def _true_error(error: float, plan: Plan) -> float:
     """The projection has learnt from the held-out rows too, so its error on them is too low.
 
-    As in least squares, p free numbers fitted to n rows leave about 1 − p/n of the true error. That
-    is rough, so it only takes away a lead over the anchors.
+    As in least squares, p numbers fitted to n rows leave about 1 − p/n of the true error.
     """
-    if plan.is_blind or evaluation.error >= anchors_error:
-        return evaluation
     size, width = plan.start.shape
     freedom = defaults.current.projection_freedom * size * (width - size)
     left = 1 - freedom / np.count_nonzero(plan.weights)
-    has_lead = evaluation.error < left * anchors_error
-    return evaluation._replace(error=evaluation.error / left if has_lead else anchors_error)
+    return error / left if left > 0 else np.inf
 
 
 def _least_error(candidates: list[Candidate]) -> float:
