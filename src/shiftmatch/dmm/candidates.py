@@ -182,8 +182,9 @@ def matched_machines(
         evaluation = problem.loss.evaluate(problem.split.test, *map(class_scores, scores))
         if not plan.is_blind and evaluation.error < (least := _least_error(sampled)):
             evaluation = evaluation._replace(error=min(_true_error(evaluation.error, plan), least))
-            # That is rough. So as far as held-out rows decide, it stays an anchor's equal.
-            prior = max(prior, 0 if problem.shift.has_backtest else problem.shift.relevance)
+            # That is rough. So where no better evidence follows, it stays an anchor's equal.
+            if not (is_large or problem.shift.has_backtest):
+                prior = max(prior, problem.shift.relevance)
         is_shown = not candidates and not is_large
         refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
         trial = Trial(machine.on_sample(), evaluation, refit_from)
