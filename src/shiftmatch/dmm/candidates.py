@@ -172,6 +172,10 @@ def matched_machines(
     results = run_rounds(plans, progress.stage("rounds"))
     has_seen_all = problem.is_whole and settings.n_landmarks is None
     is_complete = has_seen_all or (is_large and settings.is_brief)
+    # The true error is a rough estimate. So a machine that it corrects keeps an anchor's prior,
+    # unless all rows or a backtest will give better evidence.
+    least_prior = 0.0 if is_large or problem.shift.has_backtest else problem.shift.relevance
+    least_error = _least_error(sampled)
     candidates: list[Candidate] = []
     for shape, prior, plan, result in zip(shapes, priors, plans, results, strict=True):
         view = problem.views[shape.aligned]
@@ -180,11 +184,9 @@ def matched_machines(
         machine = Machine(problem, plan, result, projection, seed)
         scores = result.held_out_scores[problem.split.places], result.scores[plan.n_source :]
         evaluation = problem.loss.evaluate(problem.split.test, *map(class_scores, scores))
-        if not plan.is_blind and evaluation.error < (least := _least_error(sampled)):
-            evaluation = evaluation._replace(error=min(_true_error(evaluation.error, plan), least))
-            # That is rough. So where no better evidence follows, it stays an anchor's equal.
-            if not (is_large or problem.shift.has_backtest):
-                prior = max(prior, problem.shift.relevance)
+        if not plan.is_blind and evaluation.error < least_error:
+            error = min(_true_error(evaluation.error, plan), least_error)
+            evaluation, prior = evaluation._replace(error=error), max(prior, least_prior)
         is_shown = not candidates and not is_large
         refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
         trial = Trial(machine.on_sample(), evaluation, refit_from)
