@@ -27,8 +27,7 @@ class _Adaptation(Case):
     measure, tolerance = "accuracy lost", 0.01
 
     def difference(self, ours, theirs):
-        # In floating point, 0.66 - 0.65 is over 0.01.
-        return round(self.quality(theirs) - self.quality(ours), 9)
+        return self.quality(theirs) - self.quality(ours)
 
 
 class Surf(_Adaptation):
@@ -80,24 +79,26 @@ class LargeFit(_Adaptation):
         self.is_hard, self.name = is_hard, "dmm/hard/20000" if is_hard else "dmm/20000"
 
     def setup(self, small):
-        n = 300 if small else 20_000
-        self.task = (
+        # One draw of 300 rows varies by twice the tolerance, so the small size averages over many.
+        self.tasks = [
             make_hard(n)
             if self.is_hard
             else make_shifted(n, n, 64, dtype=np.float32, random_state=0)
-        )
+            for n in (range(290, 310) if small else [20_000])
+        ]
 
     def run(self):
-        return _fit_dmm(self.task)
+        return list(map(_fit_dmm, self.tasks))
 
     def peers(self):
         def fit():
-            return SVC(**SETTINGS).fit(self.task.X_source, self.task.y_source)
+            return [SVC(**SETTINGS).fit(task.X_source, task.y_source) for task in self.tasks]
 
         return [Peer("scikit-learn SVC", lambda _: fit, 5 if self.is_hard else 1)]
 
-    def quality(self, model):
-        return model.score(self.task.X_target[:4000], self.task.y_target[:4000])
+    def quality(self, models):
+        pairs = zip(models, self.tasks, strict=True)
+        return float(np.mean([m.score(t.X_target[:4000], t.y_target[:4000]) for m, t in pairs]))
 
 
 class Text(_Adaptation):
