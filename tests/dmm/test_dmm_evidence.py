@@ -129,22 +129,21 @@ def test_a_machine_keeps_a_lead_that_many_rows_have_shown():
     assert machine < min(anchors) - 0.03
 
 
-def weight_of_a_lead_in_doubt(**given):
+def members_with_a_lead_in_doubt(**given):
     Xs, ys, Xt, _ = halves(300, 64, n_informative=16, n_clusters_per_class=4)
-    model = DMM(random_state=0).fit(Xs / Xs.std(0), ys, X_target=Xt / Xs.std(0), **given)
-    machine, *anchors = model.members_
-    assert machine["held_out_brier"] == min(each["held_out_brier"] for each in anchors)
-    return machine["weight"]
+    return DMM(random_state=0).fit(Xs / Xs.std(0), ys, X_target=Xt / Xs.std(0), **given).members_
 
 
 def test_a_machine_whose_lead_is_in_doubt_keeps_an_anchors_vote():
-    assert 0.2 < weight_of_a_lead_in_doubt() < 0.6
+    machine, *anchors = members_with_a_lead_in_doubt()
+    assert machine["held_out_brier"] == min(each["held_out_brier"] for each in anchors)
+    assert 0.2 < machine["weight"] < 0.6
 
 
 def test_a_lead_in_doubt_earns_less_beside_a_backtest_or_on_a_large_table():
-    assert weight_of_a_lead_in_doubt(sample_domain=np.arange(300) % 3) < 0.15
+    assert members_with_a_lead_in_doubt(sample_domain=np.arange(300) % 3)[0]["weight"] < 0.15
     with defaults.changed(exact_rows=200):
-        assert weight_of_a_lead_in_doubt() < 0.15
+        assert members_with_a_lead_in_doubt()[0]["weight"] < 0.15
 
 
 def test_without_clusters_one_quick_machine_stands_for_the_patient_one():
