@@ -88,6 +88,12 @@ def test_kinds(load):
     assert inputs.rows[0].shape == (100, inputs.encoder.n_features_out)
 
 
+def test_a_column_that_varies_only_in_a_late_row_is_no_marker(load):
+    source = pd.DataFrame({"x": np.arange(300) % 7, "year": [2022] * 299 + [2023]})
+    inputs, _ = load(source, source.assign(year=2024), label=None)
+    assert inputs.encoder.kinds_["year"] == "numeric"
+
+
 def test_the_target_may_lack_columns_that_are_not_learnt_from(load):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 12), "closed": "2024-01-31", "y": list("ab") * 6})
     inputs, notes = load(frame.to_csv(), frame[["x"]])

@@ -68,7 +68,7 @@ def infer_kind(
     if _names_an_id(name) and (kind := _kind_of_ids(name, present, has_target)):
         return kind
     kind = _kind_of_values(name, present, options.keep_spellings)
-    is_marker = has_target and _n_values(name, tables[:-1]) == 1 == _n_values(name, tables[-1:])
+    is_marker = has_target and _is_constant(name, tables[:-1]) and _is_constant(name, tables[-1:])
     return "marker" if kind in LEARNT and is_marker and not options.comparing else kind
 
 
@@ -142,10 +142,14 @@ def _has_padded_codes(name: str, table: Table) -> bool:
     return n_padded > max(1, (1 - _NEARLY_ALL) * len(column))
 
 
-def _n_values(name: str, tables: Sequence[Table]) -> int:
-    """Count a column's different values, a gap being one, but only up to a few."""
-    firsts = (table[name].unique()[:3].cast(pa.large_string()).to_pylist() for table in tables)
-    return len({text and cells.exact_key(text) for texts in firsts for text in texts})
+def _is_constant(name: str, tables: Sequence[Table]) -> bool:
+    """A gap counts as a value. The first rows settle it for most columns."""
+
+    def n_values(rows: int | None) -> int:
+        firsts = (table[name][:rows].unique()[:3].cast(pa.large_string()) for table in tables)
+        return len({text and cells.exact_key(text) for part in firsts for text in part.to_pylist()})
+
+    return n_values(100) == 1 == n_values(None)
 
 
 def _kind_of_values(name: str, tables: Sequence[Table], exact: bool) -> str:
