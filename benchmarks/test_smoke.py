@@ -219,6 +219,13 @@ def test_ablation(made_set, capsys, monkeypatch):
     assert changes == ["without the machines", "gamma halved", "gamma doubled"]
 
 
+def test_the_ablation_names_a_default_that_no_study_reads(made_set, monkeypatch):
+    monkeypatch.setattr(studies, "TUNED_ON", (made_set,))
+    monkeypatch.setattr(ablation, "STUDIES", {"DMM": (studies.classes, (made_set,), False, "")})
+    with pytest.raises(ValueError, match="No study reads judge_slope"):
+        ablation.main(["judge_slope"])
+
+
 def test_every_default_is_read_and_can_be_varied():
     source = "".join(path.read_text() for path in Path(shiftmatch.__file__).parent.rglob("*.py"))
     assert [
@@ -226,6 +233,8 @@ def test_every_default_is_read_and_can_be_varied():
     ] == []
     for name in studies.NAMES:
         assert any(value != getattr(studies.TUNED, name) for _, value in ablation.probes(name))
+    known = {*studies.NAMES, *shiftmatch.DMM().get_params()}
+    assert {key for part in ablation.PARTS.values() for key in part} <= known
 
 
 def test_out_of_core(capsys, monkeypatch):

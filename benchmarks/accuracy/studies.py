@@ -1,10 +1,12 @@
 """The small studies in which ablation.py varies the defaults."""
 
 import os
+import time
 import warnings
 from dataclasses import fields, replace
 from functools import cache, partial
 
+import made_sets
 import novelty
 import numpy as np
 from cases import PUBLIC, suite
@@ -20,11 +22,8 @@ from natural_sets import (
     load_many_sources,
     load_natural,
 )
-from scipy import sparse
-from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
 
 from shiftmatch import (
     DMM,
@@ -33,18 +32,21 @@ from shiftmatch import (
     LabelShift,
     SubspaceAlignment,
     assess,
+    rows_to_label,
 )
 from shiftmatch.base import defaults
-from shiftmatch.datasets import Task, make_shifted
+from shiftmatch.datasets import Task
 
-ROWS, LABELS = 1500, 50
+ROWS, LABELS, DRAWS = 1500, 50, 6
 TUNED = defaults.Defaults()
 NAMES = [field.name for field in fields(TUNED)]
 TABLES = (*TUNED_ON, "telco")
 SMALL = ("no shift: moons", "no shift: quantiles", "no shift: clusters, 2 classes")
+MADE = ("selected: circles", "selected: quantiles", "another unit", "a slight drift")
 SKEWED = ("skewed target: sentiment400", "skewed source: sentiment400")
 LACKING = ("half the classes: coil20", "half the classes: reuters")
 SOURCES = "many sources: "
+WITH_SOURCES = [SOURCES + name for name in MANY_SOURCES if name not in SET_ASIDE]
 
 
 @cache
@@ -55,19 +57,10 @@ def tasks_of(name, raw=False):
         tasks = load_natural(name, os.environ["SHIFTMATCH_DATA"], raw)
         parts = ((t.X_source, t.y_source, t.X_target, t.y_target) for t in tasks)
         return [Task(name, *(part[:ROWS] for part in each)) for each in parts]
-    if name == "many clusters":
-        X, y = make_classification(
-            50_000, 48, n_informative=12, n_clusters_per_class=4, flip_y=0.05, random_state=0
-        )
-        return [Task(name, scale(X)[:40_000], y[:40_000], scale(X)[40_000:] + 0.1, y[40_000:])]
-    if name == "many words":
-        rng, y = np.random.default_rng(0), np.arange(40_000) % 2
-        words = rng.integers(4000, size=(len(y), 20))
-        words += (rng.random(words.shape) < 0.3) * (y[:, None] - words % 2)
-        X = sparse.csr_matrix((np.ones(words.size), words.ravel(), 20 * np.arange(len(y) + 1)))
-        return [Task(name, X[:30_000], y[:30_000], X[30_000:], y[30_000:])]
-    if name == "many shifted rows":
-        return [make_shifted(32_000, 10_000, 32, random_state=0)]
+    if name in made_sets.LARGE:
+        return [made_sets.LARGE[name](0)]
+    if name in made_sets.SMALL:
+        return [made_sets.SMALL[name](seed) for seed in range(DRAWS)]
     return novelty.CASES[name]() if name in novelty.CASES else suite()[name](0)
 
 
@@ -91,15 +84,28 @@ def partitioned(task, **parameters):
     """The limits are a small part of their values, so that these rows reach them."""
     import dask.array
 
-    tuned = defaults.current
+    tuned, before = defaults.current, defaults.current.values
     parts = {"sampled_values": 20, "sampled_rows": 20, "model_values": 100}
     limits = {name: getattr(tuned, name) // part for name, part in parts.items()}
     X, y = (dask.array.from_array(each) for each in (task.X_source, task.y_source))
-    defaults.current = replace(tuned.values, exact_rows=3000, **limits)
+    tuned.values = replace(before, exact_rows=3000, **limits)
     try:
         return classes(replace(task, X_source=X, y_source=y), **parameters)
     finally:
-        defaults.current = tuned
+        tuned.values = before
+
+
+def rate(task, n_labels=0, **parameters):
+    """How far the rarer class's mean probability is from its share."""
+    own = LogisticRegression()
+    model, T, truth = fitted(AdaptedClassifier, task, 0, estimator=own, **parameters)
+    if n_labels:  # of the rows that it asks for, which hold more of that class
+        asked = rows_to_label(model, T, n_labels, random_state=model.random_state)
+        known = {"X_target_labeled": T[asked], "y_target": truth[asked]}
+        T, truth = np.delete(T, asked, axis=0), np.delete(truth, asked)
+        model.fit(task.X_source, task.y_source, X_target=T, **known)
+    ratio = model.predict_proba(T)[:, 1].mean() / truth.mean()
+    return -100 * abs(np.log(ratio)), ratio
 
 
 def later(task, **parameters):
@@ -162,12 +168,22 @@ def ranges(task, random_state):
     return 100 * (low <= model.score(task.X_target, task.y_target) <= high), sum(widths)
 
 
+def backtested_ranges(task_and_domains, random_state):
+    """The model was fitted before its target was known, as one in service is."""
+    task, domains = task_and_domains
+    X, y, given = task.X_source, task.y_source, {"X_target": task.X_target, "metric": "accuracy"}
+    model = AdaptedClassifier(random_state=random_state).fit(X, y, sample_domain=domains)
+    found = assess(model, X, y, sample_domain=domains, random_state=random_state, **given)
+    miss = abs(found.estimate - model.score(task.X_target, task.y_target))
+    return -100 * miss, np.ptp(found.interval) + np.ptp(found.scores["accuracy"].gain_interval)
+
+
 _adapted = partial(classes, kind=AdaptedClassifier)
 # Each has its function, its sets, whether they are frames, and its two figures.
 STUDIES = {
     "DMM": (
         classes,
-        (*TUNED_ON, *OTHERS, *HARD, *PUBLIC, *SMALL, *SKEWED, *LACKING),
+        (*TUNED_ON, *OTHERS, *HARD, *PUBLIC, *SMALL, *MADE, *SKEWED, *LACKING),
         False,
         "accuracy; log loss",
     ),
@@ -179,7 +195,7 @@ STUDIES = {
     "regressor, labels": (partial(quantity, n_labels=LABELS), QUANTITIES, True, "as above"),
     "many sources": (
         with_sources,
-        [SOURCES + name for name in MANY_SOURCES if name not in SET_ASIDE],
+        (*WITH_SOURCES, "sites around the target", "tiny sites"),
         True,
         "accuracy; log loss",
     ),
@@ -196,23 +212,48 @@ STUDIES = {
         True,
         "accuracy; log loss",
     ),
+    "rate": (rate, ("a very rare class, shifted",), False, "error saved, in percent; ratio"),
+    "rate, labels": (partial(rate, n_labels=LABELS), ("a rare class",), False, "as above"),
     "large": (
         classes,
         ("many clusters", "many shifted rows", "many words"),
         False,
         "accuracy; log loss",
     ),
-    "partitions": (partitioned, ("many clusters",), False, "accuracy; log loss"),
-    "large, classifier": (_adapted, ("many clusters",), False, "accuracy; log loss"),
+    "partitions": (
+        partitioned,
+        ("many clusters", "many shifted rows"),
+        False,
+        "accuracy; log loss",
+    ),
+    "large, classifier": (_adapted, ("many clusters", "many steps"), False, "accuracy; log loss"),
     "single": (single_methods, (*TABLES, *SKEWED), False, "LabelShift; SubspaceAlignment"),
     "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),
+    "assess, sources": (
+        backtested_ranges,
+        (*WITH_SOURCES, "like sites, and a moved target"),
+        True,
+        "error saved; the ranges' widths",
+    ),
     "novelty": (
         new_classes,
         ("COIL-20", "scanned digits", "Inception-ResNet"),
         False,
         "AUC; warned",
     ),
-    "warnings": (warned, (*TABLES, "selected: circles", "selected: moons"), False, "right; warned"),
+    "warnings": (
+        warned,
+        (
+            *TABLES,
+            "selected: circles",
+            "selected: moons",
+            "other shares",
+            "other shares, few rows",
+            "another unit",
+        ),
+        False,
+        "right; warned",
+    ),
 }
 
 
@@ -227,14 +268,15 @@ class Recording:
         return getattr(self.values, name)
 
 
-def run(function, tasks, changes):
-    """Return a set's two figures, and the names of the defaults that its fits have read."""
+def run(function, tasks, changes, seed):
+    """Return a set's two figures and seconds, and the names of the defaults that its fits read."""
     warnings.simplefilter("ignore")
     values = {key: value for key, value in changes.items() if key in NAMES}
-    parameters = {"random_state": 0} | {k: v for k, v in changes.items() if k not in NAMES}
+    parameters = {key: value for key, value in changes.items() if key not in NAMES}
     before, defaults.current = defaults.current, Recording(replace(TUNED, **values))
     try:
-        found = [function(task, **parameters) for task in tasks]
-        return np.mean(found, axis=0), defaults.current.read
+        start = time.process_time()
+        found = [function(task, random_state=seed, **parameters) for task in tasks]
+        return [*np.mean(found, axis=0), time.process_time() - start], defaults.current.read
     finally:
         defaults.current = before
