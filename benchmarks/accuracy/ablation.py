@@ -37,7 +37,6 @@ OWN_STUDY = {
     **dict.fromkeys(("alike_power", "alike_prior_rows"), "rate, labels"),
     "rare_share": "rate",
     "flexible_prior": "regressor",
-    "flat_variance": "warnings",
     **dict.fromkeys(("source_centres", "new_target_rows"), "adapt"),
     "aligned_rows": "many sources",
     "open_aligned_share": "many sources",

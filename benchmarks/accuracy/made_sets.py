@@ -81,6 +81,7 @@ LARGE = {
     "many steps": _many_steps,
     "many words": _many_words,
     "many shifted rows": lambda seed: make_shifted(32_000, 10_000, 32, random_state=seed),
+    "very many rows": lambda seed: make_shifted(160_000, 10_000, 16, shift=0.5, random_state=seed),
 }
 SMALL = {
     "another unit": _other_unit,

@@ -222,7 +222,7 @@ STUDIES = {
     ),
     "partitions": (
         partitioned,
-        ("many clusters", "many shifted rows"),
+        ("many clusters", "very many rows"),
         False,
         "accuracy; log loss",
     ),

@@ -146,7 +146,7 @@ def doubts(X, y, X_target, **settings):
 
 @pytest.mark.filterwarnings("ignore:X_target is on a very different scale")
 @pytest.mark.parametrize(("kind", "floor"), [(DMM, 0.88), (AdaptedClassifier, 0.8)])
-def test_a_column_in_kelvin_silences_the_members_that_cannot_reach_it(kind, floor):
+def test_a_column_in_kelvin_does_little_harm(kind, floor):
     task = make_shifted(400, 400, 8, shift=0, random_state=0)
     X_target = task.X_target + 273 * np.eye(8)[0]
     model = kind(random_state=0).fit(task.X_source, task.y_source, X_target=X_target)

@@ -93,8 +93,8 @@ def test_held_out_rows_that_a_member_has_seen_count_only_against_it(error, weigh
     assert fitted(seen, Candidate("b", Offset(1), 1)).weights[0] == pytest.approx(weight)
 
 
-def test_a_member_that_does_not_reach_a_remote_target_loses_its_vote():
+def test_a_member_that_gives_a_target_one_answer_is_flat():
     test = Dataset.of(X, np.int64(X[:, 0] > 0))
-    loss, scores = BrierLoss(np.ones(2), np.zeros(2), remoteness=1), np.c_[-X, X]
-    assert loss.evaluate(test, scores, scores).reach == 1
-    assert loss.evaluate(test, scores, 0 * scores).reach < 0.001
+    loss, scores = BRIER, np.c_[-X, X]
+    assert loss.evaluate(test, scores, scores).flatness == 0
+    assert loss.evaluate(test, scores, 0 * scores).flatness == pytest.approx(1)

@@ -128,10 +128,8 @@ class Defaults:
     projection_freedom: float = 0.5  # the part of its free numbers that a few rounds fit to labels
     machine_prior: float = 6  # times purity², as learning from unlabelled rows needs clusters
     machine_discount: float = 0.75  # times h: within the source, there is little to adapt to
-    least_machine_prior: float = 0.4  # with less, one quick machine stands for all
     aligned_prior: float = 0.1  # times 1 − h: the aligned view's share without evidence for it
     aligned_svm_share: float = 0.2  # with less, that view is worth an SVM only for clusters
-    flat_variance: float = 0.1  # of a member's probabilities, under which it has not reached a row
     share_doubt: float = 0.65  # times the unexplained shift: the part of the way to even shares
     rare_share: float = 0.005  # of the commonest class; a class so rare is rare by its nature
     label_smoothing: float = 0.08  # times that too, as members are too sure beyond the source
@@ -142,7 +140,6 @@ class Defaults:
     leaves: int = 31
     leaf_rows: int = 20
     cautious_columns: float = 0.3  # trees that cannot lean on one column lose less when it changes
-    cautious_leaves: int = 16  # small trees hold only broad rules, which shift less
     cautious_penalty: float = 5  # shrinks the leaves of few rows
     tree_classes: int = 20  # with more, and under a leaf of rows in each, trees would get no vote
     tree_inputs: int = 256  # further columns cost time, and are seldom split on
@@ -164,19 +161,15 @@ class Defaults:
     # The backtest
     backtest_folds: int = 4  # each is another fit of every member
     fold_train_rows: int = 1500  # enough to rank the members, and so the cost is bounded
-    fold_train_share: float = 0.1  # of a larger source, as flexible members gain from its rows
     fold_test_rows: int = 600  # domains differ by more than the noise of so many rows
-    fold_rows: float = 100  # a fold with so many counts half
     fold_tree_rounds: int = 20  # at a higher rate; they rank as the full trees do
     fold_landmarks: int = 128  # of kernel ridge, likewise
     factor_pull: float = 0.06  # so that a few domains cannot silence a member by chance
-    falling_slope_pull: float = 0.3  # likewise
-    rising_slope_pull: float = 3  # the target may lie farther off, where being too sure costs most
+    slope_pull: float = 0.3  # likewise
     open_aligned_share: float = 0.5  # the part of the way to even views, as the folds will choose
 
     # Stacking on the target's labels. Each deviation is that of a prior around the earlier vote.
     stacking_folds: int = 3  # each fold is another fit of every member
-    even_part: float = 0.2  # of the first weights, so that labels can recall a member without any
     weight_deviation: float = 0.2  # for a quantity
     log_weight_deviation: float = 1  # for classes
     slope_deviation: float = 0.2
@@ -207,6 +200,7 @@ class Defaults:
     unsupported_change: float = 0.035  # of the class shares, times 1 − coverage
     chance_change: float = 0.4  # times √((classes − 1) / rows): what sampling changes them by
     discord: float = 0.3  # rows on which two machines differ, for each row that adapting changed
+    flat_variance: float = 0.1  # of the anchor's probabilities, under which it has no opinion
     agreement_gain: float = 0.1  # with neighbours, which each overruled row should bring
     long_tail: float = 3  # of novelty, against its spread below the median
     neglected_share: float = 0.05  # of the target: rows that are no labelled row's neighbours

@@ -220,16 +220,12 @@ def _machine_shapes(problem: Problem) -> list[tuple[MachineShape, float]]:
         tuned.least_weight if shift.has_clusters else tuned.aligned_svm_share
     )
     shapes = [shape for shape in problem.settings.machines if is_worth or not shape.aligned]
-    has_vote = prior >= tuned.least_machine_prior
-    if has_vote and shift.has_clusters:
+    if shift.has_clusters:
         return [(shape, prior) for shape in shapes]
     # Patience pays only among clusters. One machine must give the projection and the weights.
     as_given = [shape for shape in shapes if not shape.aligned]
     quick = min(as_given, key=lambda shape: shape.rounds), len(as_given) * prior
-    return [
-        quick,
-        *((s, prior) for s in shapes if s.aligned and has_vote),
-    ]
+    return [quick, *((shape, prior) for shape in shapes if shape.aligned)]
 
 
 def _target_proba(candidates: Iterable[Candidate]) -> Array:

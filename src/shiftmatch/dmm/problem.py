@@ -56,7 +56,6 @@ class Problem:
             offsets=defaults.current.share_doubt * doubt * is_committee * evening_offsets(shares),
             by_class=is_committee and split.tests_every_class,
             target=split.train.target if len(target) else None,
-            remoteness=(1 - shift.coverage) * shift.target_size,
         )
         graph = neighbour_graph(target.X) if len(target) else None
         return cls(

@@ -6,9 +6,10 @@ member and one slope s then give the probabilities
 
     softmax(s · ln Σ vᵢ pᵢ),    with vᵢ = wᵢ fᵢ / Σ w f,
 
-or for a quantity m + s·(Σ vᵢ pᵢ − m), where m is its mean. They minimise the folds' mean logarithm
-of the Brier score or the squared error, plus a pull of ln f and ln s towards 0. L-BFGS runs to its
-default tolerance. The factors multiply the weights, so what a fit measures of its target counts.
+or for a quantity m + s·(Σ vᵢ pᵢ − m), where m is its mean. They minimise the sum of the logarithms
+of the folds' Brier scores or squared errors, plus a pull of ln f and ln s towards 0. L-BFGS runs to
+its default tolerance. The factors multiply the weights, so what a fit measures of its target
+counts.
 """
 
 from collections.abc import Sequence
@@ -107,16 +108,14 @@ def _solve(folds: Sequence[FoldOutputs], keys: list[MemberKey]) -> LearntVote:
     """The unknowns are each ln f, and then ln s."""
     tuned = defaults.current
     places = [[*map(keys.index, fold.keys), -1] for fold in folds]
+    pull = np.r_[np.full(len(keys), tuned.factor_pull), tuned.slope_pull]
 
     def objective(point: Array) -> tuple[float, Array]:
-        slope_pull = tuned.rising_slope_pull if point[-1] > 0 else tuned.falling_slope_pull
-        pull = np.r_[np.full(len(keys), tuned.factor_pull), slope_pull]
         total, gradient = pull @ point**2 / 2, pull * point
         for fold, own in zip(folds, places, strict=True):
             loss, derivatives = _log_error(fold, np.exp(point[own[:-1]]), np.exp(point[-1]))
-            part = len(fold.test) / (len(fold.test) + tuned.fold_rows)  # few rows say less
-            total += part * loss
-            gradient[own] += part * derivatives
+            total += loss
+            gradient[own] += derivatives
         return total, gradient
 
     start, bounds = np.zeros(len(keys) + 1), optimize.Bounds(-_LARGEST_LOG, _LARGEST_LOG)

@@ -41,7 +41,6 @@ def domain_folds(data: Dataset, unlabelled: Dataset, backtest: bool | str) -> li
     forward = backtest == FORWARD
     are_several = len(np.setdiff1d(unlabelled.domain, TARGET_ID)) > 1
     most = min(max(len(data) // 3, _FEWEST_ROWS), tuned.fold_train_rows)
-    most = max(most, int(len(data) * tuned.fold_train_share))
     folds = []
     for held in _held_domains(ids, len(data) / len(ids), forward):
         is_held = np.isin(data.domain, held)

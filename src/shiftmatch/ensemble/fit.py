@@ -258,7 +258,7 @@ def _vote(
     is_refitted = [trial is not c.trial for c, trial in zip(candidates, trials, strict=True)]
     errors = np.array([each.error for each in evaluations])
     errors += np.where(is_refitted, [each.lost_confidence for each in evaluations], 0)
-    prior = np.array([c.prior * e.reach for c, e in zip(candidates, evaluations, strict=True)])
+    prior = np.array([candidate.prior for candidate in candidates])
     is_fixed = np.array([candidate.share is not None for candidate in candidates])
     is_aligned = np.array([candidate.is_aligned for candidate in candidates])
     share, weights = max(candidate.share or 0 for candidate in candidates), np.zeros(len(trials))

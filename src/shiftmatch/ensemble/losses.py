@@ -14,15 +14,12 @@ from shiftmatch.base.calibration import Calibration, calibrate
 from shiftmatch.base.dataset import Dataset
 from shiftmatch.base.types import Array
 
-_LEAST_REACH = 1e-4  # so that some member has a vote, even if none reaches the target
-
 
 class Evaluation(NamedTuple):
     calibration: Calibration
     error: float
     target_proba: Array | None = None  # on the loss's sample of the target, if it has one
     flatness: float = 0.0  # 1 if it gives all target rows one answer
-    reach: float = 1.0  # near 0 if that is because they lie beyond it, so that it says nothing
     lost_confidence: float = 0.0  # how much worse a Brier score it foresees in the target
 
 
@@ -56,7 +53,6 @@ class BrierLoss:
     offsets: Array  # added to every member's logits once it has been scored
     by_class: bool = True  # whether calibrating may change a member's decisions
     target: Dataset | None = None
-    remoteness: float = 0.0  # how far the target lies beyond the source, from 0 to 1
 
     @property
     def uncalibrated(self) -> Calibration:
@@ -78,10 +74,9 @@ class BrierLoss:
         usual = defaults.current.flat_variance * proba.var(axis=0).sum()
         found = target.var(axis=0).sum()
         flatness = float(1 - found / usual) if found < usual else 0.0
-        reach = max(1 - self.remoteness * flatness, _LEAST_REACH)
         confidence = np.average(np.sum(held**2, axis=1), weights=weights)
         lost = max(float(confidence - np.sum(target**2, axis=1).mean()), 0)
-        return Evaluation(calibration, error, target, flatness, reach, lost)
+        return Evaluation(calibration, error, target, flatness, lost)
 
     def carried_over(self, calibration: Calibration) -> Calibration:
         slopes = np.full(len(self.offsets), calibration.slopes.mean())

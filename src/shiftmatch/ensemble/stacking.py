@@ -117,7 +117,7 @@ def _for_classes(
     before, first_slope = ensemble.weights, ensemble.calibration.slopes[0]
     (m, n, k), tuned = outputs.shape, defaults.current
     proba, truth = np.exp(outputs) + 1e-12, np.eye(k)[codes]
-    start = np.log((1 - tuned.even_part) * before + tuned.even_part / m)
+    start = np.log(before + tuned.least_weight)  # so that labels can recall a member without any
     sizes = np.repeat(
         [tuned.log_weight_deviation, tuned.slope_deviation, tuned.offset_deviation], [m, 1, k]
     )
