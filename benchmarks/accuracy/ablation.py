@@ -35,6 +35,7 @@ OWN_STUDY = {
     **dict.fromkeys(("trial_rows", "refit_vote", "trial_lead"), "large, classifier"),
     **dict.fromkeys(("evidence_level", "explained_power", "widest_ratio"), "single"),
     **dict.fromkeys(("alike_power", "alike_prior_rows"), "rate, labels"),
+    "cautious_leaves": "large, classifier",
     "rare_share": "rate",
     "flexible_prior": "regressor",
     **dict.fromkeys(("source_centres", "new_target_rows"), "adapt"),

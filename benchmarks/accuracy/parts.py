@@ -38,6 +38,7 @@ PARTS = {
     "the marginal machine's own weight": {"marginal_mmd_weight": 15},
     "the marginal machine's own step": {"marginal_step_length": 0.12},
     "the cautious trees' few columns": {"cautious_columns": 1},
+    "the cautious trees' few leaves": {"cautious_leaves": 31},
     "the cautious trees' penalty": {"cautious_penalty": 0},
     "the flexible members' prior": {"flexible_prior": 1},
     "the trees' discount": {"tree_discount": 0},

@@ -226,7 +226,12 @@ STUDIES = {
         False,
         "accuracy; log loss",
     ),
-    "large, classifier": (_adapted, ("many clusters", "many steps"), False, "accuracy; log loss"),
+    "large, classifier": (
+        _adapted,
+        ("many clusters", "many steps", "very many rows"),
+        False,
+        "accuracy; log loss",
+    ),
     "single": (single_methods, (*TABLES, *SKEWED), False, "LabelShift; SubspaceAlignment"),
     "assess": (ranges, TABLES[:5], False, "ranges that hold; their widths"),
     "assess, sources": (

@@ -47,7 +47,7 @@ def test_the_trees_are_those_that_scikit_learn_grows(n_classes, is_cautious):
         forest = TreeLearner(0, is_cautious=is_cautious).fit(rows_of(X, y, weights))
     assert (forest.inputs.n_categories, len(forest.sets) > 0) == (1, True)
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
-    shape = {"l2_regularization": 5} if is_cautious else {}
+    shape = {"max_leaf_nodes": 16, "l2_regularization": 5} if is_cautious else {}
     inputs, scores = forest.inputs.gather(X).T, forest.scores(rows_of(X))
     booster = kind(max_iter=20, categorical_features=[0], **shape).fit(inputs, y, weights)
     if n_classes:

@@ -140,6 +140,7 @@ class Defaults:
     leaves: int = 31
     leaf_rows: int = 20
     cautious_columns: float = 0.3  # trees that cannot lean on one column lose less when it changes
+    cautious_leaves: int = 16  # larger trees are no more accurate, and slow a large table's fit
     cautious_penalty: float = 5  # shrinks the leaves of few rows
     tree_classes: int = 20  # with more, and under a leaf of rows in each, trees would get no vote
     tree_inputs: int = 256  # further columns cost time, and are seldom split on

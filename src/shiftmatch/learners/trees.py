@@ -119,4 +119,6 @@ class TreeLearner:
         if not self.is_cautious:
             return plain
         seen = min(int(np.ceil(tuned.cautious_columns * width)), width)
-        return plain._replace(penalty=tuned.cautious_penalty, seen_inputs=seen)
+        return plain._replace(
+            penalty=tuned.cautious_penalty, leaves=tuned.cautious_leaves, seen_inputs=seen
+        )
