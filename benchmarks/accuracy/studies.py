@@ -168,14 +168,28 @@ def ranges(task, random_state):
     return 100 * (low <= model.score(task.X_target, task.y_target) <= high), sum(widths)
 
 
-def backtested_ranges(task_and_domains, random_state):
+def _assessed(model, task, domains):
+    given = {"X_target": task.X_target, "sample_domain": domains, "metric": "accuracy"}
+    return assess(model, task.X_source, task.y_source, random_state=model.random_state, **given)
+
+
+def backtested_ranges(task_and_domains, **parameters):
     """The model was fitted before its target was known, as one in service is."""
     task, domains = task_and_domains
-    X, y, given = task.X_source, task.y_source, {"X_target": task.X_target, "metric": "accuracy"}
-    model = AdaptedClassifier(random_state=random_state).fit(X, y, sample_domain=domains)
-    found = assess(model, X, y, sample_domain=domains, random_state=random_state, **given)
+    model = AdaptedClassifier(**parameters).fit(task.X_source, task.y_source, sample_domain=domains)
+    found = _assessed(model, task, domains)
     miss = abs(found.estimate - model.score(task.X_target, task.y_target))
-    return -100 * miss, np.ptp(found.interval) + np.ptp(found.scores["accuracy"].gain_interval)
+    return -100 * miss, np.ptp(found.interval)
+
+
+def backtested_gains(task_and_domains, **parameters):
+    task, domains = task_and_domains
+    X, y, T, truth = task.X_source, task.y_source, task.X_target, task.y_target
+    plain = AdaptedClassifier(**parameters).fit(X, y, sample_domain=domains)
+    model = AdaptedClassifier(**parameters).fit(X, y, sample_domain=domains, X_target=T)
+    found = _assessed(model, task, domains).scores["accuracy"]
+    miss = abs(found.gain - model.score(T, truth) + plain.score(T, truth))
+    return -100 * miss, np.ptp(found.gain_interval)
 
 
 _adapted = partial(classes, kind=AdaptedClassifier)
@@ -238,8 +252,9 @@ STUDIES = {
         backtested_ranges,
         (*WITH_SOURCES, "like sites, and a moved target"),
         True,
-        "error saved; the ranges' widths",
+        "error saved; the range's width",
     ),
+    "assess, gains": (backtested_gains, WITH_SOURCES, True, "as above, of the gain"),
     "novelty": (
         new_classes,
         ("COIL-20", "scanned digits", "Inception-ResNet"),
