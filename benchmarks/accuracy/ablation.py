@@ -4,6 +4,8 @@
 
 A part is taken out. Each field of `Defaults` is halved and doubled, in the first study whose fits
 read it. A figure is the change in a mean over the study's sets, so "other seeds" shows the noise.
+Sets differ widely in their noise, so the worst set has its own change under other seeds beside it.
+One task says little of a small part: judge that with --tasks 3 --seeds 4.
 The time is a rough ratio, for the parts that exist to save it.
 Needs $SHIFTMATCH_DATA. The sets that are set aside are left out, so that they stay unseen.
 """
@@ -95,7 +97,10 @@ class Ablation:
         before = self.baseline(study)[0]
         change = figures - before
         (first, second, _), own = change.mean(axis=0), change[:, 0]
-        worst = STUDIES[study][1][own.argmin()].removeprefix(SOURCES) if own.min() < 0 else ""
+        place = own.argmin()
+        name = STUDIES[study][1][place].removeprefix(SOURCES)
+        noise = abs(self.other_seeds(study)[0] - before)[place, 0]
+        worst = f"{name} (±{noise:.1f})" if own[place] < 0 else ""
         span, time = (
             f"{own.min():+.1f} to {own.max():+.1f}",
             figures[:, 2].sum() / before[:, 2].sum(),

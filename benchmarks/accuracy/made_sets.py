@@ -44,6 +44,15 @@ def _other_unit(seed):
     return replace(task, X_target=task.X_target + 100 * np.eye(10)[0])
 
 
+def _stuck_sensor(seed):
+    """In the target, one column has another zero, and a useful one holds only faint noise."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1000, 5)), rng.integers(2, size=1000)
+    X[:, 1:3] += np.outer(y - 0.5, [2, 2])
+    X[500:, 1] = 1e-3 * rng.normal(size=500)
+    return _divided(X, y, 500, 100 * np.eye(5)[0])
+
+
 def _slight_drift(seed):
     """A column moves a little under mixed classes, which resembles a change of their shares."""
     rng = np.random.default_rng(seed)
@@ -85,6 +94,7 @@ LARGE = {
 }
 SMALL = {
     "another unit": _other_unit,
+    "a stuck sensor": _stuck_sensor,
     "a slight drift": _slight_drift,
     "other shares": partial(_other_shares, 500, 2),
     "other shares, few rows": partial(_other_shares, 30, 2),
