@@ -53,7 +53,7 @@ PARTS = {
     "the linear anchor's lead": {"linear_lead": NEVER},
     "the trial against trees": {"trial_lead": NEVER},
     "the skipping of a weak DMM": {"refit_vote": 0},
-    "the skipping of weak members on Dask": {"population_vote": 0},
+    "the skipping of weak members on many rows": {"all_rows_vote": 0},
     "the machines' concord": {"discord": -1},
     "the excuse of a flat anchor": {"flat_variance": 0},
     "the allowance for chance": {"chance_change": 0},

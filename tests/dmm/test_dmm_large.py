@@ -96,6 +96,15 @@ def test_a_given_trust_holds_on_many_rows(trust, small_cells):
     assert model.svm_.n_features_in_ == len(model.components_)
 
 
+@pytest.mark.parametrize(("trust", "takes_cells"), [(0.08, False), (0.9, True)])
+def test_a_machine_learns_from_all_rows_only_for_enough_of_the_vote(
+    trust, takes_cells, small_cells
+):
+    model = fit(hard_task(2600), trust=trust, n_rounds=1)
+    assert model.members_[0]["weight"] > 0
+    assert (model.svm_.n_cells_ > 1) == takes_cells
+
+
 @pytest.mark.parametrize("settings", [{"committee": False}, {"match": "marginal"}], ids=str)
 def test_one_machine_takes_cells_too(settings, small_cells):
     task = make_shifted(1300, 400, 10, dtype="f4", random_state=0)

@@ -32,6 +32,7 @@ class Defaults:
     linear_rows: int = 30_000  # ample for the coefficients of a linear model
     holdout_share: float = 0.05  # of a large table, which then costs a fit next to nothing
     trial_rows: int = 15_000  # enough for DMM to try its focused anchor, which gains from rows
+    all_rows_vote: float = 0.1  # with less, a machine, or on Dask any member, keeps to a sample
     refit_vote: float = 1 / 3  # with less, DMM is not worth a fit on all rows of a large table
     trial_lead: float = (
         1.05  # times less error than trees of the same rows, from which it is anyway
@@ -49,7 +50,6 @@ class Defaults:
     cell_centres: int = 1200  # for each cell: 400 lost half a point, and more leave too few cells
     bag_power: float = 0.5  # of a cell's bags, which multiplies C; 1 gains a little, in more time
     bag_tolerance: float = 0.3  # which halves the solver's time, as the bags' errors cancel
-    population_vote: float = 0.1  # with less, a member is not worth a pass over all rows
 
     # Projections
     directions: int = 96  # further ones hold mostly the noise of single rows

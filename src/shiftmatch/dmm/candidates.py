@@ -176,6 +176,7 @@ def matched_machines(
     # unless all rows or a backtest will give better evidence.
     least_prior = 0.0 if is_large or problem.shift.has_backtest else problem.shift.relevance
     least_error = _least_error(sampled)
+    least_vote = defaults.current.all_rows_vote if is_large else ANY_VOTE
     candidates: list[Candidate] = []
     for shape, prior, plan, result in zip(shapes, priors, plans, results, strict=True):
         view = problem.views[shape.aligned]
@@ -188,7 +189,7 @@ def matched_machines(
             error = min(_true_error(evaluation.error, plan), least_error)
             evaluation, prior = evaluation._replace(error=error), max(prior, least_prior)
         is_shown = not candidates and not is_large
-        refit_from = NEVER if is_complete else ALWAYS if is_shown else ANY_VOTE
+        refit_from = NEVER if is_complete else ALWAYS if is_shown else least_vote
         trial = Trial(machine.on_sample(), evaluation, refit_from)
         candidates.append(
             Candidate(

@@ -143,7 +143,7 @@ def fit_ensemble(
     tried = on_holdout([place for place, trial in enumerate(known) if trial is None])
     trials = _without_unfair_leads([trial or tried[i] for i, trial in enumerate(known)], loss)
     weights = _vote(candidates, trials, loss, selectivity)
-    slight.update(np.flatnonzero(weights < defaults.current.population_vote).tolist())
+    slight.update(np.flatnonzero(weights < defaults.current.all_rows_vote).tolist())
     if split.is_large:
         tried = on_holdout(
             [i for i, c in enumerate(candidates) if c.trial and weights[i] >= c.trial.refit_from]
