@@ -72,8 +72,9 @@ class Defaults:
 
     # Rows that repeat each other
     repeated_share: float = 0.25  # of the rows; fewer hardly flatter a member, and may be chance
-    repeat_variance: float = 0.5  # of the labels; with more, repeats tell little of each other
-    repeat_gap: float = 1.5  # other rows are so much farther; a table of categories has steps of √2
+    repeat_variance: float = 0.5  # of the labels of other neighbours; rows alike by chance have 0.8
+    repeat_noise: float = 0.05  # of the labels' variance, which a few wrong labels may add to that
+    repeat_gap: float = 1.51  # other rows are so much farther; categories step by √2, counts by 3/2
 
     # DMM's machines. A small, patient one suits wide data with clear clusters, and a large, quick
     # one suits tables. The first is shown in ``components_``, ``weights_`` and ``history_``.

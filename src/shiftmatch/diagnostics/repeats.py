@@ -12,13 +12,13 @@ from scipy.sparse.csgraph import connected_components
 
 from shiftmatch.base import defaults
 from shiftmatch.base.dataset import Dataset
-from shiftmatch.base.rows import content_keys, row_blocks, spaced_rows
+from shiftmatch.base.rows import content_keys, distances_between, row_blocks, spaced_rows
 from shiftmatch.base.types import Array, Rows
 from shiftmatch.kernels.engine import nearest_neighbours
 
 _NEIGHBOURS = _WIDTH = 32
 _LEAST_GAP = np.log(_NEIGHBOURS / 0.03)  # times its mean; 3% of rows have one by chance
-_PROBED_ROWS = 64
+_PROBED_ROWS, _COMPARED_ROWS = 64, 500
 _EXACT_ROWS, _TREES = 10_000, 2
 _MOST_ROWS = 200_000  # past this, only equal rows are sought
 _FEWEST_GROUPS = 5  # of a class; a larger part of one is a cluster, not a row's repeats
@@ -42,20 +42,37 @@ def _repeat_groups(data: Dataset) -> Array | None:
     is_repeat = (sizes > 1) & (_FEWEST_GROUPS * sizes <= np.bincount(data.codes)[data.codes])
     if is_repeat.mean() < defaults.current.repeated_share:
         return None
-    # Rows may also be alike by having the same few categories, and their labels then still differ.
-    if _variance_within(data.where(is_repeat), group[is_repeat]) > defaults.current.repeat_variance:
+    if not _share_labels(data, group, is_repeat, np.lexsort((equals, group))):
         return None
     return np.where(is_repeat, group, len(data) + equals)
 
 
-def _variance_within(data: Dataset, group: Array) -> float:
-    """Return the part of the labels' variance that is between the rows of one group."""
-    order = np.lexsort((content_keys(data.X), group))
-    y, is_pair = data.y[order], np.diff(group[order]) == 0
-    steps = np.diff(y)[is_pair]
+def _share_labels(data: Dataset, group: Array, is_repeat: Array, order: Array) -> bool:
+    """Whether a row's repeats tell much more of its label than the nearest other row does.
+
+    Rows that only have the same few categories do not, however well those foretell the label.
+    ``order`` has each group's rows in a run.
+    """
+    is_pair = np.diff(group[order]) == 0
+    is_pair &= is_repeat[order[1:]]
+    within = _variance_between(data, order[:-1][is_pair], order[1:][is_pair])
+
+    rows = spaced_rows(order, _EXACT_ROWS)
+    probes = spaced_rows(np.flatnonzero(is_repeat[rows]), _COMPARED_ROWS)
+    points = _narrowed(data.X[rows])
+    distances = distances_between(points[probes], points)
+    distances[group[rows[probes], None] == group[rows]] = np.inf
+    beside = _variance_between(data, rows[probes], rows[distances.argmin(axis=1)])
+    return within <= defaults.current.repeat_variance * beside + defaults.current.repeat_noise
+
+
+def _variance_between(data: Dataset, rows: Array, others: Array) -> float:
+    """Return the labels' variance within these pairs of rows, over that within random pairs."""
+    steps = data.y[rows] - data.y[others]
     if data.has_classes:
-        return float(np.mean(steps != 0) / (1 - np.sum((np.bincount(y) / len(y)) ** 2) or 1))
-    return float(np.mean(steps**2) / (2 * y.var() or 1))
+        chance = 1 - np.sum((np.bincount(data.y) / len(data)) ** 2)
+        return float(np.mean(steps != 0) / (chance or 1))
+    return float(np.mean(steps**2) / (2 * data.y.var() or 1))
 
 
 def _near_repeats(points: Array) -> Array:
