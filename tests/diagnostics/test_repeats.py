@@ -49,11 +49,12 @@ def test_visits_in_such_a_table_are_repeats(kind, n_people):
     assert np.mean(np.ptp(group.reshape(-1, 5), axis=1) == 0) > 0.95
 
 
-def test_visits_are_repeats_where_the_classes_lie_apart_and_one_label_is_wrong():
+@pytest.mark.parametrize("n_wrong", [1, 5])
+def test_visits_are_repeats_where_the_classes_lie_apart_and_a_few_labels_are_wrong(n_wrong):
     rng, who = np.random.default_rng(0), np.repeat(np.arange(100), 6)
     y = who % 2
     X = rng.normal(size=(100, 8))[who] + 5 * y[:, None] + rng.normal(0, 0.01, (600, 8))
-    y[2] = 1
+    y[2 + 120 * np.arange(n_wrong)] = 1
     assert not np.ptp(with_repeats_grouped(Dataset.of(X, y)).group.reshape(-1, 6), axis=1).any()
 
 
